@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.20)
+project(tarn VERSION 0.1.0 LANGUAGES C)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET glib-2.0 yaml-0.1 sqlite3 libxxhash libzstd zlib libcrypto)
+find_path(DUCKDB_INCLUDE_DIR duckdb.h HINTS ${DUCKDB_ROOT} REQUIRED)
+find_library(DUCKDB_LIBRARY duckdb HINTS ${DUCKDB_ROOT} REQUIRED)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Werror)
+add_compile_definitions(_GNU_SOURCE TARN_VERSION="${PROJECT_VERSION}")
+
+file(GLOB_RECURSE LIBRARY_SOURCES CONFIGURE_DEPENDS src/*.c)
+list(FILTER LIBRARY_SOURCES EXCLUDE REGEX "/src/cli/")
+add_library(libtarn STATIC ${LIBRARY_SOURCES})
+set_target_properties(libtarn PROPERTIES OUTPUT_NAME tarn)
+target_include_directories(libtarn PUBLIC src)
+target_include_directories(libtarn SYSTEM PRIVATE ${DUCKDB_INCLUDE_DIR})
+target_link_libraries(libtarn PUBLIC PkgConfig::DEPS ${DUCKDB_LIBRARY} Threads::Threads m)
+
+file(GLOB COMMAND_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
+if(COMMAND_SOURCES)
+  add_executable(tarn ${COMMAND_SOURCES})
+  target_link_libraries(tarn PRIVATE libtarn)
+endif()
+
+enable_testing()
+add_subdirectory(tests)

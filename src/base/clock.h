@@ -1,0 +1,15 @@
+// The wall clock, and units of time. An instant is microseconds since 1970, in UTC.
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+#define MILLISECOND_US INT64_C(1000)
+#define SECOND_US INT64_C(1000000)
+#define MINUTE_US (60 * SECOND_US)
+#define HOUR_US (60 * MINUTE_US)
+#define DAY_US (24 * HOUR_US)
+
+static inline int64_t clock_now_us(void) {
+    return g_get_real_time();
+}

@@ -1,0 +1,56 @@
+// Errors as values.
+//
+// What can fail returns `tarn_error *`: NULL, or an error that the caller owns. The code that meets
+// the fault sets its kind and hint; callers add context; only the top prints. Faults that are
+// reported together form a chain, whose kind is that of its first.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define MUST_USE __attribute__((warn_unused_result))
+#define PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
+
+typedef enum {
+    TARN_TRANSIENT, // Worth a retry. The rest are permanent.
+    TARN_REFUSED,   // Bad data.
+    TARN_INVALID,   // Bad usage or definitions.
+    TARN_CURSOR_GAP,
+    TARN_CANCELLED,
+    TARN_FAILED,
+} tarn_error_kind;
+
+typedef struct tarn_error {
+    tarn_error_kind kind;
+    char *message;
+    char *hint; // May be NULL.
+    struct tarn_error *next;
+} tarn_error;
+
+MUST_USE tarn_error *error_new(tarn_error_kind kind, const char *format, ...) PRINTF(2, 3);
+// "<format>: <what errno says>". Transient where the same call could succeed a moment later.
+MUST_USE tarn_error *error_from_errno(const char *format, ...) PRINTF(1, 2);
+// Puts "<format>: " before each message of the chain.
+MUST_USE tarn_error *error_wrap(tarn_error *cause, const char *format, ...) PRINTF(2, 3);
+MUST_USE tarn_error *error_hint(tarn_error *error, const char *format, ...) PRINTF(2, 3);
+MUST_USE tarn_error *error_copy(const tarn_error *error);
+// Hands `error` (which may be NULL) to the end of the chain `*faults`.
+void error_add(tarn_error **faults, tarn_error *error);
+// The chain as text: a line for each message, and a line "hint: ..." after those that have one.
+char *error_describe(const tarn_error *error);
+void error_free(tarn_error *error); // The whole chain. Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(tarn_error, error_free)
+
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        tarn_error *e_ = (call);                                                                   \
+        if (e_)                                                                                    \
+            return e_;                                                                             \
+    } while (0)
+#define TRY_AS(call, ...)                                                                          \
+    do {                                                                                           \
+        tarn_error *e_ = (call);                                                                   \
+        if (e_)                                                                                    \
+            return error_wrap(e_, __VA_ARGS__);                                                    \
+    } while (0)

@@ -1,0 +1,13 @@
+// The stated limits on input. Each is refused by name where it is met.
+#pragma once
+
+#include <stddef.h>
+
+#define MIB ((size_t)1024 * 1024)
+
+#define LIMIT_ROW_BYTES (64 * MIB)
+#define LIMIT_JSON_DEPTH 128
+#define LIMIT_COLUMNS 2000
+#define LIMIT_DEFINITION_BYTES (10 * MIB)
+#define LIMIT_LEAST_MEMORY_BYTES (256 * MIB)
+#define DEFAULT_MEMORY_BYTES (1024 * MIB)

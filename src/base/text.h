@@ -1,0 +1,15 @@
+// Text for messages and names.
+#pragma once
+
+#include "base/error.h"
+
+// Any bytes as a short quoted excerpt that is safe to print: control characters and invalid UTF-8
+// are escaped, and a long value is cut.
+char *text_excerpt(const char *bytes, size_t size);
+// The candidate that `word` is most likely a misspelling of, or NULL. The list ends with NULL.
+const char *text_nearest(const char *word, const char *const *candidates);
+// Whether two UTF-8 names are the same without regard to case.
+bool text_same_name(const char *a, const char *b);
+char *text_hex(const void *bytes, size_t size);
+// `size` bytes from the system's generator, which is fit for secrets, in hexadecimal.
+char *text_random_hex(size_t size);

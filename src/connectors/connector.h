@@ -1,0 +1,42 @@
+// Connectors: each type is one table of functions. None of them reads the lake.
+#pragma once
+
+#include "base/job.h"
+#include "base/options.h"
+#include "engine/engine.h"
+#include "model/checkpoint.h"
+#include "model/sink.h"
+
+// What a connector may use while it is open. All is borrowed.
+typedef struct {
+    job *job;
+    engine *engine;
+    const char *project_id;
+    const char *project_folder;
+    const char *tarn_bin; // The running command.
+} connector_context;
+
+typedef struct {
+    const char *sync_id, *run_id;
+    const options *read;    // May be NULL.
+    checkpoint *checkpoint; // Empty under `full`. What the read leaves in it is committed.
+    bool full;
+} read_request;
+
+typedef struct {
+    const char *type;
+    // These find the faults of a definition without touching anything. `config` includes `type`.
+    // `sync` is where to report a missing `read`; `into` is NULL if its own definition is wrong.
+    void (*check_config)(const options *config, tarn_error **faults);
+    void (*check_read)(const options *sync, const options *read, const schema *into,
+                       write_mode mode, tarn_error **faults);
+    // Whether the read keeps a checkpoint of its own. NULL if it never does.
+    bool (*implies_checkpoint)(const options *read, write_mode mode);
+    tarn_error *(*open)(const connector_context *context, const options *config, void **out);
+    // Succeeds only if the read was complete.
+    tarn_error *(*read)(void *self, const read_request *request, batch_sink *sink);
+    void (*close)(void *self);
+} connector_ops;
+
+const connector_ops *connector_find(const char *type); // NULL if there is no such type.
+const char *const *connector_types(void);              // Ends with NULL.

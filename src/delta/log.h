@@ -1,0 +1,60 @@
+// The Delta protocol's log: entries, their replay, and log checkpoints.
+//
+// It knows nothing of Tarn's versions or state. An action is the JSON that the protocol defines,
+// and an entry is an array of them: [{"txn": {...}}, {"add": {...}}].
+#pragma once
+
+#include "base/json.h"
+#include "engine/engine.h"
+#include "store/store.h"
+
+enum {
+    LOG_CHECKPOINT_INTERVAL = 100
+};
+
+// All is borrowed.
+typedef struct {
+    job *job;
+    store *store;
+    engine *engine;
+    const char *folder; // The table's key, with no "/" at its end.
+} delta_log;
+
+// The newest entry and its number; NULL and -1 if there is no table. Takes a few requests however
+// long the log is, and is right while another process cleans it.
+MUST_USE tarn_error *delta_read_head(const delta_log *log, int64_t *number, json **entry);
+// `*entry` is NULL if there is no such entry.
+MUST_USE tarn_error *delta_read_entry(const delta_log *log, int64_t number, json **entry);
+// Puts the entry unless the number is taken. After a put of unknown outcome it puts the same bytes
+// again, a few times, until an entry is there; `*won` says whether that is this one. If it fails,
+// the entry may still have landed.
+MUST_USE tarn_error *delta_write_entry(const delta_log *log, int64_t number, const json *entry,
+                                       bool *won);
+MUST_USE tarn_error *delta_remove_entry(const delta_log *log, int64_t number);
+// The body of the entry's `txn` action for `app_id`, or NULL.
+const json *delta_entry_txn(const json *entry, const char *app_id);
+
+// A table as of one entry. Each member holds the bodies of actions.
+typedef struct {
+    json *protocol, *metadata;
+    json *transactions; // An object, by `appId`.
+    json *adds;         // An array, oldest first.
+    json *removes;      // An array of those that have not expired.
+} delta_table;
+
+// From the newest log checkpoint at or before `number`, another engine's too.
+MUST_USE tarn_error *delta_replay(const delta_log *log, int64_t number, delta_table **out);
+void delta_table_free(delta_table *t); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(delta_table, delta_table_free)
+// Each fails, naming the feature, if the table needs more than reader 1, or more than a writer 2
+// that knows neither `delta.appendOnly` nor invariants.
+MUST_USE tarn_error *delta_check_readable(const delta_table *t);
+MUST_USE tarn_error *delta_check_writable(const delta_table *t);
+
+// Writes the log checkpoint for entry `number`, and names it in `_last_checkpoint` unless that
+// names a later one.
+MUST_USE tarn_error *delta_write_log_checkpoint(const delta_log *log, int64_t number);
+// The keys that the log no longer needs if `oldest_kept` is the oldest entry to stay readable:
+// entries and log checkpoints below the newest log checkpoint at or before it. Remove them in this
+// order, oldest first: delta_read_head() relies on that. An array of store_object.
+MUST_USE tarn_error *delta_list_expired(const delta_log *log, int64_t oldest_kept, GPtrArray **out);

@@ -1,0 +1,19 @@
+// Users' conditions on single rows, such as `amount >= 0`, evaluated on batches.
+//
+// They run in a locked instance that sees nothing but the batch. Thread-safe.
+#pragma once
+
+#include "base/job.h"
+#include "model/batch.h"
+
+typedef struct conditions conditions;
+
+// Binds each of the schema's checks that is not a query. A fault is TARN_INVALID and names the
+// check. `*out` is NULL if there are none.
+MUST_USE tarn_error *conditions_open(job *j, const schema *s, conditions **out);
+// Sets `violated[row]` for each upsert that makes the schema's check `check_index` false. Null is
+// not false.
+MUST_USE tarn_error *conditions_test(conditions *c, size_t check_index, const batch *b,
+                                     bool *violated);
+void conditions_free(conditions *c); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(conditions, conditions_free)

@@ -1,0 +1,58 @@
+// Parquet files to and from batches.
+#pragma once
+
+#include "engine/engine.h"
+#include "model/batch.h"
+
+// Writes one file on a thread of its own, holding a few batches and one row group at most.
+typedef struct parquet_writer parquet_writer;
+
+MUST_USE tarn_error *parquet_writer_open(engine *e, const schema *s, const char *path,
+                                         parquet_writer **out);
+// Takes the batch, also when it fails. Every row is written, whatever its change.
+MUST_USE tarn_error *parquet_writer_put(parquet_writer *w, batch *b);
+// Completes the file, and checks that it holds as many rows as were put. It is not yet durable.
+MUST_USE tarn_error *parquet_writer_close(parquet_writer *w);
+void parquet_writer_free(parquet_writer *w); // Abandons a file that is not closed. Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(parquet_writer, parquet_writer_free)
+
+// One of a dataset's data files.
+typedef struct {
+    char *path;
+    size_t width; // It holds this many of the schema's first columns. The rest are null.
+    // NULL, or an object whose values (text to cast, or null) stand for the columns that it names:
+    // other engines leave partition columns out of their files.
+    json *constants;
+} parquet_file;
+
+GArray *parquet_files_new(void); // Of parquet_file, which owns their members.
+
+typedef struct {
+    const schema *schema; // The dataset's.
+    const parquet_file *files;
+    size_t file_count;
+    // Of the batches: some of the dataset's columns, matched by name. NULL for `schema`.
+    const schema *wanted;
+    const size_t *order_by; // Columns of `schema`. Without them, the files' own order. Sorts spill.
+    size_t order_count;
+    int64_t offset;
+} parquet_scan;
+
+// Streams the rows of a scan. It may be freed before its end.
+typedef struct parquet_reader parquet_reader;
+
+MUST_USE tarn_error *parquet_reader_open(engine *e, const parquet_scan *scan, parquet_reader **out);
+// A file from anywhere, in the types nearest to its own: see sql_result_schema().
+MUST_USE tarn_error *parquet_reader_open_foreign(engine *e, const char *path, parquet_reader **out);
+const schema *parquet_reader_schema(const parquet_reader *r);
+// `*out` is NULL at the end, and never an empty batch.
+MUST_USE tarn_error *parquet_reader_next(parquet_reader *r, batch **out);
+void parquet_reader_free(parquet_reader *r); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(parquet_reader, parquet_reader_free)
+
+// Nested data, for log checkpoints. `columns` maps names to DuckDB's types, and `rows` is an array
+// of objects.
+MUST_USE tarn_error *parquet_write_json(engine *e, const json *columns, const json *rows,
+                                        const char *path);
+// Each row of the file as an object.
+MUST_USE tarn_error *parquet_read_json(engine *e, const char *path, json **rows);

@@ -1,0 +1,21 @@
+// A lake as one job uses it: the store that holds its datasets, and the engine that moves files.
+#pragma once
+
+#include "engine/engine.h"
+#include "store/store.h"
+
+typedef struct {
+    job *job; // Borrowed.
+    store *store;
+    engine *engine;
+} lake;
+
+// Reads and creates nothing yet. `j` must outlive the lake.
+MUST_USE tarn_error *lake_open(job *j, const char *location, lake **out);
+void lake_close(lake *l); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(lake, lake_close)
+
+// The ids of the stored datasets, sorted.
+MUST_USE tarn_error *lake_list(lake *l, GPtrArray **out);
+char *lake_location(const lake *l, const char *dataset_id); // What other engines open.
+MUST_USE tarn_error *lake_drop(lake *l, const char *dataset_id);

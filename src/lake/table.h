@@ -1,0 +1,65 @@
+// A dataset as it is stored, pinned at one version. Later commits do not change it.
+#pragma once
+
+#include "engine/parquet.h"
+#include "lake/lake.h"
+#include "model/checkpoint.h"
+
+enum {
+    NO_VERSION = -1
+};
+
+// Who writes. `kind` is "sync", "step", "write", "restore", "checkpoint" or "maintain".
+typedef struct {
+    const char *kind;
+    const char *id; // NULL where there is no definition: such a run is a writer of its own.
+    const char *run_id;
+} producer;
+
+typedef struct {
+    int64_t number;   // NO_VERSION if the dataset has none; then the rest is zero.
+    const char *mode; // A write mode, or "restore".
+    int64_t rows;
+    int64_t created_us;
+    producer producer;
+    const json *inputs; // An object from dataset id to version or null. NULL if there are none.
+} version_info;
+
+typedef struct table table;
+
+// The current version. A dataset that is not stored opens too, with no schema and no version.
+// `l` must outlive the table.
+MUST_USE tarn_error *table_open(lake *l, const char *dataset_id, table **out);
+// TARN_INVALID if there is no such version, or no longer.
+MUST_USE tarn_error *table_open_version(lake *l, const char *dataset_id, int64_t number,
+                                        table **out);
+// What was current at that instant, which may be no version. TARN_INVALID if it has expired.
+MUST_USE tarn_error *table_open_at(lake *l, const char *dataset_id, int64_t instant_us,
+                                   table **out);
+// `*out` is NULL after the oldest version that is kept.
+MUST_USE tarn_error *table_open_previous(const table *t, table **out);
+void table_free(table *t); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(table, table_free)
+
+const char *table_id(const table *t);
+const schema *table_schema(const table *t); // NULL if nothing is stored.
+const version_info *table_version(const table *t);
+int64_t table_size_bytes(const table *t);
+size_t table_file_count(const table *t);
+
+// Local copies of the data files, in order: an array of parquet_file.
+MUST_USE tarn_error *table_files(const table *t, GArray **out);
+// Hands over the rows in their stored order. `wanted` is as for a parquet_scan. A negative `limit`
+// is none.
+MUST_USE tarn_error *table_read(const table *t, const schema *wanted, int64_t offset, int64_t limit,
+                                batch_handler handler, void *context);
+
+// Fills the empty `out` with what a writer last committed. `writer` needs no run.
+MUST_USE tarn_error *table_checkpoint(const table *t, const producer *writer, checkpoint *out);
+// The input versions of a writer's last commit, as in version_info. Borrowed; may be NULL.
+const json *table_writer_inputs(const table *t, const producer *writer);
+// Whether this run of the writer has committed, within the last seven days.
+MUST_USE tarn_error *table_has_run(const table *t, const producer *writer, bool *out);
+// A local JSON Lines file of the rows that a run quarantined, or NULL. Each line has `place`,
+// `column`, `cause` and `row`.
+MUST_USE tarn_error *table_rejects(const table *t, const char *run_id, char **path);

@@ -1,0 +1,65 @@
+// The one way that rows enter a dataset.
+//
+// Rows and checkpoint appear together or not at all. Only the sink's lanes may be used from other
+// threads.
+#pragma once
+
+#include "lake/table.h"
+#include "model/sink.h"
+
+// Keeps a write that has lost a race from losing for ever. It only saves work, so it cannot fail.
+typedef struct {
+    void *context;
+    void (*acquire)(void *context, const char *dataset_id); // Gives up after a bounded time.
+    void (*release)(void *context, const char *dataset_id);
+    void (*await)(void *context, const char *dataset_id); // Until free, for a bounded time.
+} commit_lock;
+
+// Judges the version that a commit would make, given as an array of parquet_file.
+typedef tarn_error *(*staged_check)(void *context, const schema *s, const GArray *files);
+
+// All is borrowed, and must outlive the transaction.
+typedef struct {
+    const char *dataset_id;
+    const schema *schema;    // As declared.
+    bool columns_may_change; // They came from a query, so a snapshot may replace the stored ones.
+    write_mode mode;
+    producer producer;
+    const json *inputs; // As in version_info.
+    checkpoint_type checkpoint;
+    // What the checkpoint is bound to, as an object of texts. If it differs from the stored one,
+    // txn_begin() fails unless `full`.
+    const json *binding;
+    bool full, allow_shrink;
+    bool quarantine;
+    bool dry_run;             // Finds the result, and commits nothing.
+    bool empty_makes_version; // A first snapshot makes a version even with no rows.
+    bool expects_version;
+    int64_t expected_version; // May be NO_VERSION.
+    const commit_lock *lock;  // May be NULL.
+    staged_check check;       // May be NULL.
+    void *check_context;
+} txn_options;
+
+typedef struct {
+    int64_t rows_read, inserted, updated, deleted, rejected;
+    int64_t version; // The current one, or NO_VERSION.
+    bool new_version;
+} txn_result;
+
+typedef struct txn txn;
+
+// Reads the dataset's state. From here on, a commit by another run of the same writer makes this
+// one fail. `l` must outlive the transaction.
+MUST_USE tarn_error *txn_begin(lake *l, const txn_options *options, txn **out);
+batch_sink *txn_sink(txn *t);       // Borrowed. Its columns are in the stored order.
+checkpoint *txn_checkpoint(txn *t); // Borrowed.
+// Takes what the reader returned, and returns what to report: the first refused rows with their
+// places, the reader's own error, or NULL. Call it once, before txn_commit().
+MUST_USE tarn_error *txn_end_read(txn *t, tarn_error *read_error);
+// A TARN_TRANSIENT failure may have committed all the same: before the run is tried again under its
+// id, table_has_run() tells.
+MUST_USE tarn_error *txn_commit(txn *t);
+const txn_result *txn_outcome(const txn *t); // After a failure, only `rows_read` and `version`.
+void txn_free(txn *t);                       // Discards what is not committed. Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(txn, txn_free)

@@ -1,0 +1,24 @@
+// Keeping a dataset compact, and checking that it is whole.
+#pragma once
+
+#include "lake/txn.h"
+
+typedef struct {
+    int64_t versions_us; // How long a version stays after it was replaced.
+    int64_t runs_us;     // How long quarantined rows stay.
+    int64_t grace_us;    // Nothing younger is deleted.
+} retention;
+
+typedef struct {
+    int64_t files_compacted, files_written;
+    int64_t versions_expired;
+    int64_t files_removed, bytes_removed;
+} upkeep_report;
+
+// Compacts and sorts, then removes what `keep` allows. Makes no version. `lock` may be NULL.
+MUST_USE tarn_error *upkeep_maintain(lake *l, const char *dataset_id, const retention *keep,
+                                     bool dry_run, const commit_lock *lock, upkeep_report *out);
+
+// Reads all of the current version: files against the log and the state, required columns, unique
+// keys, tombstones, the digest and blobs. Returns a chain of what is wrong.
+MUST_USE tarn_error *upkeep_verify(const table *t);

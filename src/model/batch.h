@@ -1,0 +1,108 @@
+// Changes to a dataset, by column. A batch owns all its bytes and belongs to one thread at a time.
+#pragma once
+
+#include <string.h>
+
+#include "base/arena.h"
+#include "model/schema.h"
+
+enum {
+    BATCH_ROWS = 2048
+}; // At most; wide rows make shorter batches.
+
+typedef enum {
+    CHANGE_UPSERT,
+    CHANGE_DELETE, // Only the key, and the sequence where there is one, are set.
+    CHANGE_SEEN,   // Only the key is set: its stored row stays as it is.
+} change_kind;
+
+// Where rows come from. Counted by reference.
+typedef struct {
+    char *name;
+    bool counts_rows; // Places read "name: row 7", not "name:7".
+    // Added to each place. A thread that starts in the middle of a file counts from there, and its
+    // reader sets this before it returns, also on failure, if all earlier pieces were read.
+    int64_t base;
+} origin;
+
+origin *origin_new(const char *name, bool counts_rows);
+origin *origin_ref(origin *o);
+void origin_unref(origin *o); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(origin, origin_unref)
+char *origin_describe(const origin *o, int64_t place);
+
+// A row that cannot enter the dataset. Its strings live in the batch, and are valid UTF-8.
+typedef struct {
+    int64_t place;
+    const char *column; // NULL where the fault is the whole row's.
+    const char *cause;  // Names the value: `"abc" is not a whole number`.
+    const char *hint;   // May be NULL.
+    const char *row;    // As the source spelled it, or as JSON.
+    bool has_key;       // The batch holds the row's key, as a CHANGE_SEEN.
+} refusal;
+
+// A run of bytes, laid out as DuckDB's vectors hold one, so that columns move by memcpy. Up to 12
+// bytes lie in the cell, padded with zeros; longer runs repeat their first 4 there.
+enum {
+    BYTES_CELL_INLINE = 12
+};
+typedef union {
+    struct {
+        uint32_t size;
+        char data[BYTES_CELL_INLINE];
+    } small;
+    struct {
+        uint32_t size;
+        char prefix[4];
+        const char *data;
+    } large;
+} bytes_cell;
+
+typedef struct {
+    void *cells; // An array of the member of `value` that the type names, or of bytes_cell.
+    uint64_t present[BATCH_ROWS / 64]; // A set bit for each cell that is not null.
+} batch_column;
+
+typedef struct {
+    schema *schema;
+    size_t count, capacity;
+    batch_column *columns;
+    uint8_t *changes; // A change_kind for each row.
+    int64_t *places;  // The line or number of each row.
+    origin *origin;   // NULL for stored rows.
+    GArray *refusals; // Of refusal, by place. NULL if there are none.
+    arena *memory;
+} batch;
+
+// Empty, with every cell null and every change an upsert. `capacity` is at most BATCH_ROWS.
+batch *batch_new(const schema *s, size_t capacity);
+void batch_free(batch *b); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(batch, batch_free)
+
+size_t type_cell_size(type_kind kind);
+size_t batch_size_bytes(const batch *b);
+
+static inline bool batch_has(const batch *b, size_t column_index, size_t row) {
+    return b->columns[column_index].present[row / 64] >> (row % 64) & 1;
+}
+
+static inline const char *bytes_cell_data(const bytes_cell *cell) {
+    return cell->small.size <= BYTES_CELL_INLINE ? cell->small.data : cell->large.data;
+}
+
+// The cell must not be null. Bytes are borrowed from the batch.
+value batch_get(const batch *b, size_t column_index, size_t row);
+// Unchecked: for values that have been through a builder before. Bytes are copied.
+void batch_set(batch *b, size_t column_index, size_t row, value v);
+// Keeps the rows whose flag is set, in order.
+void batch_keep(batch *b, const bool *flags);
+// A copy of `count` rows from `first` on, without the refusals.
+batch *batch_slice(const batch *b, size_t first, size_t count);
+// Refuses a row that a later check found wrong. It becomes a CHANGE_SEEN, keyed dataset or not.
+void batch_refuse(batch *b, size_t row, const char *column_name, const char *cause);
+
+// Appends the row as a JSON object in canonical form, with no line end.
+void batch_write_json(GString *out, const batch *b, size_t row);
+
+// Takes the batch, also when it fails.
+typedef tarn_error *(*batch_handler)(void *context, batch *b);

@@ -1,0 +1,63 @@
+// Turns a source's values into batches. Every check of a value or a row is made here.
+//
+// A reader calls builder_begin(), a setter for each value that it has, in any order, and
+// builder_end(). A wrong value is no error: the first fault of a row makes it a refusal of its
+// batch. A builder belongs to one thread.
+#pragma once
+
+#include "base/job.h"
+#include "model/sink.h"
+
+// How a source spells its values. Zeroed, it is the pipe format of programs.
+typedef struct {
+    bool exact_numbers;  // A JSON number carries the source's own digits, so it may be a decimal.
+    GTimeZone *timezone; // Of timestamps that name none. NULL for UTC.
+    const char *date_format; // As strftime, tried on dates and timestamps before ISO 8601.
+    char decimal_separator;  // In table cells. 0 for a point.
+} value_syntax;
+
+typedef struct builder builder;
+
+// Fills `lane`, which is one of `sink`'s. All arguments must outlive the builder.
+builder *builder_new(job *j, const batch_sink *sink, batch_lane *lane, const value_syntax *syntax);
+// Passes on the rows so far, which came from the previous origin. Call it before the first row.
+MUST_USE tarn_error *builder_set_origin(builder *b, origin *o);
+// Passes on the last rows and closes the lane.
+MUST_USE tarn_error *builder_finish(builder *b);
+void builder_free(builder *b); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(builder, builder_free)
+
+// A delete is refused unless the sink merges. It needs the key and any sequence; the caller sets
+// nothing else.
+void builder_begin(builder *b, change_kind change, int64_t place);
+// `source` is the row as it was spelled, and is read only if the row is refused. Fails only when
+// the lane does, or the job is cancelled.
+MUST_USE tarn_error *builder_end(builder *b, const char *source, size_t size);
+
+// A column for which no setter is called is null. Text must be valid UTF-8: the reader checks that,
+// as it passes over the bytes anyway. Setting a column twice in a row is a fault.
+
+// A cell of a table file, read as the column's type. An empty one is null, except that a quoted
+// one is an empty string in a string column, as is either in a required one outside the key.
+void builder_cell(builder *b, size_t column_index, const char *text, size_t size, bool quoted);
+// JSON values, which are not coerced. A string comes without its quotes and escapes. For a `json`
+// or `file_ref` column call builder_json_text() instead, whatever the value's kind.
+void builder_json_string(builder *b, size_t column_index, const char *text, size_t size);
+void builder_json_number(builder *b, size_t column_index, const char *digits, size_t size);
+// Any well-formed JSON value as it was spelled, for any column. `null` is null.
+void builder_json_text(builder *b, size_t column_index, const char *text, size_t size);
+// A typed value from a query, a Parquet file or a database, converted where nothing is lost.
+void builder_value(builder *b, size_t column_index, column_type from, value v);
+// A count of seconds or milliseconds since 1970, in digits, for a timestamp or date column.
+void builder_epoch(builder *b, size_t column_index, const char *digits, size_t size,
+                   int64_t unit_us);
+
+// Refuses the row for a fault that the reader found. `column_name` and `hint` may be NULL.
+void builder_refuse(builder *b, const char *column_name, const char *hint, const char *format, ...)
+    PRINTF(4, 5);
+
+// Adds all rows of a batch of typed values, numbered from `first_place`, as builder_value() would,
+// but a column at a time where it can. `sources[i]` is the column of `from` that fills the sink's
+// column i, or -1. Takes the batch.
+MUST_USE tarn_error *builder_add_batch(builder *b, batch *from, const int *sources,
+                                       int64_t first_place);

@@ -1,0 +1,27 @@
+// A sync's position while it runs. The transaction loads it, and commits it with the rows.
+//
+// It has two parts: a value, and a record of what has been read, such as a digest for each file.
+// The record may grow without bound, so only its changes are stored.
+#pragma once
+
+#include "model/schema.h"
+
+// What a sync declares. Zeroed, it declares none.
+typedef struct {
+    bool any;             // `checkpoint: true`, or one that the connector implies.
+    const schema *fields; // Else these, typed like columns.
+} checkpoint_type;
+
+typedef struct {
+    checkpoint_type type;
+    json *value;      // NULL while there is none.
+    GHashTable *seen; // Name to text, both owned.
+} checkpoint;
+
+checkpoint *checkpoint_new(checkpoint_type type); // Empty.
+void checkpoint_free(checkpoint *c);              // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(checkpoint, checkpoint_free)
+
+// Keeps a copy of `position`, typed fields in canonical form but with every int64 a number.
+// TARN_REFUSED if none was declared or it does not fit.
+MUST_USE tarn_error *checkpoint_set(checkpoint *c, const json *position);

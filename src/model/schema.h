@@ -1,0 +1,81 @@
+// A dataset's shape: its columns, key, ordering, partitioning and checks.
+//
+// Counted by reference, and not changed once it is shared.
+#pragma once
+
+#include "base/json.h"
+#include "model/value.h"
+
+typedef enum {
+    MODE_SNAPSHOT,
+    MODE_APPEND,
+    MODE_MERGE
+} write_mode;
+extern const char *const write_mode_names[]; // By mode, then NULL.
+
+typedef enum {
+    TIE_FAIL,
+    TIE_KEEP,
+    TIE_REPLACE
+} tie_rule;
+extern const char *const tie_rule_names[]; // By rule, then NULL.
+
+typedef struct {
+    char *name;
+    column_type type;
+    bool nullable;
+} column;
+
+typedef struct {
+    char *name;
+    char *sql;
+    bool is_query; // Else a condition on each row.
+    bool only_warns;
+} dataset_check;
+
+typedef struct {
+    column *columns;
+    size_t column_count;
+    size_t *key; // Indexes of columns, as is `partition`.
+    size_t key_count;
+    size_t *partition;
+    size_t partition_count;
+    int sequence; // The index of the `sequence_by` column, or -1.
+    tie_rule on_tie;
+    bool microseconds;
+    char *description; // May be NULL. Freed with the schema.
+    dataset_check *checks;
+    size_t check_count;
+} schema;
+
+schema *schema_new(void);
+schema *schema_copy(const schema *s); // One that may be changed.
+schema *schema_ref(const schema *s);
+void schema_unref(schema *s); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(schema, schema_unref)
+
+// These copy what they are given, and check nothing.
+void schema_add_column(schema *s, const char *name, column_type type, bool nullable);
+void schema_add_key(schema *s, size_t column_index);
+void schema_add_partition(schema *s, size_t column_index);
+void schema_add_check(schema *s, const dataset_check *check);
+
+int schema_find(const schema *s, const char *name); // By its exact name, or -1.
+bool schema_in_key(const schema *s, size_t column_index);
+bool schema_in_partition(const schema *s, size_t column_index);
+// The given columns alone, in that order, with no key or anything else.
+schema *schema_project(const schema *s, const size_t *column_indexes, size_t count);
+
+// What no dataset may have: unfit or repeated names, too many columns, unfit key, sequence or
+// partition columns. A chain of TARN_INVALID.
+MUST_USE tarn_error *schema_validate(const schema *s);
+
+// The schema to store when `declared` is written over `stored`: the stored columns in their order,
+// then the new ones. A change that a stored dataset cannot take is a chain of TARN_INVALID.
+MUST_USE tarn_error *schema_evolve(const schema *stored, const schema *declared, schema **out);
+// Names, types, nullability and order.
+bool schema_same_columns(const schema *a, const schema *b);
+
+// The stored form, with the keys of a definition; `columns` is a list of {name, type}.
+json *schema_to_json(const schema *s);
+MUST_USE tarn_error *schema_from_json(const json *j, schema **out);

@@ -1,0 +1,29 @@
+// Where readers put their batches.
+//
+// A reader opens a lane for each contiguous piece of its input, in the input's order, and may then
+// fill the lanes from different threads. The changes apply in the order of the lanes. Each lane
+// writes its own files, so a reader opens few: one for all its small inputs together.
+#pragma once
+
+#include "model/batch.h"
+
+enum {
+    REPORTED_FAULTS = 10
+};
+
+typedef struct batch_lane batch_lane;
+struct batch_lane {
+    // Takes the batch, also when it fails. Fails with TARN_REFUSED once the sink has seen all the
+    // refused rows that it will report; the reader then stops and passes that error on.
+    tarn_error *(*put)(batch_lane *self, batch *b);
+    // Says that the piece was read to its end. A reader that fails leaves its lane open.
+    tarn_error *(*close)(batch_lane *self);
+};
+
+typedef struct batch_sink batch_sink;
+struct batch_sink {
+    const schema *schema; // Of every batch.
+    write_mode mode;
+    // The lane belongs to the sink. Not for two threads at once.
+    batch_lane *(*open_lane)(batch_sink *self);
+};

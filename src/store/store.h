@@ -1,0 +1,54 @@
+// Where a lake's objects lie. A key is a relative path with `/` between its parts. Thread-safe.
+//
+// What a put has reported is durable. A put that failed may have landed all the same.
+#pragma once
+
+#include "base/job.h"
+
+typedef struct {
+    char *key;
+    int64_t size;
+    int64_t modified_us; // When it was put.
+} store_object;
+
+void store_object_free(store_object *object);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(store_object, store_object_free)
+
+// A finished local file, and the key that it is to have.
+typedef struct {
+    const char *path;
+    const char *key;
+} store_upload;
+
+typedef struct store store;
+
+typedef struct {
+    // `*out` is NULL if there is no such object. The bytes are followed by a NUL.
+    tarn_error *(*get)(store *self, const char *key, GBytes **out);
+    tarn_error *(*stat)(store *self, const char *key, store_object **out); // Likewise.
+    // All objects below `folder` ("" for the root), sorted by key. Unless `deep`, only those right
+    // in it, and its folders as keys that end in "/".
+    tarn_error *(*list)(store *self, const char *folder, bool deep, GPtrArray **out);
+    // The path of a local file with the object's bytes, which may turn out not to exist.
+    tarn_error *(*fetch)(store *self, const char *key, char **path);
+    // Atomic. Of several writers one alone finds `*created` true; for the others, the object that
+    // is there is durable too.
+    tarn_error *(*put_if_absent)(store *self, const char *key, GBytes *bytes, bool *created);
+    tarn_error *(*replace)(store *self, const char *key, GBytes *bytes); // Atomic.
+    // Each appears whole or not at all, and a key that exists is left as it is. The local files
+    // stay, and must not change afterwards.
+    tarn_error *(*upload)(store *self, const store_upload *files, size_t count);
+    // Absence is no fault. A key that ends in "/" removes a folder with all that it holds.
+    tarn_error *(*remove)(store *self, const char *key);
+    void (*close)(store *self);
+} store_ops;
+
+struct store {
+    const store_ops *ops;
+    char *location; // An absolute path or a URL, with no "/" at its end.
+};
+
+// Creates nothing until the first put.
+MUST_USE tarn_error *store_open(const char *location, store **out);
+void store_close(store *s); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(store, store_close)

@@ -1,0 +1,16 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB SUPPORT_SOURCES CONFIGURE_DEPENDS support/*.c)
+add_library(support STATIC EXCLUDE_FROM_ALL ${SUPPORT_SOURCES})
+target_include_directories(support PUBLIC .)
+target_link_libraries(support PUBLIC libtarn PkgConfig::CMOCKA)
+
+add_custom_target(unit_tests)
+file(GLOB UNIT_SOURCES CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${UNIT_SOURCES})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(${name} PRIVATE support)
+  add_test(NAME ${name} COMMAND ${name})
+  add_dependencies(unit_tests ${name})
+endforeach()
