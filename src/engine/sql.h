@@ -1,0 +1,64 @@
+// Users' SQL: one query, in a locked DuckDB instance that sees the given tables and nothing else.
+//
+// SQL that does not bind is TARN_INVALID, and its message begins "line N of the SQL: " where the
+// place is known. A failure while it runs is TARN_FAILED. Not thread-safe.
+#pragma once
+
+#include "engine/parquet.h"
+#include "model/sink.h"
+
+// A table's name as the SQL spells it: `a.b.c` has three parts, `"a.b.c"` one.
+typedef struct {
+    char **parts; // One to three, then NULL.
+    int line;     // Where it is first used.
+} sql_name;
+
+// What a name stands for: data files, or rows in memory.
+typedef struct {
+    schema *schema;
+    GArray *files; // Of parquet_file. NULL for none.
+    json *rows;    // If not NULL, an array of objects in place of the files.
+} sql_table;
+
+// Fills the zeroed `out`, whose members then belong to the caller, also after a failure.
+typedef tarn_error *(*sql_resolver)(void *context, const sql_name *name, sql_table *out);
+
+// The tables that a query names, without its own common table expressions: an array of sql_name.
+MUST_USE tarn_error *sql_table_names(job *j, const char *text, GArray **out);
+
+typedef struct sql_query sql_query;
+
+// Checks and binds the query, and runs nothing. `resolve` is called only during this call, once for
+// each name. `j` must outlive the query.
+MUST_USE tarn_error *sql_open(job *j, const char *text, sql_resolver resolve, void *context,
+                              sql_query **out);
+void sql_free(sql_query *q); // Stops it, if it is running. Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sql_query, sql_free)
+
+// The result's columns, all nullable, under the query's own names, which may repeat. Borrowed.
+//
+//   BOOLEAN                                    boolean
+//   integers of up to 64 bits, but UBIGINT     int64
+//   UBIGINT, HUGEINT, UHUGEINT                 decimal(38,0); 39 digits are a failure
+//   FLOAT, DOUBLE                              float64
+//   DECIMAL(p,s)                               decimal(p,s)
+//   DATE                                       date
+//   TIMESTAMPTZ                                timestamp
+//   TIMESTAMP, in any unit                     timestamp, zoneless; nanoseconds are cut, and warned
+//   of BLOB                                       binary a struct of just a file_ref's five fields
+//   file_ref JSON, lists, arrays, structs, maps, unions json, with every digit of every number all
+//   others                                 string: the value's text
+const schema *sql_result_schema(const sql_query *q);
+
+// Whether the result can fill a dataset of that schema. A chain of TARN_INVALID names each column
+// that is unknown, repeated, required but missing, or of a type that needs a cast.
+MUST_USE tarn_error *sql_check_columns(const sql_query *q, const schema *target);
+
+// A query runs once, in one of these three ways.
+
+// `*out` is NULL at the end, and never an empty batch.
+MUST_USE tarn_error *sql_next(sql_query *q, batch **out);
+// Checks the columns, then fills the sink. Refused rows are placed as "<origin_name>: row 7".
+MUST_USE tarn_error *sql_load(sql_query *q, const char *origin_name, batch_sink *sink);
+// Writes the result in the types of sql_result_schema(). A failure leaves `path` as it was.
+MUST_USE tarn_error *sql_write_parquet(sql_query *q, const char *path);

@@ -1,0 +1,58 @@
+// Turns the names in users' SQL into datasets, each pinned at one version.
+//
+// Both ways to open a query only bind it; engine/sql.h has its result's schema and runs it.
+#pragma once
+
+#include "engine/sql.h"
+#include "lake/table.h"
+
+// The datasets that a query may name: those stored, and those declared. All is borrowed, and needed
+// only while the query opens. Ids are whole: `acme.erp.invoices`.
+typedef struct {
+    lake *lake;
+    const char *project_id;
+    const char *const *declared_ids; // Ends with NULL. May be NULL.
+
+    void *context; // Of the callbacks, each of which may be NULL.
+    // For a declared dataset that is not stored, which is an empty table. Borrowed. NULL if its
+    // columns are not known yet, which is a fault of a query that names it.
+    const schema *(*declared_schema)(void *context, const char *dataset_id);
+    // When a run last read the dataset's source, or 0. For `_tarn.datasets`.
+    tarn_error *(*read_at)(void *context, const char *dataset_id, int64_t *instant_us);
+    // A dataset that is not visible answers like one that does not exist.
+    bool (*is_visible)(void *context, const char *dataset_id);
+
+    bool has_instant; // Each dataset is read as it was at `instant_us`.
+    int64_t instant_us;
+
+    // If `id` is set, these files stand for that dataset: see staged_check.
+    struct {
+        const char *id;
+        const schema *schema;
+        const GArray *files; // Of parquet_file.
+    } staged;
+} query_scope;
+
+// A query that names datasets as `erp.invoices`, `acme.erp.invoices` or `"acme.erp.invoices"`,
+// without regard to case. It may also name `_tarn.datasets`.
+MUST_USE tarn_error *query_open(const query_scope *scope, const char *text, sql_query **out);
+
+// One of a step's tables. All is borrowed, and needed only while the query opens.
+typedef struct {
+    // What the SQL calls it. NULL if the SQL names it by its id, in any of the ways above.
+    const char *name;
+    const char *dataset_id;
+    const table *table;   // Pinned. NULL to bind without rows.
+    const schema *schema; // Used where `table` is NULL or stores nothing. NULL if not known.
+} query_input;
+
+// A query that sees its inputs and nothing else.
+MUST_USE tarn_error *query_open_step(job *j, const char *project_id, const char *text,
+                                     const query_input *inputs, size_t input_count,
+                                     sql_query **out);
+
+// The inputs of a step that lists none: those of `dataset_ids` (which ends with NULL) that the SQL
+// names, each once, as strings in the order of first use. Any other name is TARN_INVALID.
+MUST_USE tarn_error *query_named_datasets(job *j, const char *project_id,
+                                          const char *const *dataset_ids, const char *text,
+                                          GPtrArray **out);
