@@ -1,0 +1,53 @@
+// A project at work: its definitions, its lake and its state, and whoever watches its runs.
+//
+// Opening one touches nothing. For one thread at a time.
+#pragma once
+
+#include "project/project.h"
+#include "query/query.h"
+#include "state/state.h"
+
+// All is borrowed, and may be NULL. In the observers, `run` is the innermost that is at work: a
+// pipeline's step, while there is one. They are called one at a time, but from any thread.
+typedef struct {
+    const atomic_bool *cancelled; // As in job_settings.
+    const char *tarn_bin;         // The running command, for programs.
+
+    void *context;
+    // Each line of a run's log as it is made: a program's standard error, warnings and notes. The
+    // error that ends a run is left out; its record has it.
+    void (*on_log)(void *context, const run_record *run, log_level level, const char *line);
+    // Several times a second, with the rows that `run` has read so far.
+    void (*on_progress)(void *context, const run_record *run, int64_t rows);
+    // When a step of a pipeline has ended, however it did.
+    void (*on_step)(void *context, const run_record *step);
+} workspace_settings;
+
+typedef struct workspace workspace;
+
+// `p` must outlive the workspace.
+MUST_USE tarn_error *workspace_open(const project *p, const workspace_settings *settings,
+                                    workspace **out);
+void workspace_close(workspace *w); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(workspace, workspace_close)
+
+// All are borrowed. The lake, with its job, serves whatever is not a run: each run opens its own.
+const project *workspace_project(const workspace *w);
+const workspace_settings *workspace_observers(const workspace *w);
+lake *workspace_lake(workspace *w);
+state_db *workspace_state(workspace *w);
+const commit_lock *workspace_commit_lock(workspace *w); // For upkeep.
+
+// A job with the project's limits and the workspace's cancellation.
+job *workspace_new_job(const workspace *w);
+// The project's lake for such a job.
+MUST_USE tarn_error *workspace_open_lake(const workspace *w, job *j, lake **out);
+
+// The scope of a query over the stored and declared datasets in `l`, for query_open(). The caller
+// may add an instant. It borrows from the workspace.
+query_scope workspace_query_scope(workspace *w, lake *l);
+
+// Holds the definitions against the stored datasets, and binds every SQL step and check. Returns a
+// chain of all that is wrong, and leaves warnings with the job of workspace_lake(). Creates and
+// changes nothing.
+MUST_USE tarn_error *workspace_check(workspace *w);

@@ -1,0 +1,46 @@
+// What is known of one run: while it works, when it has ended, and later from the history.
+#pragma once
+
+#include "lake/txn.h"
+
+typedef enum {
+    RUN_QUEUED,
+    RUN_RUNNING,
+    RUN_SUCCEEDED,
+    RUN_FAILED,
+    RUN_CANCELLED,
+} run_status;
+extern const char *const run_status_names[]; // By status, then NULL.
+
+// Owns all its members.
+typedef struct {
+    char *run_id;  // A pipeline's steps share its own.
+    int position;  // 0 for a run itself; its steps count from 1.
+    char *id;      // Of the definition; for a write or a restore, of the dataset.
+    char *kind;    // "sync", "pipeline", "step", "write" or "restore".
+    char *trigger; // What started it.
+    char *dataset; // NULL for a pipeline.
+    run_status status;
+    bool dry_run; // Then the counts say what would have happened, and the run is in no history.
+    int64_t started_us;
+    int64_t finished_us; // 0 while it runs, and if its process died.
+    txn_result result;   // A pipeline's counts are the sums of its steps'.
+    GPtrArray *warnings; // Of strings. A pipeline's are its steps', each after the step's id.
+    // Why it failed or was cancelled, else NULL. Messages do not begin with the run's own id; a
+    // pipeline's begin with that of the step that failed.
+    tarn_error *error;
+    GPtrArray *steps; // Of run_record: those that started. NULL unless it is a pipeline.
+} run_record;
+
+// One that starts now. With NULL for `run_id` it gets a new one.
+run_record *run_record_new(const char *run_id, const char *kind, const char *id,
+                           const char *trigger);
+void run_record_free(run_record *r); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(run_record, run_record_free)
+GPtrArray *run_records_new(void); // An array that owns its records.
+
+// Ends it now. Takes `error`, which is NULL for success.
+void run_record_finish(run_record *r, tarn_error *error);
+
+// What `--json` prints. `error` is error_describe()'s text, or null.
+json *run_record_to_json(const run_record *r);

@@ -1,0 +1,53 @@
+// The state database: the history of runs, their logs, and advisory locks.
+//
+// Nothing in it decides which rows come next, so losing it loses no row. It is created by the first
+// write; until then every read finds nothing. Thread-safe, and shared by any number of processes.
+#pragma once
+
+#include "state/record.h"
+
+typedef struct state_db state_db;
+
+state_db *state_new(const char *location); // Touches nothing yet.
+void state_free(state_db *s);              // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(state_db, state_free)
+
+// Stores a record, without its steps, over what was stored for its run and position. One that is
+// running belongs to this process, and reads as failed once that has died.
+MUST_USE tarn_error *state_save_run(state_db *s, const run_record *r);
+
+// The newest runs first, with their steps: an array of run_record. With an `id`, those of that
+// definition, which may be a step that ran within a pipeline. A negative `limit` is none.
+MUST_USE tarn_error *state_list_runs(state_db *s, const char *id, int64_t limit, GPtrArray **out);
+// `*out` is NULL if there is no such run.
+MUST_USE tarn_error *state_find_run(state_db *s, const char *run_id, run_record **out);
+
+typedef struct {
+    int64_t at_us;
+    log_level level;
+    const char *step; // NULL outside a pipeline's steps.
+    const char *text; // Valid UTF-8 without NUL. A program's may hold control characters.
+} log_line;
+extern const char *const log_level_names[]; // By level, then NULL.
+
+// `first` numbers the first of these lines within the run, from 0.
+MUST_USE tarn_error *state_add_log(state_db *s, const char *run_id, int64_t first,
+                                   const log_line *lines, size_t count);
+// Hands over a run's lines in order. The handler must not use `s`.
+typedef tarn_error *(*log_line_handler)(void *context, const log_line *line);
+MUST_USE tarn_error *state_read_log(state_db *s, const char *run_id, log_line_handler handler,
+                                    void *context);
+
+// An object from dataset id to the instant, in microseconds, at which the last run that succeeded
+// in reading rows for it began, whether or not they changed it.
+MUST_USE tarn_error *state_read_times(state_db *s, json **out);
+MUST_USE tarn_error *state_forget_dataset(state_db *s, const char *dataset_id); // After a drop.
+
+// Removes the runs that ended before that instant, with their logs, and counts them.
+MUST_USE tarn_error *state_prune_runs(state_db *s, int64_t before_us, bool dry_run, int64_t *count);
+
+// The lock that keeps a commit from starving. It is free again once its holder has died, and a
+// cancelled job stops waiting for it. `s` and `j` must outlive it.
+commit_lock *state_commit_lock_new(state_db *s, job *j);
+void state_commit_lock_free(commit_lock *lock); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(commit_lock, state_commit_lock_free)
