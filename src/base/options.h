@@ -17,27 +17,38 @@ typedef enum {
 
 typedef struct options {
     options_kind kind;
-    const char *key;  // Where its parent is a map.
-    const char *text; // With variables filled in.
+    const char *key;     // Where its parent is a map.
+    const char *text;    // With variables filled in.
+    const char *written; // Before they were filled in. NULL if it has none.
     bool quoted;
     bool secret; // Part of it came from a variable, so no message shows it.
-    // The first variable in it that has no value. The readers find no fault with such a node.
+    // Of a text: its first variable that has no value. The readers find no fault with such a node,
+    // and return their fallback.
     const char *unset_variable;
     struct options **items;
     size_t count;
     const char *file; // NULL if it came from no file.
-    int line;
+    int line;         // Of its key, if it has one.
+    int text_line;    // Where a text begins, which may be below its key.
 } options;
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 // "<file>:<line>: <format>".
 MUST_USE tarn_error *options_fault(const options *at, const char *format, ...) PRINTF(2, 3);
+// A text as a message may show it: quoted, and with its variables' names in place of their values.
+char *options_shown(const options *node);
+// Faults `node` as an unknown `what`, and suggests the nearest of `known`, or else lists them.
+MUST_USE tarn_error *options_unknown(const options *node, const char *what,
+                                     const char *const *known);
+// Whether `node` is there and of that kind. Another kind is a fault.
+bool options_expect(const options *node, options_kind kind, tarn_error **faults);
 
 const options *options_get(const options *map, const char *key);
 // Faults each key of `map` that `keys` does not list, and a `map` that is none.
 void options_allow(const options *map, const char *const *keys, tarn_error **faults);
-// As options_get(), but absence is a fault.
+// As options_get(), but absence is a fault, unless options_allow() has just taken another key of
+// `map` for a misspelling of this one.
 const options *options_need(const options *map, const char *key, tarn_error **faults);
 
 const char *options_text(const options *map, const char *key, const char *fallback,
@@ -47,11 +58,15 @@ int64_t options_int(const options *map, const char *key, int64_t fallback, int64
                     int64_t most, tarn_error **faults);
 int64_t options_duration_us(const options *map, const char *key, int64_t fallback,
                             tarn_error **faults);
+// A size such as 512MiB or 2GB.
+int64_t options_bytes(const options *map, const char *key, int64_t fallback, tarn_error **faults);
 // The index of the value in `choices`.
 int options_choice(const options *map, const char *key, const char *const *choices, int fallback,
                    tarn_error **faults);
 // A list of texts, or one text. NULL if absent. Free it with g_strfreev().
 char **options_texts(const options *map, const char *key, tarn_error **faults);
+// The same as nodes, for faults that point at one of them. Never NULL; the caller frees the array.
+GPtrArray *options_text_nodes(const options *map, const char *key, tarn_error **faults);
 
 // A free-form value: only unquoted JSON literals are typed.
 json *options_to_json(const options *node);

@@ -1,0 +1,132 @@
+// A project: its settings and definitions, checked and linked to each other.
+//
+// Nothing changes once it is loaded, so threads may share it. All that it hands out is borrowed.
+//
+// A variable is needed only when its definition is used. Until definition_check_usable() has
+// passed, what an unset variable would have filled in is missing, so a link such as `into` may be
+// NULL.
+#pragma once
+
+#include "connectors/connector.h"
+
+#define PROJECT_FILE "tarn.yaml"
+
+// Paths are absolute.
+typedef struct {
+    const char *id;
+    const char *folder;
+    const char *lake_location;
+    const char *state_path;
+    const char *scratch_root;
+    size_t memory_bytes;
+    int threads; // 0 for the machine's cores.
+    struct {
+        int64_t versions_us, runs_us, grace_us;
+    } retention;
+} project_settings;
+
+// A kind refers only to kinds above it, and to itself.
+typedef enum {
+    DEFINITION_CONNECTOR,
+    DEFINITION_DATASET,
+    DEFINITION_SYNC,
+    DEFINITION_STEP,
+    DEFINITION_PIPELINE,
+    DEFINITION_KINDS,
+} definition_kind;
+
+// The first member of each kind of definition, so a pointer to it may be cast to that kind.
+typedef struct definition {
+    definition_kind kind;
+    const char *id;
+    const char *file; // Relative to the project's folder. NULL if it came from no file.
+    int line;
+    const options *options; // All that was written.
+    GPtrArray *uses;        // The definitions that it names.
+} definition;
+
+typedef struct {
+    definition def;
+    const connector_ops *ops;
+    const options *config;
+} connector_def;
+
+typedef struct {
+    definition def;
+    const schema *schema;
+    GPtrArray *writers; // The definitions of the syncs and steps that write to it.
+} dataset_def;
+
+// What syncs and steps have in common.
+typedef struct {
+    write_mode mode;
+    bool quarantine;
+    int retries;
+    int64_t timeout_us; // 0 for none.
+} write_policy;
+
+typedef struct {
+    definition def;
+    write_policy policy;
+    const connector_def *from;
+    const options *read;        // May be NULL.
+    checkpoint_type checkpoint; // As declared, or else as the connector implies.
+    const dataset_def *into;
+} sync_def;
+
+typedef struct {
+    const char *name;
+    const dataset_def *dataset;
+} step_input;
+
+typedef struct {
+    definition def;
+    write_policy policy;
+    const step_input *inputs; // In the order written.
+    size_t input_count;
+    const dataset_def *output;
+    const options *deleted_when; // Of a merge, in the form of the read option. May be NULL.
+    // It has either `sql` or `run`.
+    const char *sql;
+    const char *sql_file;   // Where the SQL stands: the `sql_file`, or the definition's own file.
+    int sql_line;           // The line of that file on which the SQL begins.
+    const char *const *run; // Ends with NULL.
+} step_def;
+
+typedef struct {
+    definition def;
+    const step_def *const *steps; // In the order in which they run.
+    size_t step_count;
+} pipeline_def;
+
+typedef struct project project;
+
+// The nearest folder that holds PROJECT_FILE, from `start` upward. TARN_INVALID if there is none.
+MUST_USE tarn_error *project_find_folder(const char *start, char **out);
+// Every fault of every file comes back in one chain of TARN_INVALID, by file and line.
+MUST_USE tarn_error *project_load(const char *folder, project **out);
+void project_free(project *p); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(project, project_free)
+
+const project_settings *project_settings_of(const project *p);
+const GPtrArray *project_definitions(const project *p, definition_kind kind); // As written.
+
+// NULL if there is none. For what it returns, cast to the kind's own type.
+const definition *project_get(const project *p, definition_kind kind, const char *id);
+// These fail with TARN_INVALID, and suggest the nearest id.
+MUST_USE tarn_error *project_find_dataset(const project *p, const char *id,
+                                          const dataset_def **out);
+MUST_USE tarn_error *project_find_sync(const project *p, const char *id, const sync_def **out);
+// A sync or a pipeline, or else a step.
+MUST_USE tarn_error *project_find_runnable(const project *p, const char *id,
+                                           const definition **out);
+
+// The definitions of all syncs and pipelines, each after those that write what it reads. The caller
+// frees the array.
+GPtrArray *project_run_order(const project *p);
+// The part of that order on which `target` depends, directly or not, without `target` itself.
+GPtrArray *project_upstream(const project *p, const definition *target);
+
+const char *definition_kind_name(definition_kind kind); // Such as "sync".
+// TARN_INVALID, naming each variable and its place, if `d` or what it uses has one that is not set.
+MUST_USE tarn_error *definition_check_usable(const definition *d);
