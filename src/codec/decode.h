@@ -1,0 +1,67 @@
+// Rows from files and pipes, decoded into a sink.
+//
+// A wrong row becomes a refusal of its batch. Damaged or cut-off input is TARN_REFUSED.
+#pragma once
+
+#include "base/job.h"
+#include "base/options.h"
+#include "model/sink.h"
+
+// How to read files into one schema: their format, their spelling and the mapping of their fields.
+typedef struct read_plan read_plan;
+
+// Reads the `read` options of a file connector, and adds what is wrong with them to `*faults`.
+// `path` is allowed and left to the caller. `read` may be NULL, for the defaults, and must outlive
+// the plan. With a NULL `into`, or after a fault, the plan serves only to be freed.
+read_plan *read_plan_new(const options *read, const schema *into, write_mode mode,
+                         tarn_error **faults);
+void read_plan_free(read_plan *plan); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(read_plan, read_plan_free)
+
+typedef struct {
+    const char *path;
+    const char *name; // For messages.
+} input_file;
+
+// Typed rows in a format that this folder cannot read by itself.
+typedef struct {
+    tarn_error *(*open)(void *context, const char *path, void **out);
+    const schema *(*schema)(void *self);
+    tarn_error *(*next)(void *self, batch **out); // `*out` is NULL at the end.
+    void (*close)(void *self);
+    void *context;
+} batch_reader_ops;
+
+typedef struct {
+    job *job;
+    const read_plan *plan; // Made for the sink's schema and mode.
+    const input_file *files;
+    size_t file_count;
+    const batch_reader_ops *parquet;
+    size_t piece_bytes;  // How much one lane takes. 0 to choose by the size of the input.
+    size_t buffer_bytes; // How much is read at a time. 0 for the default.
+} file_input;
+
+// Decodes the files, in order, on the job's threads.
+MUST_USE tarn_error *decode_files(const file_input *input, batch_sink *sink);
+
+// JSON Lines in the pipe format.
+typedef struct {
+    job *job;
+    const char *name;   // Of the rows' origin.
+    bool exact_numbers; // See value_syntax.
+    int fd;             // Read to its end, and left open. Not used if there is a `read`.
+    // May be NULL. Waits for up to `capacity` bytes, polling job_check(); `*size` is 0 at the end.
+    tarn_error *(*read)(void *context, char *bytes, size_t capacity, size_t *size);
+    // May be NULL. Asked while `fd` is silent: once it says yes, what `fd` holds is the end of the
+    // input, even if another process keeps the pipe open.
+    bool (*writer_exited)(void *context);
+    // Called in order for `$checkpoint`, `$complete` and `$error`, named with the `$`. Its error
+    // ends the read, and gains the line's place unless it answers `$error`. If NULL, such lines
+    // are refused rows.
+    tarn_error *(*on_directive)(void *context, const char *name, const json *argument);
+    void *context;
+} pipe_input;
+
+// Opens one lane of the sink, and closes it on success.
+MUST_USE tarn_error *decode_pipe(const pipe_input *input, batch_sink *sink);
