@@ -44,3 +44,5 @@ void run_record_finish(run_record *r, tarn_error *error);
 
 // What `--json` prints. `error` is error_describe()'s text, or null.
 json *run_record_to_json(const run_record *r);
+json *run_warnings_to_json(const run_record *r);
+json *run_text_to_json(const char *text); // With any invalid UTF-8 replaced. A null for NULL.

@@ -12,6 +12,11 @@ state_db *state_new(const char *location); // Touches nothing yet.
 void state_free(state_db *s);              // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(state_db, state_free)
 
+// Asked about a run whose process died while it was stored as running: it may have committed first.
+// If it did, this fills in what it can of `r->result`. It must not use the state.
+typedef bool (*commit_witness)(void *context, run_record *r);
+void state_set_witness(state_db *s, commit_witness witness, void *context);
+
 // Stores a record, without its steps, over what was stored for its run and position. One that is
 // running belongs to this process, and reads as failed once that has died.
 MUST_USE tarn_error *state_save_run(state_db *s, const run_record *r);

@@ -1,0 +1,55 @@
+// The lines that runs have logged.
+#include "state/access.h"
+
+const char *const log_level_names[] = {"info", "warning", "error", "program", NULL};
+
+typedef struct {
+    const char *run_id;
+    int64_t first;
+    const log_line *lines;
+    size_t count;
+} lines_to_add;
+
+static tarn_error *insert_lines(db *d, void *context) {
+    const lines_to_add *add = context;
+    for (size_t i = 0; i < add->count; i++) {
+        const log_line *line = &add->lines[i];
+        // A write that reported failure may have landed, and is then made again.
+        TRY(db_execute(d, DB_SQL_WITH("insert into log_lines values ($1, $2, $3, $4, $5, $6) "
+                                      "on conflict do nothing",
+                                      DB_TEXT(add->run_id), DB_NUMBER(add->first + (int64_t)i),
+                                      DB_NUMBER(line->at_us), DB_TEXT(log_level_names[line->level]),
+                                      DB_TEXT(line->step), DB_TEXT(line->text))));
+    }
+    return NULL;
+}
+
+tarn_error *state_add_log(state_db *s, const char *run_id, int64_t first, const log_line *lines,
+                          size_t count) {
+    return state_write(s, insert_lines, &(lines_to_add){run_id, first, lines, count});
+}
+
+typedef struct {
+    log_line_handler handler;
+    void *context;
+} line_reader;
+
+static tarn_error *pass_line(void *context, const db_value *cells) {
+    const line_reader *reader = context;
+    log_line line = {
+        .at_us = cells[0].number,
+        .level = state_name_index(log_level_names, cells[1].text, LOG_INFO),
+        .step = cells[2].text,
+        .text = cells[3].text,
+    };
+    return reader->handler(reader->context, &line);
+}
+
+tarn_error *state_read_log(state_db *s, const char *run_id, log_line_handler handler,
+                           void *context) {
+    return state_query(s,
+                       DB_SQL_WITH("select logged_at, level, step, line from log_lines "
+                                   "where run_id = $1 order by number",
+                                   DB_TEXT(run_id)),
+                       pass_line, &(line_reader){handler, context});
+}

@@ -1,0 +1,63 @@
+#include <inttypes.h>
+
+#include "state/access.h"
+
+// Instants are microseconds since 1970. An `owner` is a process: see base/identity.h.
+static const char *const runs_logs_and_locks[] = {
+    "create table runs ("
+    " run_id text not null, place bigint not null,"
+    " id text not null, kind text not null, started_by text not null, dataset text,"
+    " status text not null, owner text not null, started_at bigint not null, finished_at bigint "
+    "not null,"
+    " rows_read bigint not null, inserted bigint not null, updated bigint not null,"
+    " deleted bigint not null, rejected bigint not null,"
+    " version bigint not null, new_version bigint not null,"
+    " warnings text not null, error text not null,"
+    " primary key (run_id, place))",
+    "create index runs_by_time on runs (started_at) where place = 0",
+    "create index runs_by_id on runs (id, started_at)",
+    "create index runs_at_work on runs (owner) where status = 'running'",
+    "create table log_lines ("
+    " run_id text not null, number bigint not null, logged_at bigint not null,"
+    " level text not null, step text, line text not null,"
+    " primary key (run_id, number))",
+    "create table dataset_reads (dataset text primary key, read_at bigint not null)",
+    "create table locks ("
+    " name text primary key, token text not null, owner text not null, taken_at bigint not null)",
+    NULL,
+};
+
+// The nth takes a database to version n. One that has been released never changes.
+static const char *const *const migrations[] = {runs_logs_and_locks};
+static const int64_t newest_version = G_N_ELEMENTS(migrations);
+
+static tarn_error *read_version(db *d, int64_t *version) {
+    TRY(db_query_number(d, DB_SQL("select coalesce(max(version), 0) from migrations"), version));
+    if (*version <= newest_version)
+        return NULL;
+    tarn_error *error =
+        error_new(TARN_INVALID,
+                  "a newer Tarn has taken it to version %" PRId64 ", and this one knows %" PRId64,
+                  *version, newest_version);
+    return error_hint(error, "upgrade Tarn");
+}
+
+static tarn_error *apply_missing(db *d, G_GNUC_UNUSED void *context) {
+    int64_t version = 0;
+    TRY(read_version(d, &version)); // Another process may have come first.
+    for (; version < newest_version; version++) {
+        for (const char *const *sql = migrations[version]; *sql; sql++)
+            TRY(db_execute(d, DB_SQL(*sql)));
+        TRY(db_execute(d,
+                       DB_SQL_WITH("insert into migrations values ($1)", DB_NUMBER(version + 1))));
+    }
+    return NULL;
+}
+
+tarn_error *state_migrate(db *d) {
+    TRY(db_execute(d,
+                   DB_SQL("create table if not exists migrations (version bigint primary key)")));
+    int64_t version = 0;
+    TRY(read_version(d, &version));
+    return version == newest_version ? NULL : db_transact(d, apply_missing, NULL);
+}

@@ -1,0 +1,269 @@
+// The history of runs, and when each dataset was last read.
+#include <string.h>
+
+#include "base/identity.h"
+#include "state/access.h"
+
+#define RUN_COLUMNS                                                                                \
+    "run_id, place, id, kind, started_by, dataset, status, owner, started_at, finished_at, "       \
+    "rows_read, inserted, updated, deleted, rejected, version, new_version, warnings, error"
+#define SELECT_RUNS "select " RUN_COLUMNS " from runs "
+
+enum {
+    AT_RUN_ID,
+    AT_POSITION,
+    AT_ID,
+    AT_KIND,
+    AT_TRIGGER,
+    AT_DATASET,
+    AT_STATUS,
+    AT_OWNER,
+    AT_STARTED,
+    AT_FINISHED,
+    AT_ROWS_READ,
+    AT_INSERTED,
+    AT_UPDATED,
+    AT_DELETED,
+    AT_REJECTED,
+    AT_VERSION,
+    AT_NEW_VERSION,
+    AT_WARNINGS,
+    AT_ERROR,
+    RUN_COLUMN_COUNT
+};
+
+static const char *const error_kind_names[] = {
+    [TARN_TRANSIENT] = "transient",
+    [TARN_REFUSED] = "refused",
+    [TARN_INVALID] = "invalid",
+    [TARN_CURSOR_GAP] = "cursor_gap",
+    [TARN_CANCELLED] = "cancelled",
+    [TARN_FAILED] = "failed",
+    NULL,
+};
+
+static char *errors_to_text(const tarn_error *error) {
+    g_autoptr(json) chain = json_new_array();
+    for (; error; error = error->next) {
+        json *j = json_push(chain, json_new_object());
+        json_add(j, "kind", json_new_string(error_kind_names[error->kind]));
+        json_add(j, "message", run_text_to_json(error->message));
+        json_add(j, "hint", run_text_to_json(error->hint));
+    }
+    return json_to_text(chain);
+}
+
+static tarn_error *read_errors(const char *text, run_record *r) {
+    g_autoptr(json) chain = NULL;
+    TRY(json_parse(text, strlen(text), &chain));
+    for (size_t i = 0; i < json_count(chain); i++) {
+        const json *j = json_at(chain, i);
+        int kind = state_name_index(error_kind_names, json_text(json_get(j, "kind")), TARN_FAILED);
+        tarn_error *error = error_new(kind, "%s", json_text(json_get(j, "message")));
+        error->hint = g_strdup(json_text(json_get(j, "hint")));
+        error_add(&r->error, error);
+    }
+    return NULL;
+}
+
+static tarn_error *read_warnings(const char *text, run_record *r) {
+    g_autoptr(json) list = NULL;
+    TRY(json_parse(text, strlen(text), &list));
+    for (size_t i = 0; i < json_count(list); i++)
+        g_ptr_array_add(r->warnings, g_strdup(json_text(json_at(list, i))));
+    return NULL;
+}
+
+static tarn_error *collect_run(void *records, const db_value *cells) {
+    run_record *r = run_record_new(cells[AT_RUN_ID].text, cells[AT_KIND].text, cells[AT_ID].text,
+                                   cells[AT_TRIGGER].text);
+    g_ptr_array_add(records, r);
+    r->position = (int)cells[AT_POSITION].number;
+    r->dataset = g_strdup(cells[AT_DATASET].text);
+    r->status = state_name_index(run_status_names, cells[AT_STATUS].text, RUN_FAILED);
+    r->started_us = cells[AT_STARTED].number;
+    r->finished_us = cells[AT_FINISHED].number;
+    r->result = (txn_result){
+        .rows_read = cells[AT_ROWS_READ].number,
+        .inserted = cells[AT_INSERTED].number,
+        .updated = cells[AT_UPDATED].number,
+        .deleted = cells[AT_DELETED].number,
+        .rejected = cells[AT_REJECTED].number,
+        .version = cells[AT_VERSION].number,
+        .new_version = cells[AT_NEW_VERSION].number,
+    };
+    TRY(read_warnings(cells[AT_WARNINGS].text, r));
+    return read_errors(cells[AT_ERROR].text, r);
+}
+
+static tarn_error *put_run(db *d, const run_record *r, const char *owner) {
+    g_autoptr(json) warning_list = run_warnings_to_json(r);
+    g_autofree char *warnings = json_to_text(warning_list);
+    g_autofree char *errors = errors_to_text(r->error);
+    const db_value cells[RUN_COLUMN_COUNT] = {
+        [AT_RUN_ID] = DB_TEXT(r->run_id),
+        [AT_POSITION] = DB_NUMBER(r->position),
+        [AT_ID] = DB_TEXT(r->id),
+        [AT_KIND] = DB_TEXT(r->kind),
+        [AT_TRIGGER] = DB_TEXT(r->trigger),
+        [AT_DATASET] = DB_TEXT(r->dataset),
+        [AT_STATUS] = DB_TEXT(run_status_names[r->status]),
+        [AT_OWNER] = DB_TEXT(owner),
+        [AT_STARTED] = DB_NUMBER(r->started_us),
+        [AT_FINISHED] = DB_NUMBER(r->finished_us),
+        [AT_ROWS_READ] = DB_NUMBER(r->result.rows_read),
+        [AT_INSERTED] = DB_NUMBER(r->result.inserted),
+        [AT_UPDATED] = DB_NUMBER(r->result.updated),
+        [AT_DELETED] = DB_NUMBER(r->result.deleted),
+        [AT_REJECTED] = DB_NUMBER(r->result.rejected),
+        [AT_VERSION] = DB_NUMBER(r->result.version),
+        [AT_NEW_VERSION] = DB_NUMBER(r->result.new_version),
+        [AT_WARNINGS] = DB_TEXT(warnings),
+        [AT_ERROR] = DB_TEXT(errors),
+    };
+    TRY(db_execute(d, DB_SQL_WITH("delete from runs where run_id = $1 and place = $2",
+                                  DB_TEXT(r->run_id), DB_NUMBER(r->position))));
+    const char *insert = "insert into runs (" RUN_COLUMNS ") values ($1, $2, $3, $4, $5, $6, $7, "
+                         "$8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)";
+    return db_execute(d, &(db_statement){insert, cells, RUN_COLUMN_COUNT});
+}
+
+typedef struct {
+    const run_record *record;
+    const char *owner;
+} run_to_save;
+
+static tarn_error *save_run(db *d, void *context) {
+    const run_to_save *save = context;
+    const run_record *r = save->record;
+    TRY(put_run(d, r, save->owner));
+    if (r->status != RUN_SUCCEEDED || !r->dataset || g_str_equal(r->kind, "restore"))
+        return NULL;
+    return db_execute(d, DB_SQL_WITH("insert into dataset_reads values ($1, $2) "
+                                     "on conflict (dataset) do update set read_at = $2 "
+                                     "where dataset_reads.read_at < $2",
+                                     DB_TEXT(r->dataset), DB_NUMBER(r->started_us)));
+}
+
+tarn_error *state_save_run(state_db *s, const run_record *r) {
+    return state_write(s, save_run, &(run_to_save){r, s->owner});
+}
+
+static void judge_abandoned(const state_db *s, run_record *r) {
+    if (s->witness && r->dataset && s->witness(s->witness_context, r)) {
+        r->status = RUN_SUCCEEDED;
+        g_ptr_array_add(r->warnings, g_strdup("it committed, but its process ended before it "
+                                              "could record its counts"));
+        return;
+    }
+    r->status = RUN_FAILED;
+    r->error = error_hint(error_new(TARN_FAILED, "its process died before the run ended"),
+                          "run it again: no row is lost or repeated");
+}
+
+static tarn_error *collect_dead_owner(void *owners, const db_value *cells) {
+    if (identity_has_died(cells[0].text))
+        g_ptr_array_add(owners, g_strdup(cells[0].text));
+    return NULL;
+}
+
+// An owner's runs are read after it was found dead, so none of them can still be ending.
+static tarn_error *settle_abandoned_runs(state_db *s) {
+    g_autoptr(GPtrArray) owners = g_ptr_array_new_with_free_func(g_free);
+    TRY(state_query(s, DB_SQL("select distinct owner from runs where status = 'running'"),
+                    collect_dead_owner, owners));
+    g_autoptr(GPtrArray) runs = run_records_new();
+    for (guint i = 0; i < owners->len; i++)
+        TRY(state_query(s,
+                        DB_SQL_WITH(SELECT_RUNS "where status = 'running' and owner = $1",
+                                    DB_TEXT(owners->pdata[i])),
+                        collect_run, runs));
+    for (guint i = 0; i < runs->len; i++) {
+        judge_abandoned(s, runs->pdata[i]);
+        TRY(state_save_run(s, runs->pdata[i]));
+    }
+    return NULL;
+}
+
+static tarn_error *select_runs(state_db *s, const db_statement *statement, GPtrArray **out) {
+    TRY(settle_abandoned_runs(s));
+    g_autoptr(GPtrArray) runs = run_records_new();
+    TRY(state_query(s, statement, collect_run, runs));
+    for (guint i = 0; i < runs->len; i++) {
+        run_record *r = runs->pdata[i];
+        if (r->steps)
+            TRY(state_query(s,
+                            DB_SQL_WITH(SELECT_RUNS
+                                        "where run_id = $1 and place > 0 order by place",
+                                        DB_TEXT(r->run_id)),
+                            collect_run, r->steps));
+    }
+    *out = g_steal_pointer(&runs);
+    return NULL;
+}
+
+tarn_error *state_list_runs(state_db *s, const char *id, int64_t limit, GPtrArray **out) {
+    db_value most = DB_NUMBER(limit < 0 ? INT64_MAX : limit);
+    if (id)
+        return select_runs(s,
+                           DB_SQL_WITH(SELECT_RUNS
+                                       "where id = $1 order by started_at desc limit $2",
+                                       DB_TEXT(id), most),
+                           out);
+    return select_runs(
+        s, DB_SQL_WITH(SELECT_RUNS "where place = 0 order by started_at desc limit $1", most), out);
+}
+
+tarn_error *state_find_run(state_db *s, const char *run_id, run_record **out) {
+    g_autoptr(GPtrArray) runs = NULL;
+    TRY(select_runs(s, DB_SQL_WITH(SELECT_RUNS "where run_id = $1 and place = 0", DB_TEXT(run_id)),
+                    &runs));
+    *out = runs->len ? g_ptr_array_steal_index(runs, 0) : NULL;
+    return NULL;
+}
+
+static tarn_error *collect_read_time(void *times, const db_value *cells) {
+    json_add(times, cells[0].text, json_new_int(cells[1].number));
+    return NULL;
+}
+
+tarn_error *state_read_times(state_db *s, json **out) {
+    g_autoptr(json) times = json_new_object();
+    TRY(state_query(s, DB_SQL("select dataset, read_at from dataset_reads"), collect_read_time,
+                    times));
+    *out = g_steal_pointer(&times);
+    return NULL;
+}
+
+tarn_error *state_forget_dataset(state_db *s, const char *dataset_id) {
+    return state_execute(
+        s, DB_SQL_WITH("delete from dataset_reads where dataset = $1", DB_TEXT(dataset_id)));
+}
+
+// A run whose process died has no end, so its start counts.
+#define EXPIRED_RUNS                                                                               \
+    "from runs where place = 0 and started_at < $1 and finished_at < $1 "                          \
+    "and status not in ('queued', 'running')"
+
+static tarn_error *remove_expired(db *d, void *before_us) {
+    db_value before = DB_NUMBER(*(int64_t *)before_us);
+    TRY(db_execute(
+        d, DB_SQL_WITH("delete from log_lines where run_id in (select run_id " EXPIRED_RUNS ")",
+                       before)));
+    return db_execute(
+        d,
+        DB_SQL_WITH("delete from runs where run_id in (select run_id " EXPIRED_RUNS ")", before));
+}
+
+static tarn_error *keep_count(void *count, const db_value *cells) {
+    *(int64_t *)count = cells[0].number;
+    return NULL;
+}
+
+tarn_error *state_prune_runs(state_db *s, int64_t before_us, bool dry_run, int64_t *count) {
+    *count = 0;
+    TRY(settle_abandoned_runs(s));
+    TRY(state_query(s, DB_SQL_WITH("select count(*) " EXPIRED_RUNS, DB_NUMBER(before_us)),
+                    keep_count, count));
+    return dry_run || *count == 0 ? NULL : state_write(s, remove_expired, &before_us);
+}

@@ -1,0 +1,95 @@
+#include "base/file.h"
+#include "base/identity.h"
+#include "state/access.h"
+
+state_db *state_new(const char *location) {
+    state_db *s = g_new0(state_db, 1);
+    s->location = g_strdup(location);
+    s->owner = identity_of_this_process();
+    g_mutex_init(&s->lock);
+    return s;
+}
+
+void state_free(state_db *s) {
+    if (!s)
+        return;
+    db_close(s->db);
+    g_mutex_clear(&s->lock);
+    g_free(s->owner);
+    g_free(s->location);
+    g_free(s);
+}
+
+void state_set_witness(state_db *s, commit_witness witness, void *context) {
+    s->witness = witness;
+    s->witness_context = context;
+}
+
+static tarn_error *open_database(state_db *s) {
+    g_autofree char *folder = g_path_get_dirname(s->location);
+    TRY(file_make_folder(folder));
+    g_autoptr(db) d = NULL;
+    TRY(db_open_sqlite(s->location, &d));
+    TRY(state_migrate(d));
+    s->db = g_steal_pointer(&d);
+    return NULL;
+}
+
+static tarn_error *name_database(const state_db *s, tarn_error *error) {
+    if (!error)
+        return NULL;
+    if (error->kind == TARN_FAILED && !error->hint)
+        error = error_hint(error, "if the file is damaged, delete it: that loses the history of "
+                                  "runs, but no row and no checkpoint");
+    return error_wrap(error, "the state database %s", s->location);
+}
+
+tarn_error *state_read(state_db *s, db_work work, void *context) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&s->lock);
+    if (!s->db && !g_file_test(s->location, G_FILE_TEST_EXISTS))
+        return NULL;
+    tarn_error *error = s->db ? NULL : open_database(s);
+    return name_database(s, error ? error : work(s->db, context));
+}
+
+tarn_error *state_write(state_db *s, db_work work, void *context) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&s->lock);
+    tarn_error *error = s->db ? NULL : open_database(s);
+    return name_database(s, error ? error : db_transact(s->db, work, context));
+}
+
+typedef struct {
+    const db_statement *statement;
+    db_row_handler handler;
+    void *context;
+    tarn_error *handler_error;
+} single_statement;
+
+static tarn_error *pass_row(void *context, const db_value *cells) {
+    single_statement *single = context;
+    single->handler_error = single->handler(single->context, cells);
+    return error_copy(single->handler_error);
+}
+
+static tarn_error *run_single(db *d, void *context) {
+    single_statement *single = context;
+    return db_query(d, single->statement, single->handler ? pass_row : NULL, single);
+}
+
+tarn_error *state_query(state_db *s, const db_statement *statement, db_row_handler handler,
+                        void *context) {
+    single_statement single = {.statement = statement, .handler = handler, .context = context};
+    g_autoptr(tarn_error) error = state_read(s, run_single, &single);
+    return single.handler_error ? single.handler_error : g_steal_pointer(&error);
+}
+
+tarn_error *state_execute(state_db *s, const db_statement *statement) {
+    return state_write(s, run_single, &(single_statement){.statement = statement});
+}
+
+int state_name_index(const char *const *names, const char *name, int fallback) {
+    for (int i = 0; names[i]; i++)
+        if (g_strcmp0(names[i], name) == 0)
+            return i;
+    return fallback;
+}
