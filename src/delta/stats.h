@@ -7,6 +7,9 @@
 // date and timestamp columns, those that every reader handles. The list never grows afterwards,
 // since some readers drop a file that lacks bounds for a listed column.
 json *delta_bounded_columns(const schema *s);
+// Whether the schema has this column, with a type and a name whose bounds every reader handles.
+// Wherever a list of bounded columns is taken, other names in it are passed over.
+bool delta_can_bound(const schema *s, const char *name);
 
 typedef struct delta_stats delta_stats;
 

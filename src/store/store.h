@@ -52,3 +52,6 @@ struct store {
 MUST_USE tarn_error *store_open(const char *location, store **out);
 void store_close(store *s); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(store, store_close)
+
+// Whether a key that came from elsewhere stays below the folder that it is relative to.
+bool store_key_is_inside(const char *key);
