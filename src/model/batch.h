@@ -76,6 +76,10 @@ typedef struct {
 
 // Empty, with every cell null and every change an upsert. `capacity` is at most BATCH_ROWS.
 batch *batch_new(const schema *s, size_t capacity);
+// The same, but its cells hold garbage: once it is filled, call batch_zero_nulls().
+batch *batch_new_unzeroed(const schema *s, size_t capacity);
+// Null cells are zeros in any batch that is handed on, so that whole columns can be copied.
+void batch_zero_nulls(batch *b);
 void batch_free(batch *b); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(batch, batch_free)
 
@@ -90,14 +94,36 @@ static inline const char *bytes_cell_data(const bytes_cell *cell) {
     return cell->small.size <= BYTES_CELL_INLINE ? cell->small.data : cell->large.data;
 }
 
+// Copies the bytes into the cell, or into `memory` if they are too many. Short runs are moved in
+// overlapping pieces of fixed size, which need no call.
+static inline void bytes_cell_set(bytes_cell *cell, arena *memory, const char *data, size_t size) {
+    *cell = (bytes_cell){.small.size = (uint32_t)size};
+    char *into = cell->small.data;
+    if (size > BYTES_CELL_INLINE) {
+        memcpy(cell->large.prefix, data, sizeof cell->large.prefix);
+        cell->large.data = memcpy(arena_bytes(memory, size), data, size);
+    } else if (size >= 4) {
+        memcpy(into, data, 4);
+        memcpy(into + size / 2 - 2, data + size / 2 - 2, 4);
+        memcpy(into + size - 4, data + size - 4, 4);
+    } else if (size > 0) {
+        into[0] = data[0];
+        into[size / 2] = data[size / 2];
+        into[size - 1] = data[size - 1];
+    }
+}
+
 // The cell must not be null. Bytes are borrowed from the batch.
 value batch_get(const batch *b, size_t column_index, size_t row);
 // Unchecked: for values that have been through a builder before. Bytes are copied.
 void batch_set(batch *b, size_t column_index, size_t row, value v);
+void batch_set_null(batch *b, size_t column_index, size_t row);
 // Keeps the rows whose flag is set, in order.
 void batch_keep(batch *b, const bool *flags);
 // A copy of `count` rows from `first` on, without the refusals.
 batch *batch_slice(const batch *b, size_t first, size_t count);
+// Keeps a copy of the refusal, in order of place, and mends any text that is not valid UTF-8.
+void batch_add_refusal(batch *b, const refusal *r);
 // Refuses a row that a later check found wrong. It becomes a CHANGE_SEEN, keyed dataset or not.
 void batch_refuse(batch *b, size_t row, const char *column_name, const char *cause);
 

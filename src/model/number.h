@@ -1,0 +1,67 @@
+// Numbers to and from digits, exactly and whatever the locale.
+#pragma once
+
+#include "model/value.h"
+
+enum {
+    DECIMAL_DIGITS = 38,
+    DEFAULT_DECIMAL_SCALE = 9
+};
+
+extern const uint128 powers_of_ten[DECIMAL_DIGITS + 1];
+
+// `digits` times ten to the `exponent`.
+typedef struct {
+    uint128 digits;
+    int64_t exponent;
+    bool negative;
+    bool too_long; // It has more than DECIMAL_DIGITS significant digits; `digits` holds the first.
+} numeral;
+
+typedef enum {
+    NUMBER_FITS,
+    NUMBER_TOO_FINE,
+    NUMBER_TOO_LARGE,
+} number_fit;
+
+// An optional sign, digits with an optional point, and an optional exponent.
+bool numeral_read(const char *text, size_t size, numeral *out);
+numeral numeral_of_scaled(int128 scaled, int scale);
+numeral numeral_of_float(double finite); // The shortest that reads back the same.
+bool numeral_equal(numeral a, numeral b);
+
+// The number times ten to the `scale`, in at most `precision` digits. What is too fine is rounded
+// down, for the caller to refuse or to count.
+number_fit numeral_to_scaled(const numeral *n, int precision, int scale, int128 *out);
+number_fit numeral_to_int64(const numeral *n, int64_t *out);
+double numeral_to_float(const numeral *n); // The nearest. It must not be `too_long`.
+
+// The nearest float to a text that numeral_read() takes. It may be infinite.
+double float_read(const char *text, size_t size);
+void float_write(GString *out, double number);
+void scaled_write(GString *out, int128 scaled, int scale); // Without padding zeros.
+
+// Reads what most data holds: an optional minus, and up to 18 digits with a point among them or
+// none. False says nothing of other texts.
+static inline bool number_read_short(const char *text, size_t size, int64_t *digits, int *scale) {
+    bool negative = size > 0 && text[0] == '-';
+    if (size - negative - 1 >= 18)
+        return false;
+    int64_t sum = 0;
+    *scale = 0;
+    for (size_t at = negative; at < size; at++) {
+        unsigned digit = (unsigned char)text[at] - (unsigned)'0';
+        if (digit < 10)
+            sum = sum * 10 + digit;
+        else if (text[at] == '.' && *scale == 0 && at + 1 < size)
+            *scale = (int)(size - at - 1);
+        else
+            return false;
+    }
+    *digits = negative ? -sum : sum;
+    return true;
+}
+
+static inline uint128 int128_magnitude(int128 number) {
+    return number < 0 ? -(uint128)number : (uint128)number;
+}

@@ -1,0 +1,117 @@
+#include "model/schema.h"
+
+const char *const write_mode_names[] = {"snapshot", "append", "merge", NULL};
+const char *const tie_rule_names[] = {"fail", "keep", "replace", NULL};
+
+schema *schema_new(void) {
+    schema *s = g_atomic_rc_box_new0(schema);
+    s->sequence = -1;
+    return s;
+}
+
+schema *schema_ref(const schema *s) {
+    return g_atomic_rc_box_acquire((schema *)s);
+}
+
+static void schema_clear(void *box) {
+    schema *s = box;
+    for (size_t i = 0; i < s->column_count; i++)
+        g_free(s->columns[i].name);
+    for (size_t i = 0; i < s->check_count; i++) {
+        g_free(s->checks[i].name);
+        g_free(s->checks[i].sql);
+    }
+    g_free(s->columns);
+    g_free(s->key);
+    g_free(s->partition);
+    g_free(s->description);
+    g_free(s->checks);
+}
+
+void schema_unref(schema *s) {
+    if (s)
+        g_atomic_rc_box_release_full(s, schema_clear);
+}
+
+void schema_add_column(schema *s, const char *name, column_type type, bool nullable) {
+    s->columns = g_renew(column, s->columns, s->column_count + 1);
+    s->columns[s->column_count++] = (column){g_strdup(name), type, nullable};
+}
+
+void schema_add_key(schema *s, size_t column_index) {
+    s->key = g_renew(size_t, s->key, s->key_count + 1);
+    s->key[s->key_count++] = column_index;
+}
+
+void schema_add_partition(schema *s, size_t column_index) {
+    s->partition = g_renew(size_t, s->partition, s->partition_count + 1);
+    s->partition[s->partition_count++] = column_index;
+}
+
+void schema_add_check(schema *s, const dataset_check *check) {
+    dataset_check copy = *check;
+    copy.name = g_strdup(check->name);
+    copy.sql = g_strdup(check->sql);
+    s->checks = g_renew(dataset_check, s->checks, s->check_count + 1);
+    s->checks[s->check_count++] = copy;
+}
+
+schema *schema_copy(const schema *s) {
+    schema *copy = schema_new();
+    for (size_t i = 0; i < s->column_count; i++)
+        schema_add_column(copy, s->columns[i].name, s->columns[i].type, s->columns[i].nullable);
+    for (size_t i = 0; i < s->key_count; i++)
+        schema_add_key(copy, s->key[i]);
+    for (size_t i = 0; i < s->partition_count; i++)
+        schema_add_partition(copy, s->partition[i]);
+    for (size_t i = 0; i < s->check_count; i++)
+        schema_add_check(copy, &s->checks[i]);
+    copy->sequence = s->sequence;
+    copy->on_tie = s->on_tie;
+    copy->microseconds = s->microseconds;
+    copy->description = g_strdup(s->description);
+    return copy;
+}
+
+int schema_find(const schema *s, const char *name) {
+    for (size_t i = 0; i < s->column_count; i++)
+        if (g_str_equal(s->columns[i].name, name))
+            return (int)i;
+    return -1;
+}
+
+static bool lists(const size_t *indexes, size_t count, size_t wanted) {
+    for (size_t i = 0; i < count; i++)
+        if (indexes[i] == wanted)
+            return true;
+    return false;
+}
+
+bool schema_in_key(const schema *s, size_t column_index) {
+    return lists(s->key, s->key_count, column_index);
+}
+
+bool schema_in_partition(const schema *s, size_t column_index) {
+    return lists(s->partition, s->partition_count, column_index);
+}
+
+schema *schema_project(const schema *s, const size_t *column_indexes, size_t count) {
+    schema *part = schema_new();
+    for (size_t i = 0; i < count; i++) {
+        const column *c = &s->columns[column_indexes[i]];
+        schema_add_column(part, c->name, c->type, c->nullable);
+    }
+    return part;
+}
+
+bool schema_same_columns(const schema *a, const schema *b) {
+    if (a->column_count != b->column_count)
+        return false;
+    for (size_t i = 0; i < a->column_count; i++) {
+        const column *x = &a->columns[i], *y = &b->columns[i];
+        if (!g_str_equal(x->name, y->name) || !type_equal(x->type, y->type) ||
+            x->nullable != y->nullable)
+            return false;
+    }
+    return true;
+}
