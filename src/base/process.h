@@ -1,0 +1,39 @@
+// A program at work: its output is read, its standard error is logged, and its input is fed.
+//
+// No order of its reads and writes can deadlock, and it need not read its input. For one thread at
+// a time; only the feed runs on another.
+#pragma once
+
+#include "base/job.h"
+
+typedef struct process process;
+
+// Writes the program's input with process_write(). If it fails, so does process_read(), and the
+// program never sees its input end.
+typedef tarn_error *(*process_feed)(void *context, process *p);
+
+// All is borrowed, and must outlive the process. The lists end with NULL.
+typedef struct {
+    job *job;
+    const char *const *command;
+    const char *folder;
+    const char *const *environment;
+    const char *const *secrets; // Blanked in the log and in errors. May be NULL.
+    process_feed feed;          // NULL for an empty input.
+    void *feed_context;
+    int64_t stop_grace_us; // From SIGTERM to SIGKILL.
+} process_settings;
+
+MUST_USE tarn_error *process_start(const process_settings *settings, process **out);
+// Stops the program if it is still at work, and ends whatever it has started. Accepts NULL.
+void process_free(process *p);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(process, process_free)
+
+// Waits for up to `capacity` bytes of output. `*size` is 0 at the end, which comes only once the
+// program has exited with status 0: any other ending is an error that quotes its last words.
+MUST_USE tarn_error *process_read(process *p, char *bytes, size_t capacity, size_t *size);
+// For the feed alone, which must pass an error on: it may only mean that no more is wanted.
+MUST_USE tarn_error *process_write(process *p, const char *bytes, size_t size);
+
+// The program's own words, made fit to show: valid UTF-8, without NULs or secrets.
+char *process_quote(const process *p, const char *bytes, size_t size);

@@ -1,0 +1,24 @@
+#include "connectors/connector.h"
+
+#include "connectors/exec.h"
+#include "connectors/file.h"
+
+static const connector_ops *const connectors[] = {&exec_connector, &file_connector};
+
+const connector_ops *connector_find(const char *type) {
+    for (size_t i = 0; i < G_N_ELEMENTS(connectors); i++)
+        if (g_strcmp0(connectors[i]->type, type) == 0)
+            return connectors[i];
+    return NULL;
+}
+
+const char *const *connector_types(void) {
+    static const char *types[G_N_ELEMENTS(connectors) + 1];
+    static gsize listed;
+    if (g_once_init_enter(&listed)) {
+        for (size_t i = 0; i < G_N_ELEMENTS(connectors); i++)
+            types[i] = connectors[i]->type;
+        g_once_init_leave(&listed, 1);
+    }
+    return types;
+}

@@ -1,0 +1,95 @@
+#include "connectors/exec.h"
+
+#include <string.h>
+
+#include "connectors/program.h"
+
+typedef struct {
+    connector_context host;
+    const options *config;
+    char **command;
+} exec;
+
+static void check_env(const options *env, tarn_error **faults) {
+    if (env->kind != OPTIONS_MAP) {
+        error_add(faults, error_hint(options_fault(env, "env must map names to values"),
+                                     "write env: {NAME: value}"));
+        return;
+    }
+    for (size_t i = 0; i < env->count; i++) {
+        const char *name = env->items[i]->key;
+        if (!*name || strchr(name, '='))
+            error_add(faults, options_fault(env->items[i],
+                                            "a variable's name cannot be empty or hold \"=\""));
+        options_text(env, name, NULL, faults);
+    }
+}
+
+static void exec_check_config(const options *config, tarn_error **faults) {
+    options_allow(config, NAMES("type", "command", "config", "env"), faults);
+    const options *command = options_need(config, "command", faults);
+    g_strfreev(options_texts(config, "command", faults));
+    if (command && command->kind == OPTIONS_LIST && command->count == 0)
+        error_add(faults, error_hint(options_fault(command, "command names no program"),
+                                     "write command: [program, argument]"));
+    const options *env = options_get(config, "env");
+    if (env)
+        check_env(env, faults);
+}
+
+// Whatever stands in `read` is the program's own affair.
+static void exec_check_read(G_GNUC_UNUSED const options *sync, G_GNUC_UNUSED const options *read,
+                            G_GNUC_UNUSED const schema *into, G_GNUC_UNUSED write_mode mode,
+                            G_GNUC_UNUSED tarn_error **faults) {
+}
+
+static tarn_error *exec_open(const connector_context *context, const options *config, void **out) {
+    tarn_error *faults = NULL;
+    g_auto(GStrv) command = options_texts(config, "command", &faults);
+    TRY(faults);
+    exec *e = g_new(exec, 1);
+    *e = (exec){.host = *context, .config = config, .command = g_steal_pointer(&command)};
+    *out = e;
+    return NULL;
+}
+
+static json *free_form(const options *node) {
+    return node ? options_to_json(node) : json_new_object();
+}
+
+static tarn_error *exec_read(void *self, const read_request *request, batch_sink *sink) {
+    const exec *e = self;
+    g_autoptr(json) context = json_new_object();
+    json_add(context, "sync_id", json_new_string(request->sync_id));
+    json_add(context, "run_id", json_new_string(request->run_id));
+    json_add(context, "config", free_form(options_get(e->config, "config")));
+    json_add(context, "read", free_form(request->read));
+    json_add(context, "full", json_new_boolean(request->full));
+    if (request->checkpoint->type.any || request->checkpoint->type.fields)
+        json_add(context, "checkpoint", json_copy(request->checkpoint->value));
+
+    program p = {
+        .host = &e->host,
+        .command = (const char *const *)e->command,
+        .env = options_get(e->config, "env"),
+        .definitions = {e->config, request->read},
+        .context = context,
+        .checkpoint = request->checkpoint,
+        .must_complete = request->full,
+    };
+    return program_read(&p, sink);
+}
+
+static void exec_close(void *self) {
+    g_strfreev(((exec *)self)->command);
+    g_free(self);
+}
+
+const connector_ops exec_connector = {
+    .type = "exec",
+    .check_config = exec_check_config,
+    .check_read = exec_check_read,
+    .open = exec_open,
+    .read = exec_read,
+    .close = exec_close,
+};
