@@ -1,0 +1,34 @@
+#include "cli/arguments.h"
+#include "cli/console.h"
+#include "cli/words.h"
+
+static tarn_error *check(invocation *call) {
+    TRY(workspace_check(call->workspace));
+    g_autoptr(json) summary = json_new_object();
+    g_autoptr(GString) counts = g_string_new(NULL);
+    const char *id = project_settings_of(call->project)->id;
+    json_add(summary, "project", json_new_string(id));
+    for (definition_kind kind = 0; kind < DEFINITION_KINDS; kind++) {
+        int64_t count = project_definitions(call->project, kind)->len;
+        const char *noun = definition_kind_name(kind);
+        g_autofree char *section = g_strconcat(noun, "s", NULL);
+        json_add(summary, section, json_new_int(count));
+        if (count)
+            g_string_append_printf(counts, "%s%s", counts->len ? ", " : "",
+                                   words_plural(count, noun).text);
+    }
+    if (call->json)
+        console_json(g_steal_pointer(&summary));
+    else
+        console_print("%s is in order: %s.\n", id, counts->len ? counts->str : "nothing defined");
+    return NULL;
+}
+
+const command command_check = {
+    .name = "check",
+    .operands = "",
+    .summary = "Check every definition, and change nothing",
+    .details = "Also holds the definitions against the stored datasets, and binds all SQL.",
+    .examples = NAMES("tarn check"),
+    .run = check,
+};

@@ -1,0 +1,65 @@
+#include "cli/command.h"
+
+#include "base/text.h"
+#include "cli/console.h"
+
+#define COMMANDS(...) ((const command *const[]){__VA_ARGS__, NULL})
+
+const command_section command_sections[] = {
+    {"Start", COMMANDS(&command_init, &command_check, &command_help)},
+    {"Move data", COMMANDS(&command_run, &command_write)},
+    {"Read data", COMMANDS(&command_query, &command_rows, &command_datasets, &command_describe)},
+    {"Look back", COMMANDS(&command_runs, &command_logs, &command_rejects, &command_versions,
+                           &command_diff, &command_restore)},
+    {"Checkpoints",
+     COMMANDS(&command_checkpoint_show, &command_checkpoint_set, &command_checkpoint_reset)},
+    {"Files in rows", COMMANDS(&command_blob_put, &command_blob_get, &command_blob_stat)},
+    {"Upkeep", COMMANDS(&command_maintain, &command_verify, &command_drop)},
+    {0},
+};
+
+const flag common_flags[] = {
+    {"-C", "DIR", "Work in the project DIR, as if started there"},
+    {"--json", NULL, "Print one JSON object a line"},
+    {"--help", NULL, "Show help, with examples"},
+    {0},
+};
+
+static bool has_name(const command *c, const char *name) {
+    size_t size = strlen(name);
+    return strncmp(c->name, name, size) == 0 && (c->name[size] == '\0' || c->name[size] == ' ');
+}
+
+GPtrArray *commands_named(const char *name) {
+    GPtrArray *found = g_ptr_array_new();
+    for (const command_section *section = command_sections; section->title; section++) {
+        for (const command *const *c = section->commands; *c; c++) {
+            if (!name || has_name(*c, name))
+                g_ptr_array_add(found, (void *)*c);
+        }
+    }
+    return found;
+}
+
+tarn_error *command_unknown(const char *name) {
+    g_autoptr(GPtrArray) all = commands_named(NULL);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < all->len; i++) {
+        const char *whole = ((const command *)all->pdata[i])->name;
+        g_ptr_array_add(names, g_strndup(whole, strcspn(whole, strchr(name, ' ') ? "" : " ")));
+    }
+    g_ptr_array_add(names, NULL);
+    const char *nearest = text_nearest(name, (const char *const *)names->pdata);
+    g_autofree char *shown = text_excerpt(name, strlen(name));
+    tarn_error *e = error_new(TARN_INVALID, "there is no command %s", shown);
+    return nearest ? error_hint(e, "did you mean `tarn %s`?", nearest)
+                   : error_hint(e, "`tarn help` lists the commands");
+}
+
+void invocation_fail(invocation *call, tarn_error *error) {
+    if (!error)
+        return;
+    console_error(error);
+    call->status = MAX(call->status, error->kind == TARN_INVALID ? 2 : 1);
+    error_free(error);
+}

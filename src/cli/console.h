@@ -1,0 +1,34 @@
+// Standard output for results, and standard error for all else. For one thread at a time.
+//
+// Whatever goes to a terminal passes through here, and has its control characters escaped.
+#pragma once
+
+#include "codec/grid.h"
+
+GString *console_buffer(void); // What is appended goes out with the next flush.
+void console_print(const char *format, ...) PRINTF(1, 2);
+void console_json(json *object); // As one line. Takes it.
+grid *console_grid(void);        // Fitted to the terminal, if it writes to one.
+bool console_is_terminal(void);
+
+// Writes the buffer if it has grown large. A loop that prints calls it, and stops when it fails.
+MUST_USE tarn_error *console_drain(void);
+// Writes the buffer now. Work goes on after a failure, which console_close() reports.
+void console_flush(void);
+// As console_flush(), for a command that must know at once.
+MUST_USE tarn_error *console_settle(void);
+MUST_USE tarn_error *console_print_file(const char *path);
+// Results go to `fd` from now on. `name` is borrowed, and serves messages.
+MUST_USE tarn_error *console_redirect(int fd, const char *name);
+const char *console_name(void);
+// Whether the reader of standard output has gone, as `head` does. That is no fault.
+bool console_reader_left(void);
+// Takes how the command ended, and returns what to report of that and of its output.
+MUST_USE tarn_error *console_close(tarn_error *outcome);
+
+void console_note(const char *format, ...) PRINTF(1, 2); // A line on standard error.
+void console_error(const tarn_error *error);
+void console_warnings(GPtrArray *texts); // Takes them.
+bool console_is_watched(void);           // Standard error is a terminal.
+// One line that the next output replaces. Shown only where it is watched.
+void console_progress(const char *format, ...) PRINTF(1, 2);

@@ -1,0 +1,105 @@
+#include "cli/arguments.h"
+#include "cli/console.h"
+#include "cli/lookup.h"
+#include "cli/words.h"
+#include "lake/history.h"
+
+typedef struct {
+    const schema *schema;
+    int64_t added, changed, removed;
+} tally;
+
+static tarn_error *print_json(void *unused, const char *before, const char *after) {
+    (void)unused;
+    const char *change = !before ? "added" : after ? "changed" : "removed";
+    console_print("{\"change\":\"%s\",\"before\":%s,\"after\":%s}\n", change,
+                  before ? before : "null", after ? after : "null");
+    return console_drain();
+}
+
+static void print_value(const json *v) {
+    g_autofree char *text = v ? json_to_text(v) : NULL;
+    console_print("%s", text ? text : "null");
+}
+
+static bool same_value(const json *a, const json *b) {
+    if (json_kind_of(a) == JSON_NULL || json_kind_of(b) == JSON_NULL)
+        return json_kind_of(a) == json_kind_of(b);
+    return json_equal(a, b);
+}
+
+static void print_cell_change(const char *name, const json *before, const json *after) {
+    if (same_value(json_get(before, name), json_get(after, name)))
+        return;
+    console_print("  %s: ", name);
+    print_value(json_get(before, name));
+    console_print(" -> ");
+    print_value(json_get(after, name));
+}
+
+// The key, then only the cells that differ.
+static void print_change(const schema *s, const json *before, const json *after) {
+    g_autoptr(json) key = json_new_object();
+    for (size_t i = 0; i < s->key_count; i++) {
+        const char *name = s->columns[s->key[i]].name;
+        json_add(key, name, json_copy(json_get(after, name)));
+    }
+    console_print("~ ");
+    print_value(key);
+    for (size_t i = 0; i < json_count(after); i++)
+        print_cell_change(json_key_at(after, i), before, after);
+    for (size_t i = 0; i < json_count(before); i++) {
+        if (!json_get(after, json_key_at(before, i)))
+            print_cell_change(json_key_at(before, i), before, after);
+    }
+    console_print("\n");
+}
+
+static void print_changed_row(const schema *s, const char *before, const char *after) {
+    g_autoptr(json) old_row = NULL;
+    g_autoptr(json) new_row = NULL;
+    g_autoptr(tarn_error) too_deep = json_parse(before, strlen(before), &old_row);
+    if (!too_deep)
+        too_deep = json_parse(after, strlen(after), &new_row);
+    // A value nested to the very limit is past it inside its row.
+    if (too_deep)
+        console_print("~ %s -> %s\n", before, after);
+    else
+        print_change(s, old_row, new_row);
+}
+
+static tarn_error *print_text(void *context, const char *before, const char *after) {
+    tally *t = context;
+    t->added += !before;
+    t->removed += !after;
+    t->changed += before && after;
+    if (before && after)
+        print_changed_row(t->schema, before, after);
+    else
+        console_print("%c %s\n", after ? '+' : '-', after ? after : before);
+    return console_drain();
+}
+
+static tarn_error *diff(invocation *call) {
+    g_autoptr(table) from = NULL;
+    g_autoptr(table) to = NULL;
+    TRY(lookup_table(call, operand(call, 0), operand(call, 1), &from));
+    TRY(lookup_table(call, operand(call, 0), operand(call, 2), &to));
+    if (call->json)
+        return history_diff(from, to, print_json, NULL);
+    tally t = {.schema = table_schema(to)};
+    TRY(history_diff(from, to, print_text, &t));
+    console_print("%s added, %s changed, %s removed\n", words_count(t.added).text,
+                  words_count(t.changed).text, words_count(t.removed).text);
+    return NULL;
+}
+
+const command command_diff = {
+    .name = "diff",
+    .operands = "DATASET FROM TO",
+    .summary = "Show the rows that differ between two versions",
+    .details = "Rows are matched by key, or without one by content. + marks a row that was added,\n"
+               "~ one that changed, and - one that was removed.",
+    .examples = NAMES("tarn diff shop.orders 0 1"),
+    .run = diff,
+};

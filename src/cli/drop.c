@@ -1,0 +1,39 @@
+#include "cli/arguments.h"
+#include "cli/console.h"
+#include "cli/lookup.h"
+
+static tarn_error *drop(invocation *call) {
+    const char *id = operand(call, 0);
+    TRY(lookup_dataset(call, id));
+    if (!flag_given(call, "--yes")) {
+        tarn_error *e = error_new(
+            TARN_INVALID, "this would remove every version of %s and its checkpoints for good", id);
+        return error_hint(e, "add --yes if you mean it");
+    }
+    // The dataset is not opened, so that a damaged one can be dropped too.
+    lake *l = workspace_lake(call->workspace);
+    g_autoptr(GPtrArray) stored = NULL;
+    TRY(lake_list(l, &stored));
+    bool was_stored = g_ptr_array_find_with_equal_func(stored, id, g_str_equal, NULL);
+    TRY(lake_drop(l, id));
+    TRY(state_forget_dataset(workspace_state(call->workspace), id));
+    if (!call->json) {
+        console_print(was_stored ? "Dropped %s.\n" : "Nothing was stored for %s.\n", id);
+        return NULL;
+    }
+    json *object = json_new_object();
+    json_add(object, "dataset", json_new_string(id));
+    json_add(object, "dropped", json_new_boolean(was_stored));
+    console_json(object);
+    return NULL;
+}
+
+const command command_drop = {
+    .name = "drop",
+    .operands = "DATASET",
+    .summary = "Remove a dataset with all its versions",
+    .details = "Its definition stays, so the next run builds it again from the beginning.",
+    .flags = FLAGS({"--yes", NULL, "Confirm: this cannot be undone"}),
+    .examples = NAMES("tarn drop shop.sales --yes"),
+    .run = drop,
+};

@@ -1,0 +1,34 @@
+#include "cli/interrupt.h"
+
+#include <signal.h>
+#include <time.h>
+#include <unistd.h>
+
+atomic_bool interrupted;
+
+// Wrappers such as `timeout` deliver one request twice, so a prompt repeat is not impatience.
+// Ending at once is safe: to the lake it is a crash like any other.
+static void on_signal(int number) {
+    (void)number;
+    static _Atomic time_t first;
+    time_t now = time(NULL);
+    if (!interrupted)
+        first = now;
+    else if (now > first + 1)
+        _exit(1);
+    interrupted = true;
+}
+
+void interrupt_catch(void) {
+    struct sigaction cancel = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &cancel, NULL);
+    sigaction(SIGTERM, &cancel, NULL);
+    // These become errors of the write that met them.
+    struct sigaction ignore = {.sa_handler = SIG_IGN};
+    sigaction(SIGPIPE, &ignore, NULL);
+    sigaction(SIGXFSZ, &ignore, NULL);
+}
+
+tarn_error *interrupt_check(void) {
+    return interrupted ? error_new(TARN_CANCELLED, "cancelled") : NULL;
+}

@@ -1,0 +1,11 @@
+// Ctrl-C and SIGTERM cancel the work in hand. A second one, a moment later, ends the process.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/error.h"
+
+extern atomic_bool interrupted;
+
+void interrupt_catch(void);
+MUST_USE tarn_error *interrupt_check(void); // TARN_CANCELLED once interrupted.

@@ -1,0 +1,44 @@
+#include "cli/arguments.h"
+#include "cli/console.h"
+#include "cli/lookup.h"
+#include "cli/report.h"
+#include "codec/display.h"
+
+static tarn_error *print_json(void *unused, const log_line *line) {
+    (void)unused;
+    json *object = json_new_object();
+    json_add(object, "at", instant_to_json(line->at_us));
+    json_add(object, "level", json_new_string(log_level_names[line->level]));
+    json_add(object, "step", json_new_string(line->step));
+    json_add(object, "text", json_new_string(line->text));
+    console_json(object);
+    return console_drain();
+}
+
+static tarn_error *print_text(void *unused, const log_line *line) {
+    (void)unused;
+    g_autofree char *at = timestamp_to_text(line->at_us);
+    console_print("%.23sZ  %-7s  ", at, log_level_names[line->level]);
+    if (line->step)
+        console_print("%s: ", line->step);
+    display_escape(console_buffer(), line->text, strlen(line->text), "\n\t");
+    console_print("\n");
+    return console_drain();
+}
+
+static tarn_error *logs(invocation *call) {
+    g_autoptr(run_record) record = NULL;
+    TRY(lookup_run(call, operand(call, 0), &record));
+    return state_read_log(workspace_state(call->workspace), record->run_id,
+                          call->json ? print_json : print_text, NULL);
+}
+
+const command command_logs = {
+    .name = "logs",
+    .operands = "RUN",
+    .summary = "Print a run's log",
+    .details = "RUN is a run's id, or the id of a sync, pipeline or step for its newest run.\n"
+               "The log holds what the run's programs wrote to standard error.",
+    .examples = NAMES("tarn logs sync-orders"),
+    .run = logs,
+};

@@ -1,0 +1,76 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "cli/arguments.h"
+#include "cli/console.h"
+#include "cli/interrupt.h"
+#include "cli/output_file.h"
+#include "cli/report.h"
+
+// Else a data file could be given the number of a closed standard stream, and be printed into.
+static void occupy_closed_streams(void) {
+    int fd = open("/dev/null", O_RDONLY);
+    while (fd >= 0 && fd <= STDERR_FILENO)
+        fd = open("/dev/null", O_RDONLY);
+    close(fd);
+}
+
+static tarn_error *enter_folder(const char *folder) {
+    if (!folder || chdir(folder) == 0)
+        return NULL;
+    tarn_error *e = error_from_errno("cannot work in %s", folder);
+    e->kind = TARN_INVALID;
+    return error_hint(e, "-C takes a project's folder; `tarn init DIR` makes one");
+}
+
+static tarn_error *find_project(const invocation *call, char **folder) {
+    g_autofree char *here = g_get_current_dir();
+    if (!flag_given(call, "-C"))
+        return project_find_folder(here, folder);
+    if (!g_file_test(PROJECT_FILE, G_FILE_TEST_EXISTS)) {
+        tarn_error *e = error_new(TARN_INVALID, "%s has no " PROJECT_FILE, flag_text(call, "-C"));
+        return error_hint(e, "-C takes a project's folder; `tarn init DIR` makes one");
+    }
+    *folder = g_steal_pointer(&here);
+    return NULL;
+}
+
+static tarn_error *run_to_its_output(invocation *call) {
+    g_autoptr(output_file) file = NULL;
+    if (flag_given(call, "--output"))
+        TRY(output_file_open(flag_text(call, "--output"), &file));
+    TRY(call->command->run(call));
+    return file ? output_file_commit(file) : NULL;
+}
+
+static tarn_error *run_in_project(invocation *call) {
+    g_autofree char *folder = NULL;
+    TRY(find_project(call, &folder));
+    g_autoptr(project) p = NULL;
+    TRY(project_load(folder, &p));
+
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    workspace_settings settings = {.cancelled = &interrupted, .tarn_bin = self};
+    report_observe(call, &settings);
+    g_autoptr(workspace) w = NULL;
+    TRY(workspace_open(p, &settings, &w));
+    call->project = p;
+    call->workspace = w;
+    tarn_error *outcome = run_to_its_output(call);
+    console_warnings(job_take_warnings(workspace_lake(w)->job));
+    return outcome;
+}
+
+static tarn_error *dispatch(char **arguments, invocation *call) {
+    TRY(arguments_parse(arguments, call));
+    TRY(enter_folder(flag_text(call, "-C")));
+    return call->command->standalone ? call->command->run(call) : run_in_project(call);
+}
+
+int main(int count, char **arguments) {
+    occupy_closed_streams();
+    interrupt_catch();
+    g_auto(invocation) call = {0};
+    invocation_fail(&call, console_close(dispatch(arguments + MIN(count, 1), &call)));
+    return call.status;
+}

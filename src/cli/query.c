@@ -1,0 +1,132 @@
+#include "cli/arguments.h"
+#include "cli/console.h"
+#include "cli/words.h"
+#include "codec/encode.h"
+
+typedef enum {
+    RESULT_TABLE,
+    RESULT_CSV,
+    RESULT_JSONL,
+    RESULT_PARQUET,
+} result_format;
+
+static const char *const format_names[] = {"table", "csv", "jsonl", "parquet", NULL};
+
+static result_format format_of_file(const char *path, result_format otherwise) {
+    static const struct {
+        const char *suffix;
+        result_format format;
+    } known[] = {{".csv", RESULT_CSV},
+                 {".jsonl", RESULT_JSONL},
+                 {".ndjson", RESULT_JSONL},
+                 {".parquet", RESULT_PARQUET}};
+    const char *suffix = path ? strrchr(path, '.') : NULL;
+    for (size_t i = 0; suffix && i < G_N_ELEMENTS(known); i++) {
+        if (g_ascii_strcasecmp(suffix, known[i].suffix) == 0)
+            return known[i].format;
+    }
+    return otherwise;
+}
+
+static tarn_error *choose_format(const invocation *call, result_format *out) {
+    const char *path = flag_text(call, "--output");
+    int format = (int)format_of_file(path, call->json ? RESULT_JSONL : RESULT_TABLE);
+    TRY(flag_choice(call, "--format", format_names, &format));
+    *out = (result_format)format;
+    if (call->json && !path && format != RESULT_JSONL)
+        return error_new(TARN_INVALID, "--json and --format %s disagree", format_names[format]);
+    if (format == RESULT_PARQUET && console_is_terminal())
+        return error_hint(error_new(TARN_INVALID, "a terminal cannot show Parquet"),
+                          "add --output FILE");
+    return NULL;
+}
+
+static tarn_error *choose_instant(const invocation *call, query_scope *scope) {
+    scope->has_instant = flag_given(call, "--at");
+    tarn_error *e = scope->has_instant
+                        ? timestamp_from_text(flag_text(call, "--at"), &scope->instant_us)
+                        : NULL;
+    if (!e)
+        return NULL;
+    e->kind = TARN_INVALID;
+    return error_hint(error_wrap(e, "--at"), "write a time such as 2026-09-09T10:00:00Z");
+}
+
+// A join may yield `id` twice, and a reader of JSON would keep only one. The second becomes `id_1`.
+static schema *with_distinct_names(const schema *result) {
+    schema *distinct = schema_new();
+    for (size_t i = 0; i < result->column_count; i++) {
+        const column *c = &result->columns[i];
+        g_autofree char *name = g_strdup(c->name);
+        for (int n = 1; schema_find(distinct, name) >= 0 || schema_find(result, name) > (int)i;
+             n++) {
+            g_free(name);
+            name = g_strdup_printf("%s_%d", c->name, n);
+        }
+        schema_add_column(distinct, name, c->type, c->nullable);
+    }
+    return distinct;
+}
+
+static tarn_error *print_text(sql_query *q, result_format format) {
+    g_autoptr(schema) columns = with_distinct_names(sql_result_schema(q));
+    g_autoptr(grid) g = format == RESULT_TABLE ? console_grid() : NULL;
+    // A query that fails at once prints nothing, not even its heading.
+    g_autoptr(batch) b = NULL;
+    TRY(sql_next(q, &b));
+    if (g)
+        grid_add_schema(g, sql_result_schema(q));
+    if (format == RESULT_CSV)
+        encode_csv_header(console_buffer(), columns);
+
+    int64_t rows = 0;
+    while (b) {
+        batch renamed = *b;
+        renamed.schema = columns;
+        if (g)
+            grid_add_batch(g, b);
+        else
+            (format == RESULT_CSV ? encode_csv : encode_jsonl)(console_buffer(), &renamed);
+        rows += (int64_t)b->count;
+        g_clear_pointer(&b, batch_free);
+        TRY(console_drain());
+        TRY(sql_next(q, &b));
+    }
+    if (g) {
+        grid_finish(g);
+        console_print("(%s)\n", words_plural(rows, "row").text);
+    }
+    return NULL;
+}
+
+static tarn_error *print_parquet(job *j, sql_query *q) {
+    g_autofree char *path = NULL;
+    TRY(job_scratch_path(j, ".parquet", &path));
+    TRY(sql_write_parquet(q, path));
+    return console_print_file(path);
+}
+
+static tarn_error *query(invocation *call) {
+    lake *l = workspace_lake(call->workspace);
+    query_scope scope = workspace_query_scope(call->workspace, l);
+    result_format format = RESULT_TABLE;
+    TRY(choose_format(call, &format));
+    TRY(choose_instant(call, &scope));
+    g_autoptr(sql_query) q = NULL;
+    TRY(query_open(&scope, operand(call, 0), &q));
+    return format == RESULT_PARQUET ? print_parquet(l->job, q) : print_text(q, format);
+}
+
+const command command_query = {
+    .name = "query",
+    .operands = "SQL",
+    .summary = "Ask a question in SQL",
+    .details = "Each dataset is a table, held at one version while the query runs. The dialect is\n"
+               "DuckDB's. `_tarn.datasets` lists the datasets.",
+    .flags = FLAGS({"--format", "FORMAT", "table (the default), csv, jsonl or parquet"},
+                   {"--output", "FILE", "Write to FILE; its suffix picks the format"},
+                   {"--at", "TIME", "Read every dataset as it was at TIME"}),
+    .examples = NAMES("tarn query 'select city, count(*) from shop.orders group by city'",
+                      "tarn query 'from shop.orders' --output orders.parquet"),
+    .run = query,
+};

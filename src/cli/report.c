@@ -1,0 +1,121 @@
+#include "cli/report.h"
+
+#include "base/clock.h"
+#include "cli/arguments.h"
+#include "cli/console.h"
+#include "cli/interrupt.h"
+#include "cli/words.h"
+
+#define QUIET_START_US (300 * MILLISECOND_US) // A quick run shows no progress, so none flickers.
+
+void report_make_room(invocation *call, const char *id) {
+    call->id_width = MAX(call->id_width, (int)strlen(id));
+}
+
+void report_line(const invocation *call, const char *status, const char *id, const char *text) {
+    if (!call->json)
+        console_print("%-7s  %-*s  %s\n", status, call->id_width, id, text);
+    console_flush();
+}
+
+static void append_counts(GString *text, const txn_result *result) {
+    const int64_t counts[] = {result->inserted, result->updated, result->deleted, result->rejected};
+    const char *const names[] = {"inserted", "updated", "deleted", "rejected"};
+    g_string_append_printf(text, ": %s read", words_plural(result->rows_read, "row").text);
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
+        if (counts[i])
+            g_string_append_printf(text, ", %s %s", words_count(counts[i]).text, names[i]);
+    }
+}
+
+static void append_success(GString *text, const run_record *r) {
+    const txn_result *result = &r->result;
+    if (r->steps) {
+        g_string_append(text, words_plural(r->steps->len, "step").text);
+        return;
+    }
+    g_string_append(text, r->dataset);
+    if (r->dry_run)
+        g_string_append(text, " (dry run, nothing written)");
+    else if (result->version == NO_VERSION)
+        g_string_append(text, " has no version yet");
+    else
+        g_string_append_printf(text, result->new_version ? " version %s" : " stays at version %s",
+                               words_number(result->version).text);
+    if (!g_str_equal(r->kind, "restore"))
+        append_counts(text, result);
+}
+
+static void print_outcome(const invocation *call, const run_record *r) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    bool succeeded = r->status == RUN_SUCCEEDED;
+    if (succeeded)
+        append_success(text, r);
+    else
+        g_string_append_printf(text, r->dry_run ? "dry run" : "run %s", r->run_id);
+    g_string_append_printf(text, " (%s)", words_duration(r->finished_us - r->started_us).text);
+    const char *status = r->status == RUN_CANCELLED ? "stopped" : succeeded ? "ok" : "failed";
+    report_line(call, status, r->id, text->str);
+    if (succeeded && r->result.rejected && !r->steps && !r->dry_run && !call->json)
+        console_note("hint: `tarn rejects %s` shows the rejected rows", r->run_id);
+}
+
+void report_run(invocation *call, const run_record *r) {
+    if (call->json)
+        console_json(run_record_to_json(r));
+    print_outcome(call, r);
+    if (r->status == RUN_SUCCEEDED)
+        return;
+    g_autoptr(tarn_error) error = error_wrap(error_copy(r->error), "%s", r->id);
+    console_error(error);
+    call->status = MAX(call->status, 1);
+}
+
+static void on_step(void *call, const run_record *step) {
+    print_outcome(call, step);
+}
+
+static void on_log(void *call, const run_record *run, log_level level, const char *line) {
+    (void)call;
+    if (level == LOG_WARNING)
+        console_note("warning: %s: %s", run->id, line);
+    else if (level == LOG_PROGRAM && console_is_watched())
+        console_note("%s | %s", run->id, line);
+}
+
+static void on_progress(void *call, const run_record *run, int64_t rows) {
+    (void)call;
+    int64_t elapsed_us = clock_now_us() - run->started_us;
+    if (elapsed_us >= QUIET_START_US)
+        console_progress("%s  %s  %s read (%s)", interrupted ? "stopping" : "running", run->id,
+                         words_plural(rows, "row").text, words_duration(elapsed_us).text);
+}
+
+void report_observe(invocation *call, workspace_settings *settings) {
+    settings->context = call;
+    settings->on_step = on_step;
+    settings->on_log = on_log;
+    settings->on_progress = on_progress;
+}
+
+tarn_error *run_options_from_flags(const invocation *call, run_options *out) {
+    *out = (run_options){
+        .full = flag_given(call, "--full"),
+        .allow_shrink = flag_given(call, "--allow-shrink"),
+        .dry_run = flag_given(call, "--dry-run"),
+        .expects_version = flag_given(call, "--expect-version"),
+        .expected_version = NO_VERSION,
+    };
+    if (g_strcmp0(flag_text(call, "--expect-version"), "none") == 0)
+        return NULL;
+    return flag_count(call, "--expect-version", &out->expected_version);
+}
+
+json *version_to_json(int64_t version) {
+    return version == NO_VERSION ? json_new_null() : json_new_int(version);
+}
+
+json *instant_to_json(int64_t instant_us) {
+    g_autofree char *text = instant_us ? timestamp_to_text(instant_us) : NULL;
+    return json_new_string(text);
+}

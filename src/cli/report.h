@@ -1,0 +1,24 @@
+// How runs are shown, while they work and when they have ended.
+#pragma once
+
+#include "cli/command.h"
+#include "run/run.h"
+
+// Shows progress, warnings and each step's end. `call` must outlive the workspace.
+void report_observe(invocation *call, workspace_settings *settings);
+// Prints the record, and any error, which raises the exit status to 1.
+void report_run(invocation *call, const run_record *r);
+// A line of the same form for what did not run. Nothing under --json.
+void report_line(const invocation *call, const char *status, const char *id, const char *text);
+// Makes room for that id, so that the lines which follow are aligned.
+void report_make_room(invocation *call, const char *id);
+
+// The flags that `run` and `write` share.
+#define FLAG_DRY_RUN                                                                               \
+    { "--dry-run", NULL, "Read and check everything, and commit nothing" }
+#define FLAG_EXPECT_VERSION                                                                        \
+    { "--expect-version", "N", "Fail unless the dataset is at version N (or `none`)" }
+MUST_USE tarn_error *run_options_from_flags(const invocation *call, run_options *out);
+
+json *version_to_json(int64_t version);    // Null for NO_VERSION.
+json *instant_to_json(int64_t instant_us); // Null for 0.

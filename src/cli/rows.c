@@ -1,0 +1,104 @@
+#include "base/file.h"
+#include "cli/arguments.h"
+#include "cli/console.h"
+#include "cli/lookup.h"
+#include "codec/encode.h"
+
+// What Tarn told the program that runs this command. NULL outside a program.
+static tarn_error *read_context(json **out) {
+    const char *path = g_getenv("TARN_CONTEXT");
+    if (!path || !*path)
+        return NULL;
+    g_autoptr(GBytes) bytes = NULL;
+    TRY(file_read(path, &bytes));
+    if (!bytes)
+        return error_hint(error_new(TARN_INVALID, "TARN_CONTEXT names no file: %s", path),
+                          "it lasts only as long as its run; unset it outside one");
+    TRY_AS(json_parse(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), out), "TARN_CONTEXT");
+    return NULL;
+}
+
+// A step's input, by its name or else by its dataset's id.
+static const json *find_input(const invocation *call, const json *context, const char *name) {
+    const char *project_id = json_text(json_get(context, "project_id"));
+    if (g_strcmp0(project_id, project_settings_of(call->project)->id) != 0)
+        return NULL;
+    const json *inputs = json_get(context, "inputs");
+    const json *input = json_get(inputs, name);
+    for (size_t i = 0; !input && i < json_count(inputs); i++) {
+        if (g_strcmp0(json_text(json_get(json_at(inputs, i), "dataset")), name) == 0)
+            input = json_at(inputs, i);
+    }
+    return json_text(json_get(input, "dataset")) ? input : NULL;
+}
+
+static tarn_error *unknown_column(const schema *s, const char *name) {
+    g_autofree const char **known = g_new0(const char *, s->column_count + 1);
+    for (size_t i = 0; i < s->column_count; i++)
+        known[i] = s->columns[i].name;
+    return unknown_word("column", name, known, "`tarn describe` lists a dataset's columns");
+}
+
+static tarn_error *pick_columns(const schema *s, const char *list, schema **out) {
+    g_auto(GStrv) names = g_strsplit(list, ",", -1);
+    if (!*names)
+        return error_new(TARN_INVALID, "--columns names no column");
+    *out = schema_new();
+    for (char **name = names; *name; name++) {
+        int index = schema_find(s, *name);
+        if (index < 0)
+            index = schema_find(s, g_strstrip(*name));
+        if (index < 0)
+            return unknown_column(s, *name);
+        if (schema_find(*out, *name) >= 0)
+            return error_new(TARN_INVALID, "--columns names %s twice", *name);
+        schema_add_column(*out, *name, s->columns[index].type, s->columns[index].nullable);
+    }
+    return NULL;
+}
+
+static tarn_error *print_batch(void *unused, batch *b) {
+    (void)unused;
+    encode_jsonl(console_buffer(), b);
+    batch_free(b);
+    return console_drain();
+}
+
+static tarn_error *rows(invocation *call) {
+    int64_t offset = 0, limit = -1;
+    TRY(flag_count(call, "--offset", &offset));
+    TRY(flag_count(call, "--limit", &limit));
+    g_autoptr(json) context = NULL;
+    TRY(read_context(&context));
+    const json *input = find_input(call, context, operand(call, 0));
+    const char *id = input ? json_text(json_get(input, "dataset")) : operand(call, 0);
+    const char *version = flag_text(call, "--version");
+    if (!version)
+        version = json_text(json_get(input, "version"));
+
+    // An input that had no version when the step began stays empty, whatever has come since.
+    g_autoptr(table) t = NULL;
+    if (version || !input)
+        TRY(lookup_table(call, id, version, &t));
+    const schema *s = lookup_schema(call, id, t);
+    g_autoptr(schema) wanted = NULL;
+    if (s && flag_given(call, "--columns"))
+        TRY(pick_columns(s, flag_text(call, "--columns"), &wanted));
+    if (!t || table_version(t)->number == NO_VERSION)
+        return NULL;
+    return table_read(t, wanted, offset, limit, print_batch, NULL);
+}
+
+const command command_rows = {
+    .name = "rows",
+    .operands = "DATASET",
+    .summary = "Print a dataset's rows as JSON Lines",
+    .details = "Inside a program step, DATASET may be the name of one of its inputs, which is\n"
+               "read at the version that the step pinned.",
+    .flags = FLAGS({"--version", "N", "Read version N, not the current one"},
+                   {"--columns", "A,B", "Only these columns, in this order"},
+                   {"--limit", "N", "At most N rows"}, {"--offset", "N", "Skip the first N rows"}),
+    .examples = NAMES("tarn rows shop.orders --limit 3",
+                      "tarn rows shop.orders --version 0 --columns id,amount"),
+    .run = rows,
+};

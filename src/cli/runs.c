@@ -1,0 +1,77 @@
+#include "cli/arguments.h"
+#include "cli/console.h"
+#include "cli/lookup.h"
+#include "cli/words.h"
+
+enum {
+    USUAL_LIMIT = 20
+};
+
+static char *outcome_text(const run_record *r) {
+    if (r->error)
+        return g_strdup(r->error->message);
+    if (r->status != RUN_SUCCEEDED)
+        return NULL;
+    if (r->steps)
+        return g_strdup(words_plural(r->steps->len, "step").text);
+    if (!r->result.new_version)
+        return g_strdup("no change");
+    return g_strconcat("version ", words_number(r->result.version).text, NULL);
+}
+
+static void print_table(const GPtrArray *records, guint count) {
+    g_autoptr(grid) g = console_grid();
+    grid_add_column(g, "run", GRID_WHOLE);
+    grid_add_column(g, "id", GRID_TEXT);
+    grid_add_column(g, "status", GRID_WHOLE);
+    grid_add_column(g, "started", GRID_WHOLE);
+    grid_add_column(g, "took", GRID_NUMBER);
+    grid_add_column(g, "rows", GRID_NUMBER);
+    grid_add_column(g, "outcome", GRID_TEXT);
+    for (guint i = 0; i < count; i++) {
+        const run_record *r = records->pdata[i];
+        g_autofree char *outcome = outcome_text(r);
+        grid_add_cell(g, r->run_id);
+        grid_add_cell(g, r->id);
+        grid_add_cell(g, run_status_names[r->status]);
+        grid_add_cell(g, words_instant(r->started_us).text);
+        grid_add_cell(g, r->finished_us ? words_duration(r->finished_us - r->started_us).text : "");
+        grid_add_cell(g, words_count(r->result.rows_read).text);
+        grid_add_cell(g, outcome);
+    }
+    grid_finish(g);
+}
+
+static tarn_error *runs(invocation *call) {
+    bool abridged = !call->json && !flag_given(call, "--limit");
+    int64_t limit = abridged ? USUAL_LIMIT + 1 : -1;
+    TRY(flag_count(call, "--limit", &limit));
+    const char *id = operand(call, 0);
+    g_autoptr(GPtrArray) records = NULL;
+    TRY(state_list_runs(workspace_state(call->workspace), id, limit, &records));
+    // A definition that has been removed keeps its history.
+    if (id && records->len == 0)
+        TRY(lookup_run_owner(call, id));
+    if (call->json) {
+        for (guint i = 0; i < records->len; i++) {
+            console_json(run_record_to_json(records->pdata[i]));
+            TRY(console_drain());
+        }
+        return NULL;
+    }
+    guint shown = abridged ? MIN(records->len, USUAL_LIMIT) : records->len;
+    print_table(records, shown);
+    if (shown < records->len)
+        console_print("These are the newest %d; --limit N shows more.\n", USUAL_LIMIT);
+    return NULL;
+}
+
+const command command_runs = {
+    .name = "runs",
+    .operands = "[ID]",
+    .summary = "List past runs, newest first",
+    .details = "ID is a sync, a pipeline or a step, or a dataset for its writes and restores.",
+    .flags = FLAGS({"--limit", "N", "At most N runs (by default 20, or all with --json)"}),
+    .examples = NAMES("tarn runs", "tarn runs sync-orders --limit 1 --json"),
+    .run = runs,
+};

@@ -1,0 +1,35 @@
+#include <unistd.h>
+
+#include "cli/arguments.h"
+#include "cli/console.h"
+#include "cli/report.h"
+
+static tarn_error *write_rows(invocation *call) {
+    int mode = -1;
+    TRY(flag_choice(call, "--mode", write_mode_names, &mode));
+    if (mode < 0)
+        return error_hint(error_new(TARN_INVALID, "--mode is missing"),
+                          "snapshot replaces the rows, append adds to them, merge goes by key");
+    run_options chosen;
+    TRY(run_options_from_flags(call, &chosen));
+    const char *path = g_strcmp0(operand(call, 1), "-") == 0 ? NULL : operand(call, 1);
+    if (!path && isatty(STDIN_FILENO))
+        console_note("Reading JSON Lines from the terminal. Ctrl-D commits; Ctrl-C cancels.");
+    g_autoptr(run_record) record = NULL;
+    TRY(run_write(call->workspace, operand(call, 0), path, (write_mode)mode, &chosen, &record));
+    report_run(call, record);
+    return NULL;
+}
+
+const command command_write = {
+    .name = "write",
+    .operands = "DATASET [FILE]",
+    .summary = "Write the rows of a file to a dataset",
+    .details = "FILE is CSV, JSON Lines, JSON or Parquet, by its name, and may be compressed.\n"
+               "Without it, JSON Lines are read from standard input.",
+    .flags = FLAGS({"--mode", "MODE", "snapshot, append or merge (required)"}, FLAG_DRY_RUN,
+                   FLAG_EXPECT_VERSION),
+    .examples = NAMES("tarn write shop.orders data/orders.csv --mode snapshot",
+                      "echo '{\"$delete\":{\"id\":4}}' | tarn write shop.orders --mode merge"),
+    .run = write_rows,
+};
