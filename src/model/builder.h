@@ -6,15 +6,8 @@
 #pragma once
 
 #include "base/job.h"
+#include "model/convert.h"
 #include "model/sink.h"
-
-// How a source spells its values. Zeroed, it is the pipe format of programs.
-typedef struct {
-    bool exact_numbers;  // A JSON number carries the source's own digits, so it may be a decimal.
-    GTimeZone *timezone; // Of timestamps that name none. NULL for UTC.
-    const char *date_format; // As strftime, tried on dates and timestamps before ISO 8601.
-    char decimal_separator;  // In table cells. 0 for a point.
-} value_syntax;
 
 typedef struct builder builder;
 
@@ -22,6 +15,8 @@ typedef struct builder builder;
 builder *builder_new(job *j, const batch_sink *sink, batch_lane *lane, const value_syntax *syntax);
 // Passes on the rows so far, which came from the previous origin. Call it before the first row.
 MUST_USE tarn_error *builder_set_origin(builder *b, origin *o);
+// Passes on the rows so far, for a reader that is about to fail or to wait. Not within a row.
+MUST_USE tarn_error *builder_flush(builder *b);
 // Passes on the last rows and closes the lane.
 MUST_USE tarn_error *builder_finish(builder *b);
 void builder_free(builder *b); // Accepts NULL.
@@ -58,6 +53,7 @@ void builder_refuse(builder *b, const char *column_name, const char *hint, const
 
 // Adds all rows of a batch of typed values, numbered from `first_place`, as builder_value() would,
 // but a column at a time where it can. `sources[i]` is the column of `from` that fills the sink's
-// column i, or -1. Takes the batch.
+// column i, or -1. Each row keeps its change, so a delete gives only its key and sequence. Takes
+// the batch.
 MUST_USE tarn_error *builder_add_batch(builder *b, batch *from, const int *sources,
                                        int64_t first_place);

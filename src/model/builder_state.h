@@ -1,0 +1,48 @@
+// What the builder's two halves share: rows one by one, and whole batches. For no other folder.
+#pragma once
+
+#include "base/limits.h"
+#include "model/builder.h"
+
+// A batch is passed on once its cells, or the bytes outside them, take this much.
+#define BATCH_BYTES (4 * MIB)
+
+typedef struct {
+    batch_column *column; // Of the current batch.
+    int64_t set_in_row;   // The serial number of the last row that gave it a value, or null.
+    bool required, in_key, in_partition;
+    converter converter;
+} column_slot;
+
+struct builder {
+    job *job;
+    const batch_sink *sink;
+    batch_lane *lane;
+    origin *origin;
+    GString *buffer;
+    size_t capacity;       // Rows in a batch.
+    size_t required_count; // Columns that are not nullable.
+    int64_t refused_count;
+
+    batch *batch;       // NULL until it has a row to take.
+    size_t batch_bytes; // Of the values outside its cells, and of its refusals.
+
+    // The current row, which is the one after the batch's last.
+    int64_t serial;
+    size_t row, required_set, row_bytes;
+    tarn_error *fault;
+    char *fault_column;
+
+    column_slot slots[];
+};
+
+// JSON's null is a null in any column, as rows could not tell the two apart when they leave.
+static inline bool value_is_json_null(type_kind kind, value v) {
+    if (kind != TYPE_JSON && kind != TYPE_FILE_REF)
+        return false;
+    trim_spaces(&v.bytes.data, &v.bytes.size);
+    return v.bytes.size == 4 && memcmp(v.bytes.data, "null", 4) == 0;
+}
+
+// Makes the checks that need the whole row.
+bool builder_row_is_refused(builder *b);

@@ -1,0 +1,44 @@
+// Makes one value of a column's type from what a source holds, or says why it cannot.
+//
+// Faults are TARN_REFUSED and name the value, but not its column or row. Nulls are the caller's
+// concern. Bytes are borrowed from the input or from the converter's buffer, until the next call.
+#pragma once
+
+#include "model/calendar.h"
+#include "model/value.h"
+
+// How a source spells its values. Zeroed, it is the pipe format of programs.
+typedef struct {
+    bool exact_numbers;  // A JSON number carries the source's own digits, so it may be a decimal.
+    GTimeZone *timezone; // Of timestamps that name none. NULL for UTC.
+    const char *date_format; // As strftime, tried on dates and timestamps before ISO 8601.
+    // In table cells. Once it is set, the other of point and comma may group thousands. 0 reads a
+    // point, and refuses every comma.
+    char decimal_separator;
+} value_syntax;
+
+typedef struct {
+    column_type type;
+    value_syntax syntax;
+    // The fractional digits that a timestamp of a sequenced dataset may have. 0 in any other.
+    int ordered_digits;
+    GString *buffer;   // Borrowed.
+    int64_t cut_count; // Timestamps that lost digits finer than a microsecond.
+} converter;
+
+// As their namesakes in builder.h. A cell that is no string comes without the spaces around it.
+MUST_USE tarn_error *convert_cell(converter *c, const char *text, size_t size, value *out);
+MUST_USE tarn_error *convert_json_string(converter *c, const char *text, size_t size, value *out);
+MUST_USE tarn_error *convert_json_number(converter *c, const char *digits, size_t size, value *out);
+MUST_USE tarn_error *convert_json_text(converter *c, const char *text, size_t size, value *out);
+MUST_USE tarn_error *convert_value(converter *c, column_type from, value v, value *out);
+MUST_USE tarn_error *convert_epoch(converter *c, const char *digits, size_t size, int64_t unit_us,
+                                   value *out);
+
+// Narrows the text to what lies between white space.
+static inline void trim_spaces(const char **text, size_t *size) {
+    for (; *size > 0 && g_ascii_isspace(**text); (*size)--)
+        (*text)++;
+    while (*size > 0 && g_ascii_isspace((*text)[*size - 1]))
+        (*size)--;
+}
