@@ -21,6 +21,7 @@ typedef struct options {
     const char *text;    // With variables filled in.
     const char *written; // Before they were filled in. NULL if it has none.
     bool quoted;
+    bool folded; // YAML joined its lines.
     bool secret; // Part of it came from a variable, so no message shows it.
     // Of a text: its first variable that has no value. The readers find no fault with such a node,
     // and return their fallback.

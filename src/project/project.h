@@ -91,6 +91,7 @@ typedef struct {
     const char *sql_file;   // Where the SQL stands: the `sql_file`, or the definition's own file.
     int sql_line;           // The line of that file on which the SQL begins.
     const char *const *run; // Ends with NULL.
+    GPtrArray *pipelines;   // The definitions of those that run it.
 } step_def;
 
 typedef struct {
@@ -124,7 +125,8 @@ MUST_USE tarn_error *project_find_runnable(const project *p, const char *id,
 // The definitions of all syncs and pipelines, each after those that write what it reads. The caller
 // frees the array.
 GPtrArray *project_run_order(const project *p);
-// The part of that order on which `target` depends, directly or not, without `target` itself.
+// What to run before `target`, in order, so that all it reads is fresh: syncs and pipelines, or for
+// a step syncs and steps.
 GPtrArray *project_upstream(const project *p, const definition *target);
 
 const char *definition_kind_name(definition_kind kind); // Such as "sync".

@@ -1,0 +1,57 @@
+// How a project is made: definitions are declared as options, then built and linked all at once.
+//
+// Whatever supplies the options, they meet the same checks. Each kind of definition is one
+// `section`, in a file of its own.
+#pragma once
+
+#include "project/project.h"
+#include "project/report.h"
+
+typedef struct {
+    const char *heading; // In PROJECT_FILE, and as a folder.
+    const char *noun;
+    size_t size;                  // Of its struct, which begins with a `definition`.
+    bool runnable;                // Runnable kinds share their ids.
+    const char *const *keys;      // NULL if they depend on the definition.
+    const char *const *sql_paths; // As for variables_fill().
+    // Declares the definitions that are written inside this one. May be NULL.
+    void (*declare_inner)(project *p, const definition *d, tarn_error **faults);
+    // Fills in the struct. All are declared by now, and those of earlier kinds are built.
+    void (*build)(project *p, definition *d, tarn_error **faults);
+} section;
+
+extern const section connector_section, dataset_section, sync_section, step_section,
+    pipeline_section;
+extern const section *const sections[DEFINITION_KINDS];
+
+struct project {
+    arena *memory;
+    GPtrArray *arrays, *schemas; // Freed with the project.
+    project_settings settings;
+    GPtrArray *definitions[DEFINITION_KINDS];
+    GHashTable *by_id[DEFINITION_KINDS];
+    GHashTable *by_lower_id[DEFINITION_KINDS];
+    // Some of the kind's definitions could not be read, so an id that is not known may be right.
+    bool incomplete[DEFINITION_KINDS];
+    GPtrArray *faults; // A report, which project_finish() returns.
+};
+
+project *project_new(const char *folder);
+// `source` is what PROJECT_FILE holds beside its sections, and may be NULL.
+void project_configure(project *p, const options *source, tarn_error **faults);
+extern const char *const project_setting_keys[];
+// The key of `source` is the id. It must live in the project's memory.
+void project_declare(project *p, definition_kind kind, const options *source);
+// Builds all that was declared. The project may be used only if this succeeds.
+MUST_USE tarn_error *project_finish(project *p);
+
+// For the sections.
+
+GPtrArray *project_new_array(project *p);
+schema *project_new_schema(project *p);
+// The definition that `name` (may be NULL) stands for, which `user` then uses. NULL after a fault,
+// or if a variable in it is not set.
+definition *project_refer(project *p, definition *user, definition_kind kind, const options *name,
+                          tarn_error **faults);
+// Why `id` is not fit to be one, or NULL.
+MUST_USE tarn_error *id_check(const char *id);

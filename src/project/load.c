@@ -1,0 +1,194 @@
+// A project from its folder: PROJECT_FILE, and the YAML files under each section's own folder.
+#include <string.h>
+
+#include "base/text.h"
+#include "project/builder.h"
+#include "project/document.h"
+#include "project/text_file.h"
+#include "project/variables.h"
+
+typedef struct {
+    project *project;
+    variables *variables;
+} loader;
+
+static bool holds_project(const char *folder) {
+    g_autofree char *path = g_build_filename(folder, PROJECT_FILE, NULL);
+    return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+static tarn_error *no_project(const char *folder, const char *reach) {
+    return error_hint(
+        error_new(TARN_INVALID, "there is no " PROJECT_FILE " in %s%s", folder, reach),
+        "start a project with \"tarn init\", or name its folder with -C");
+}
+
+tarn_error *project_find_folder(const char *start, char **out) {
+    g_autofree char *first = g_canonicalize_filename(start, NULL);
+    g_autofree char *folder = g_strdup(first);
+    while (!holds_project(folder)) {
+        g_autofree char *below = folder;
+        folder = g_path_get_dirname(below);
+        if (g_str_equal(folder, below))
+            return no_project(first, " or any folder above it");
+    }
+    *out = g_steal_pointer(&folder);
+    return NULL;
+}
+
+// The mapping that the file holds, or a null if it is empty. NULL after a fault that hides it.
+static const options *read_mapping(project *p, const char *name) {
+    g_autofree char *text = NULL;
+    tarn_error *faults = text_file_read(p->settings.folder, name, &text);
+    const options *root =
+        faults ? NULL : document_parse(text, arena_strdup(p->memory, name), p->memory, &faults);
+    report_add(p->faults, faults);
+    if (!root || root->kind == OPTIONS_MAP || root->kind == OPTIONS_NULL)
+        return root;
+    report_add(p->faults, error_hint(options_fault(root, "the file must hold a mapping"),
+                                     "write it as key: value lines"));
+    return NULL;
+}
+
+static void declare_all(loader *l, definition_kind kind, const options *mapping) {
+    for (size_t i = 0; i < mapping->count; i++) {
+        tarn_error *faults = NULL;
+        const options *source =
+            variables_fill(l->variables, mapping->items[i], sections[kind]->sql_paths, &faults);
+        report_add(l->project->faults, faults);
+        project_declare(l->project, kind, source);
+    }
+}
+
+// Tells the section's heading from a definition that has its name: under a heading are only
+// mappings, with ids for keys.
+static bool is_heading(const section *s, const options *entry) {
+    if (!entry || entry->kind != OPTIONS_MAP)
+        return false;
+    for (size_t i = 0; i < entry->count; i++) {
+        const options *item = entry->items[i];
+        if (item->kind != OPTIONS_MAP || (s->keys && g_strv_contains(s->keys, item->key)))
+            return false;
+    }
+    return true;
+}
+
+static void load_section_file(loader *l, definition_kind kind, const char *name) {
+    const options *root = read_mapping(l->project, name);
+    if (!root) {
+        l->project->incomplete[kind] = true;
+        return;
+    }
+    const options *heading = options_get(root, sections[kind]->heading);
+    if (root->count == 1 && is_heading(sections[kind], heading)) {
+        tarn_error *fault =
+            options_fault(heading, "a file in the folder %s takes no heading", heading->key);
+        report_add(l->project->faults, error_hint(fault, "remove this line, and begin with an id"));
+        root = heading;
+    }
+    declare_all(l, kind, root);
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+// Sorted, and without hidden names, under which editors and file systems keep their own copies.
+static tarn_error *list_folder(const char *path, const char *name, GPtrArray *names) {
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(GDir) folder = g_dir_open(path, 0, &failure);
+    if (!folder)
+        return error_hint(error_new(TARN_INVALID, "%s: %s", name, failure->message),
+                          "check the folder's permissions");
+    for (const char *entry = g_dir_read_name(folder); entry; entry = g_dir_read_name(folder)) {
+        if (*entry != '.')
+            g_ptr_array_add(names, g_build_filename(name, entry, NULL));
+    }
+    g_ptr_array_sort(names, compare_names);
+    return NULL;
+}
+
+// `visited` holds the folders' real paths, since links can make a loop.
+static void load_section_path(loader *l, definition_kind kind, const char *name,
+                              GHashTable *visited) {
+    g_autofree char *path = g_build_filename(l->project->settings.folder, name, NULL);
+    if (!g_file_test(path, G_FILE_TEST_IS_DIR)) {
+        if (g_str_has_suffix(name, ".yaml") || g_str_has_suffix(name, ".yml"))
+            load_section_file(l, kind, name);
+        return;
+    }
+    char *real_path = realpath(path, NULL);
+    if (real_path && !g_hash_table_add(visited, real_path))
+        return;
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    tarn_error *fault = list_folder(path, name, names);
+    l->project->incomplete[kind] |= fault != NULL;
+    report_add(l->project->faults, fault);
+    for (guint i = 0; i < names->len; i++)
+        load_section_path(l, kind, names->pdata[i], visited);
+}
+
+static bool heading_is_misspelt(const options *root, const char *heading) {
+    for (size_t i = 0; i < root->count; i++) {
+        const char *key = root->items[i]->key;
+        if (!g_str_equal(key, heading) && text_nearest(key, NAMES(heading)))
+            return true;
+    }
+    return false;
+}
+
+static void load_section(loader *l, definition_kind kind, const options *root) {
+    const char *heading = sections[kind]->heading;
+    const options *mapping = options_get(root, heading);
+    tarn_error *fault = NULL;
+    if (options_expect(mapping, OPTIONS_MAP, &fault))
+        declare_all(l, kind, mapping);
+    l->project->incomplete[kind] |= !root || fault || heading_is_misspelt(root, heading);
+    report_add(l->project->faults, fault);
+
+    g_autoptr(GHashTable) visited = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+    load_section_path(l, kind, heading, visited);
+}
+
+static void check_headings(const options *root, tarn_error **faults) {
+    g_autoptr(GPtrArray) keys = g_ptr_array_new();
+    for (const char *const *key = project_setting_keys; *key; key++)
+        g_ptr_array_add(keys, (char *)*key);
+    for (int kind = 0; kind < DEFINITION_KINDS; kind++)
+        g_ptr_array_add(keys, (char *)sections[kind]->heading);
+    g_ptr_array_add(keys, NULL);
+    options_allow(root, (const char *const *)keys->pdata, faults);
+}
+
+// Every command uses the settings, so their variables are needed at once.
+static void load_settings(loader *l, const options *root) {
+    tarn_error *faults = NULL;
+    check_headings(root, &faults);
+    g_autoptr(GPtrArray) filled = g_ptr_array_new();
+    for (const char *const *key = project_setting_keys; *key; key++) {
+        const options *setting = options_get(root, *key);
+        if (setting)
+            g_ptr_array_add(filled,
+                            (options *)variables_fill(l->variables, setting, NULL, &faults));
+    }
+    options settings = {
+        .kind = OPTIONS_MAP, .items = (options **)filled->pdata, .count = filled->len};
+    variables_need(&settings, &faults);
+    project_configure(l->project, &settings, &faults);
+    report_add(l->project->faults, faults);
+}
+
+tarn_error *project_load(const char *folder, project **out) {
+    g_autoptr(project) p = project_new(folder);
+    if (!holds_project(p->settings.folder))
+        return no_project(p->settings.folder, "");
+    g_autoptr(variables) v = variables_new(p->settings.folder, p->memory);
+    loader l = {p, v};
+    const options *root = read_mapping(p, PROJECT_FILE);
+    load_settings(&l, root);
+    for (definition_kind kind = 0; kind < DEFINITION_KINDS; kind++)
+        load_section(&l, kind, root);
+    TRY(project_finish(p));
+    *out = g_steal_pointer(&p);
+    return NULL;
+}

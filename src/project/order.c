@@ -1,0 +1,113 @@
+#include "project/order.h"
+
+typedef struct {
+    GHashTable *within; // If not NULL, the only definitions that count.
+    GHashTable *seen;
+    GPtrArray *order;
+} sorter;
+
+static sorter sorter_new(void) {
+    return (sorter){.seen = g_hash_table_new(NULL, NULL), .order = g_ptr_array_new()};
+}
+
+static GPtrArray *sorter_finish(sorter *s) {
+    g_hash_table_unref(s->seen);
+    return s->order;
+}
+
+static void add_input_writers(const step_def *step, GPtrArray *writers) {
+    for (size_t i = 0; i < step->input_count; i++) {
+        if (step->inputs[i].dataset)
+            g_ptr_array_extend(writers, step->inputs[i].dataset->writers, NULL, NULL);
+    }
+}
+
+static GPtrArray *needs_of_pipeline(const pipeline_def *pipeline) {
+    g_autoptr(GPtrArray) writers = g_ptr_array_new();
+    for (size_t i = 0; i < pipeline->step_count; i++)
+        add_input_writers(pipeline->steps[i], writers);
+    GPtrArray *needs = g_ptr_array_new();
+    for (guint i = 0; i < writers->len; i++) {
+        definition *writer = writers->pdata[i];
+        if (writer->kind != DEFINITION_STEP)
+            g_ptr_array_add(needs, writer);
+        else if (!g_ptr_array_find(((step_def *)writer)->pipelines, pipeline, NULL))
+            g_ptr_array_extend(needs, ((step_def *)writer)->pipelines, NULL, NULL);
+    }
+    return needs;
+}
+
+static GPtrArray *needs_of(const definition *d) {
+    if (d->kind == DEFINITION_PIPELINE)
+        return needs_of_pipeline((const pipeline_def *)d);
+    GPtrArray *needs = g_ptr_array_new();
+    if (d->kind == DEFINITION_STEP)
+        add_input_writers((const step_def *)d, needs);
+    return needs;
+}
+
+static bool counts(const sorter *s, const definition *d) {
+    if (s->within)
+        return g_hash_table_contains(s->within, d);
+    return d->kind != DEFINITION_STEP || ((const step_def *)d)->pipelines->len > 0;
+}
+
+typedef struct {
+    const definition *definition;
+    GPtrArray *needs;
+    guint next;
+} visit;
+
+static void enter(sorter *s, GArray *path, const definition *d) {
+    if (!g_hash_table_add(s->seen, (definition *)d))
+        return;
+    visit v = {d, needs_of(d), 0};
+    g_array_append_val(path, v);
+}
+
+// Depth first, with a stack of its own, since a chain may be of any length.
+static void sorter_add(sorter *s, const definition *start) {
+    g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(visit));
+    enter(s, path, start);
+    while (path->len > 0) {
+        visit *top = &g_array_index(path, visit, path->len - 1);
+        if (top->next < top->needs->len) {
+            const definition *needed = top->needs->pdata[top->next++];
+            if (counts(s, needed))
+                enter(s, path, needed);
+            continue;
+        }
+        g_ptr_array_add(s->order, (definition *)top->definition);
+        g_ptr_array_unref(top->needs);
+        g_array_set_size(path, path->len - 1);
+    }
+}
+
+static void sorter_add_all(sorter *s, const GPtrArray *definitions) {
+    for (guint i = 0; i < definitions->len; i++)
+        sorter_add(s, definitions->pdata[i]);
+}
+
+GPtrArray *order_steps(const GPtrArray *steps) {
+    g_autoptr(GHashTable) within = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < steps->len; i++)
+        g_hash_table_add(within, steps->pdata[i]);
+    sorter s = sorter_new();
+    s.within = within;
+    sorter_add_all(&s, steps);
+    return sorter_finish(&s);
+}
+
+GPtrArray *project_run_order(const project *p) {
+    sorter s = sorter_new();
+    sorter_add_all(&s, project_definitions(p, DEFINITION_SYNC));
+    sorter_add_all(&s, project_definitions(p, DEFINITION_PIPELINE));
+    return sorter_finish(&s);
+}
+
+GPtrArray *project_upstream(G_GNUC_UNUSED const project *p, const definition *target) {
+    sorter s = sorter_new();
+    sorter_add(&s, target);
+    g_ptr_array_remove_index(s.order, s.order->len - 1);
+    return sorter_finish(&s);
+}

@@ -1,0 +1,213 @@
+#include "project/builder.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "project/variables.h"
+
+enum {
+    LONGEST_ID = 128
+};
+
+const section *const sections[DEFINITION_KINDS] = {
+    [DEFINITION_CONNECTOR] = &connector_section, [DEFINITION_DATASET] = &dataset_section,
+    [DEFINITION_SYNC] = &sync_section,           [DEFINITION_STEP] = &step_section,
+    [DEFINITION_PIPELINE] = &pipeline_section,
+};
+
+project *project_new(const char *folder) {
+    project *p = g_new0(project, 1);
+    p->memory = arena_new();
+    p->arrays = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    p->schemas = g_ptr_array_new_with_free_func((GDestroyNotify)schema_unref);
+    p->faults = report_new();
+    g_autofree char *absolute = g_canonicalize_filename(folder, NULL);
+    p->settings.folder = arena_strdup(p->memory, absolute);
+    for (int kind = 0; kind < DEFINITION_KINDS; kind++) {
+        p->definitions[kind] = project_new_array(p);
+        p->by_id[kind] = g_hash_table_new(g_str_hash, g_str_equal);
+        p->by_lower_id[kind] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    }
+    return p;
+}
+
+void project_free(project *p) {
+    if (!p)
+        return;
+    for (int kind = 0; kind < DEFINITION_KINDS; kind++) {
+        g_hash_table_unref(p->by_id[kind]);
+        g_hash_table_unref(p->by_lower_id[kind]);
+    }
+    g_ptr_array_unref(p->faults);
+    g_ptr_array_unref(p->schemas);
+    g_ptr_array_unref(p->arrays);
+    arena_free(p->memory);
+    g_free(p);
+}
+
+GPtrArray *project_new_array(project *p) {
+    GPtrArray *array = g_ptr_array_new();
+    g_ptr_array_add(p->arrays, array);
+    return array;
+}
+
+schema *project_new_schema(project *p) {
+    schema *s = schema_new();
+    g_ptr_array_add(p->schemas, s);
+    return s;
+}
+
+tarn_error *id_check(const char *id) {
+    size_t size = strlen(id);
+    bool begins_well = g_ascii_isalnum(*id) || *id == '_';
+    if (begins_well && size <= LONGEST_ID &&
+        strspn(id, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_.-") == size)
+        return NULL;
+    g_autofree char *shown = text_excerpt(id, size);
+    return error_hint(error_new(TARN_INVALID, "%s is not a valid id", shown),
+                      "use at most %d of A-Z, a-z, 0-9, _, . and -, and begin with neither . nor -",
+                      LONGEST_ID);
+}
+
+static const definition *find_namesake(const project *p, definition_kind kind, const char *lower) {
+    for (definition_kind other = 0; other < DEFINITION_KINDS; other++) {
+        bool shared = other == kind || (sections[kind]->runnable && sections[other]->runnable);
+        const definition *d = shared ? g_hash_table_lookup(p->by_lower_id[other], lower) : NULL;
+        if (d)
+            return d;
+    }
+    return NULL;
+}
+
+static tarn_error *duplicate_id(const options *source, const definition *first) {
+    g_autofree char *shown = text_excerpt(source->key, strlen(source->key));
+    g_autofree char *place =
+        first->file ? g_strdup_printf(" at %s:%d", first->file, first->line) : g_strdup("");
+    tarn_error *fault = options_fault(source, "duplicate id %s: the %s%s already has it", shown,
+                                      definition_kind_name(first->kind), place);
+    return error_hint(fault, "rename one of the two; ids must differ in more than case");
+}
+
+// An id with a fault is still declared where it can be, so that its uses are not faults too.
+void project_declare(project *p, definition_kind kind, const options *source) {
+    g_autofree char *lower = g_ascii_strdown(source->key, -1);
+    const definition *namesake = find_namesake(p, kind, lower);
+    report_add(p->faults, namesake ? duplicate_id(source, namesake)
+                                   : fault_place(source, id_check(source->key)));
+    if (project_get(p, kind, source->key))
+        return;
+    definition *d = arena_alloc(p->memory, sections[kind]->size);
+    *d = (definition){kind, source->key, source->file, source->line, source, project_new_array(p)};
+    g_ptr_array_add(p->definitions[kind], d);
+    g_hash_table_insert(p->by_id[kind], (char *)d->id, d);
+    g_hash_table_insert(p->by_lower_id[kind], g_steal_pointer(&lower), d);
+
+    tarn_error *faults = NULL;
+    if (sections[kind]->declare_inner)
+        sections[kind]->declare_inner(p, d, &faults);
+    report_add(p->faults, faults);
+}
+
+tarn_error *project_finish(project *p) {
+    for (int kind = 0; kind < DEFINITION_KINDS; kind++) {
+        for (guint i = 0; i < p->definitions[kind]->len; i++) {
+            tarn_error *faults = NULL;
+            sections[kind]->build(p, p->definitions[kind]->pdata[i], &faults);
+            report_add(p->faults, faults);
+        }
+    }
+    return report_in_order(p->faults);
+}
+
+const project_settings *project_settings_of(const project *p) {
+    return &p->settings;
+}
+
+const GPtrArray *project_definitions(const project *p, definition_kind kind) {
+    return p->definitions[kind];
+}
+
+const char *definition_kind_name(definition_kind kind) {
+    return sections[kind]->noun;
+}
+
+const definition *project_get(const project *p, definition_kind kind, const char *id) {
+    return g_hash_table_lookup(p->by_id[kind], id);
+}
+
+// `kinds` ends with DEFINITION_KINDS.
+static tarn_error *unknown_id(const project *p, const definition_kind *kinds, const char *what,
+                              const options *name) {
+    g_autoptr(GPtrArray) ids = g_ptr_array_new();
+    for (const definition_kind *kind = kinds; *kind != DEFINITION_KINDS; kind++) {
+        for (guint i = 0; i < p->definitions[*kind]->len; i++)
+            g_ptr_array_add(ids, (char *)((const definition *)p->definitions[*kind]->pdata[i])->id);
+    }
+    bool none = ids->len == 0;
+    g_ptr_array_add(ids, NULL);
+    tarn_error *fault = options_unknown(name, what, (const char *const *)ids->pdata);
+    if (none)
+        return error_hint(fault, "define it under \"%s:\" in " PROJECT_FILE,
+                          sections[*kinds]->heading);
+    return fault;
+}
+
+#define KINDS(...) ((const definition_kind[]){__VA_ARGS__, DEFINITION_KINDS})
+
+static tarn_error *find(const project *p, const definition_kind *kinds, const char *what,
+                        const char *id, const definition **out) {
+    for (const definition_kind *kind = kinds; *kind != DEFINITION_KINDS; kind++) {
+        *out = project_get(p, *kind, id);
+        if (*out)
+            return NULL;
+    }
+    return unknown_id(p, kinds, what, &(options){.kind = OPTIONS_TEXT, .text = id});
+}
+
+tarn_error *project_find_dataset(const project *p, const char *id, const dataset_def **out) {
+    const definition *found = NULL;
+    TRY(find(p, KINDS(DEFINITION_DATASET), "dataset", id, &found));
+    *out = (const dataset_def *)found;
+    return NULL;
+}
+
+tarn_error *project_find_sync(const project *p, const char *id, const sync_def **out) {
+    const definition *found = NULL;
+    TRY(find(p, KINDS(DEFINITION_SYNC), "sync", id, &found));
+    *out = (const sync_def *)found;
+    return NULL;
+}
+
+tarn_error *project_find_runnable(const project *p, const char *id, const definition **out) {
+    return find(p, KINDS(DEFINITION_SYNC, DEFINITION_PIPELINE, DEFINITION_STEP),
+                "sync, pipeline or step", id, out);
+}
+
+definition *project_refer(project *p, definition *user, definition_kind kind, const options *name,
+                          tarn_error **faults) {
+    if (!options_expect(name, OPTIONS_TEXT, faults) || name->unset_variable)
+        return NULL;
+    definition *found = g_hash_table_lookup(p->by_id[kind], name->text);
+    if (found)
+        g_ptr_array_add(user->uses, found);
+    else if (!p->incomplete[kind])
+        error_add(faults, unknown_id(p, KINDS(kind), sections[kind]->noun, name));
+    return found;
+}
+
+tarn_error *definition_check_usable(const definition *d) {
+    g_autoptr(GPtrArray) waiting = g_ptr_array_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) faults = report_new();
+    g_ptr_array_add(waiting, (definition *)d);
+    while (waiting->len > 0) {
+        definition *next = g_ptr_array_steal_index(waiting, waiting->len - 1);
+        if (!g_hash_table_add(seen, next))
+            continue;
+        g_ptr_array_extend(waiting, next->uses, NULL, NULL);
+        tarn_error *unset = NULL;
+        variables_need(next->options, &unset);
+        report_add(faults, unset);
+    }
+    return report_in_order(faults);
+}

@@ -1,0 +1,70 @@
+// What a project says of itself: its id, where its data lives, its limits and its retention.
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/limits.h"
+#include "project/builder.h"
+
+#define OWN_FOLDER ".tarn"
+
+enum {
+    MOST_THREADS = 1024
+};
+
+const char *const project_setting_keys[] = {"project", "lake",      "state",
+                                            "limits",  "retention", NULL};
+
+static const char *read_id(project *p, const options *source, tarn_error **faults) {
+    const char *id = options_text(source, "project", NULL, faults);
+    if (id) {
+        error_add(faults, fault_place(options_get(source, "project"), id_check(id)));
+        return id;
+    }
+    g_autofree char *name = g_path_get_basename(p->settings.folder);
+    return arena_strdup(p->memory,
+                        g_strcanon(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "-", '_'));
+}
+
+static const char *absolute_path(project *p, const char *path) {
+    g_autofree char *absolute = g_canonicalize_filename(path, p->settings.folder);
+    return arena_strdup(p->memory, absolute);
+}
+
+static const char *read_path(project *p, const options *source, const char *key,
+                             const char *fallback, tarn_error **faults) {
+    const char *path = options_text(source, key, fallback, faults);
+    if (!*path || strstr(path, "://")) {
+        tarn_error *fault = options_fault(options_get(source, key), "%s must be a local path", key);
+        error_add(faults, error_hint(fault, "leave it out to use %s", fallback));
+    }
+    return absolute_path(p, path);
+}
+
+static void read_limits(project_settings *s, const options *limits, tarn_error **faults) {
+    options_allow(limits, NAMES("memory", "threads"), faults);
+    s->threads = (int)options_int(limits, "threads", 0, 1, MOST_THREADS, faults);
+    s->memory_bytes = (size_t)options_bytes(limits, "memory", DEFAULT_MEMORY_BYTES, faults);
+    if (s->memory_bytes >= LIMIT_LEAST_MEMORY_BYTES)
+        return;
+    size_t least = LIMIT_LEAST_MEMORY_BYTES / MIB;
+    tarn_error *fault = options_fault(options_get(limits, "memory"),
+                                      "limits.memory must be at least %zu MiB", least);
+    error_add(faults, error_hint(fault, "write %zuMiB or more", least));
+}
+
+static void read_retention(project_settings *s, const options *retention, tarn_error **faults) {
+    options_allow(retention, NAMES("versions", "runs", "grace"), faults);
+    s->retention.versions_us = options_duration_us(retention, "versions", 7 * DAY_US, faults);
+    s->retention.runs_us = options_duration_us(retention, "runs", 90 * DAY_US, faults);
+    s->retention.grace_us = options_duration_us(retention, "grace", DAY_US, faults);
+}
+
+void project_configure(project *p, const options *source, tarn_error **faults) {
+    project_settings *s = &p->settings;
+    s->id = read_id(p, source, faults);
+    s->lake_location = read_path(p, source, "lake", OWN_FOLDER "/lake", faults);
+    s->state_path = read_path(p, source, "state", OWN_FOLDER "/state.db", faults);
+    s->scratch_root = absolute_path(p, OWN_FOLDER "/tmp");
+    read_limits(s, options_get(source, "limits"), faults);
+    read_retention(s, options_get(source, "retention"), faults);
+}

@@ -1,0 +1,143 @@
+// A step's definition: its inputs, its output, and the SQL or the program between them.
+#include <string.h>
+
+#include "base/text.h"
+#include "project/dataset.h"
+#include "project/text_file.h"
+#include "project/writer.h"
+
+static const char *const keys[] = {"inputs", "output",       "sql",       "sql_file",
+                                   "run",    "deleted_when", WRITER_KEYS, NULL};
+
+// SQL does not tell tables apart by case.
+static void check_input_name(const options *entry, GHashTable *names, tarn_error **faults) {
+    if (*entry->key && g_hash_table_add(names, g_utf8_casefold(entry->key, -1)))
+        return;
+    g_autofree char *shown = text_excerpt(entry->key, strlen(entry->key));
+    error_add(faults,
+              error_hint(options_fault(entry, "the input %s needs a name of its own", shown),
+                         "rename it; names must differ in more than case"));
+}
+
+static const options *input_dataset_name(const options *entry, tarn_error **faults) {
+    if (entry->kind != OPTIONS_MAP)
+        return entry;
+    options_allow(entry, NAMES("dataset"), faults);
+    return options_need(entry, "dataset", faults);
+}
+
+static void read_inputs(project *p, step_def *step, bool has_unknown_keys, tarn_error **faults) {
+    const options *written = options_get(step->def.options, "inputs");
+    if (!written && has_unknown_keys)
+        return;
+    if (!written || written->kind != OPTIONS_MAP || written->count == 0) {
+        tarn_error *fault = options_fault(written ? written : step->def.options,
+                                          "the step %s has no input with a name", step->def.id);
+        error_add(faults, error_hint(fault, "write inputs: {name: dataset}"));
+        return;
+    }
+    g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    step_input *inputs = arena_alloc(p->memory, written->count * sizeof *inputs);
+    for (size_t i = 0; i < written->count; i++) {
+        const options *entry = written->items[i];
+        check_input_name(entry, names, faults);
+        inputs[i].name = entry->key;
+        inputs[i].dataset = (const dataset_def *)project_refer(
+            p, &step->def, DEFINITION_DATASET, input_dataset_name(entry, faults), faults);
+    }
+    step->inputs = inputs;
+    step->input_count = written->count;
+}
+
+static void read_sql(step_def *step, const options *node, tarn_error **faults) {
+    if (!options_expect(node, OPTIONS_TEXT, faults))
+        return;
+    step->sql = node->text;
+    step->sql_file = node->file;
+    step->sql_line = node->text_line;
+}
+
+static void read_sql_file(project *p, step_def *step, const options *node, tarn_error **faults) {
+    if (!options_expect(node, OPTIONS_TEXT, faults) || node->unset_variable)
+        return;
+    g_autofree char *text = NULL;
+    error_add(faults, fault_place(node, text_file_read(p->settings.folder, node->text, &text)));
+    step->sql = arena_strdup(p->memory, text);
+    step->sql_file = node->text;
+    step->sql_line = 1;
+}
+
+static void check_sql(const step_def *step, const options *node, tarn_error **faults) {
+    if (step->sql && !step->sql[strspn(step->sql, " \t\r\n")])
+        error_add(faults, error_hint(options_fault(node, "the step's SQL is empty"),
+                                     "write one query over its inputs"));
+    const dataset_draft *output = (const dataset_draft *)step->output;
+    if (output && output->sequenced)
+        error_add(faults, error_hint(options_fault(node,
+                                                   "a SQL step cannot write to %s, which has "
+                                                   "sequence_by",
+                                                   step->output->def.id),
+                                     "write to a dataset without sequence_by, or use a run step"));
+}
+
+static void read_run(project *p, step_def *step, const options *node, tarn_error **faults) {
+    tarn_error *wrong = NULL;
+    g_autoptr(GPtrArray) words = options_text_nodes(step->def.options, "run", &wrong);
+    const char **run = arena_alloc(p->memory, (words->len + 1) * sizeof *run);
+    for (guint i = 0; i < words->len; i++)
+        run[i] = ((const options *)words->pdata[i])->text;
+    step->run = run;
+    bool wants_shell = node->kind == OPTIONS_TEXT && strchr(node->text, ' ');
+    if (!wrong && (!run[0] || !*run[0] || wants_shell))
+        wrong = error_hint(options_fault(node, "run must list a program and its arguments"),
+                           "no shell splits it, so write it as [python3, enrich.py]");
+    error_add(faults, wrong);
+}
+
+static void read_transform(project *p, step_def *step, bool has_unknown_keys, tarn_error **faults) {
+    const options *sql = options_get(step->def.options, "sql");
+    const options *sql_file = options_get(step->def.options, "sql_file");
+    const options *run = options_get(step->def.options, "run");
+    int count = (sql != NULL) + (sql_file != NULL) + (run != NULL);
+    if (count == 0 && has_unknown_keys)
+        return;
+    if (count != 1) {
+        tarn_error *fault = options_fault(step->def.options, "the step %s has %s transform",
+                                          step->def.id, count ? "more than one" : "no");
+        error_add(faults, error_hint(fault, "give it exactly one of sql, sql_file and run"));
+    } else if (run) {
+        read_run(p, step, run, faults);
+    } else {
+        read_sql(step, sql, faults);
+        read_sql_file(p, step, sql_file, faults);
+        check_sql(step, sql ? sql : sql_file, faults);
+    }
+}
+
+static void read_deleted_when(step_def *step, tarn_error **faults) {
+    const options *node = options_get(step->def.options, "deleted_when");
+    step->deleted_when = node;
+    if (node && step->policy.mode != MODE_MERGE)
+        error_add(faults, error_hint(options_fault(node, "deleted_when needs mode merge"),
+                                     "add mode: merge, or leave the rows out of the result"));
+}
+
+static void build(project *p, definition *d, tarn_error **faults) {
+    step_def *step = (step_def *)d;
+    step->pipelines = project_new_array(p);
+    options_allow(d->options, keys, faults);
+    bool has_unknown_keys = *faults != NULL;
+    step->output = writer_read(p, d, "output", &step->policy, faults);
+    read_inputs(p, step, has_unknown_keys, faults);
+    read_transform(p, step, has_unknown_keys, faults);
+    read_deleted_when(step, faults);
+}
+
+const section step_section = {
+    .heading = "steps",
+    .noun = "step",
+    .size = sizeof(step_def),
+    .keys = keys,
+    .sql_paths = NAMES("sql"),
+    .build = build,
+};

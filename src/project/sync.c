@@ -1,0 +1,47 @@
+// A sync's definition: what it reads, from where, into which dataset, and what it remembers.
+#include "project/dataset.h"
+#include "project/writer.h"
+
+static const char *const keys[] = {"from", "read", "into", "checkpoint", WRITER_KEYS, NULL};
+
+static checkpoint_type read_checkpoint(project *p, const options *source, tarn_error **faults) {
+    const options *declared = options_get(source, "checkpoint");
+    if (declared && declared->kind == OPTIONS_MAP) {
+        column_list fields = columns_new(p);
+        columns_read(&fields, declared, faults);
+        columns_check(&fields, declared, faults);
+        return (checkpoint_type){.fields = fields.schema};
+    }
+    tarn_error *fault = NULL;
+    bool any = options_boolean(source, "checkpoint", false, &fault);
+    if (fault)
+        error_add(faults, error_hint(fault, "give its fields types, as in {cursor: string}, or "
+                                            "write true for any JSON value"));
+    return (checkpoint_type){.any = any};
+}
+
+static void build(project *p, definition *d, tarn_error **faults) {
+    sync_def *s = (sync_def *)d;
+    options_allow(d->options, keys, faults);
+    bool has_unknown_keys = *faults != NULL;
+    s->into = writer_read(p, d, "into", &s->policy, faults);
+    s->checkpoint = read_checkpoint(p, d->options, faults);
+    s->read = options_get(d->options, "read");
+    s->from = (const connector_def *)project_refer(
+        p, d, DEFINITION_CONNECTOR, options_need(d->options, "from", faults), faults);
+    const connector_ops *ops = s->from ? s->from->ops : NULL;
+    if (!ops || (!s->read && has_unknown_keys))
+        return;
+    ops->check_read(d->options, s->read, dataset_sound_schema(s->into), s->policy.mode, faults);
+    if (!s->checkpoint.fields && ops->implies_checkpoint)
+        s->checkpoint.any |= ops->implies_checkpoint(s->read, s->policy.mode);
+}
+
+const section sync_section = {
+    .heading = "syncs",
+    .noun = "sync",
+    .size = sizeof(sync_def),
+    .runnable = true,
+    .keys = keys,
+    .build = build,
+};
