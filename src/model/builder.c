@@ -55,7 +55,18 @@ static const char *column_name_of(const builder *b, const column_slot *slot) {
     return b->sink->schema->columns[slot - b->slots].name;
 }
 
+// Forgets a row that was begun and not ended.
+static void abandon_row(builder *b) {
+    for (size_t i = 0; i < b->sink->schema->column_count; i++)
+        batch_set_null(b->batch, i, b->row);
+    b->batch->changes[b->row] = CHANGE_UPSERT;
+    forget_fault(b);
+    b->in_row = false;
+}
+
 tarn_error *builder_flush(builder *b) {
+    if (b->in_row)
+        abandon_row(b);
     g_autoptr(batch) full = g_steal_pointer(&b->batch);
     if (!full || (full->count == 0 && !full->refusals))
         return NULL;
@@ -117,8 +128,11 @@ static void start_batch(builder *b) {
 }
 
 void builder_begin(builder *b, change_kind change, int64_t place) {
+    if (G_UNLIKELY(b->in_row))
+        abandon_row(b);
     if (!b->batch)
         start_batch(b);
+    b->in_row = true;
     b->serial++;
     b->row = b->batch->count;
     b->required_set = b->row_bytes = 0;
@@ -323,6 +337,7 @@ static tarn_error *end_refused_row(builder *b, const char *source, size_t size) 
 }
 
 tarn_error *builder_end(builder *b, const char *source, size_t size) {
+    b->in_row = false;
     if (G_UNLIKELY(size > LIMIT_ROW_BYTES))
         refuse_oversized(b);
     if (G_UNLIKELY(builder_row_is_refused(b)))

@@ -2,7 +2,7 @@
 //
 // A reader calls builder_begin(), a setter for each value that it has, in any order, and
 // builder_end(). A wrong value is no error: the first fault of a row makes it a refusal of its
-// batch. A builder belongs to one thread.
+// batch. A row that is begun and not ended is forgotten. A builder belongs to one thread.
 #pragma once
 
 #include "base/job.h"
@@ -15,7 +15,7 @@ typedef struct builder builder;
 builder *builder_new(job *j, const batch_sink *sink, batch_lane *lane, const value_syntax *syntax);
 // Passes on the rows so far, which came from the previous origin. Call it before the first row.
 MUST_USE tarn_error *builder_set_origin(builder *b, origin *o);
-// Passes on the rows so far, for a reader that is about to fail or to wait. Not within a row.
+// Passes on the rows so far, for a reader that is about to fail or to wait.
 MUST_USE tarn_error *builder_flush(builder *b);
 // Passes on the last rows and closes the lane.
 MUST_USE tarn_error *builder_finish(builder *b);

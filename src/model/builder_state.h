@@ -28,6 +28,7 @@ struct builder {
     size_t batch_bytes; // Of the values outside its cells, and of its refusals.
 
     // The current row, which is the one after the batch's last.
+    bool in_row;
     int64_t serial;
     size_t row, required_set, row_bytes;
     tarn_error *fault;
