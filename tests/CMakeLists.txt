@@ -1,5 +1,3 @@
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-
 file(GLOB SUPPORT_SOURCES CONFIGURE_DEPENDS support/*.c)
 add_library(support STATIC EXCLUDE_FROM_ALL ${SUPPORT_SOURCES})
 target_include_directories(support PUBLIC .)
@@ -12,5 +10,8 @@ foreach(source ${UNIT_SOURCES})
   add_executable(${name} EXCLUDE_FROM_ALL ${source})
   target_link_libraries(${name} PRIVATE support)
   add_test(NAME ${name} COMMAND ${name})
+  # GLib's own allocator would hide leaks, and its warnings mean that it was misused.
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600
+    ENVIRONMENT "G_SLICE=always-malloc;G_DEBUG=fatal-warnings;UBSAN_OPTIONS=print_stacktrace=1")
   add_dependencies(unit_tests ${name})
 endforeach()

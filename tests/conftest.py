@@ -3,6 +3,8 @@
 import pytest
 from support.project import Project
 
+pytest_plugins = ["support.sanitizers"]
+
 
 @pytest.fixture
 def project(tmp_path):

@@ -1,0 +1,55 @@
+# Each target sets up what it needs. docs/development.md describes them.
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+PYTHON ?= /usr/bin/python3
+# Off, so that a newer compiler's new warning does not stop a user. CI turns it on.
+WERROR ?= OFF
+SANITIZE ?= OFF
+
+export PYTHON
+export TARN_BIN = $(abspath $(BUILD))/tarn
+
+CONFIGURE = scripts/configure.sh $(BUILD) -DTARN_WERROR=$(WERROR) -DTARN_SANITIZE=$(SANITIZE)
+COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
+
+.PHONY: all demo test sanitize interop lint format bench clean
+.NOTPARALLEL:
+
+all:
+	@$(CONFIGURE)
+	@$(COMPILE)
+
+demo: all
+	@scripts/demo.sh $(BUILD)/tarn
+
+test:
+	@scripts/packages.sh build test
+	@$(CONFIGURE)
+	@$(COMPILE) --target all unit_tests
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
+	$(PYTHON) -m pytest --numprocesses $(JOBS) $(PYTEST)
+
+sanitize:
+	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-sanitize SANITIZE=ON \
+		PYTEST='-m "not measures_memory" $(PYTEST)'
+
+interop: all
+	@tools=$$(scripts/conda.sh interop) && \
+		"$$tools/bin/python" -m pytest --numprocesses $(JOBS) tests/interop $(PYTEST)
+
+lint:
+	@scripts/packages.sh build test lint
+	@$(CONFIGURE)
+	@scripts/lint.sh $(BUILD)
+
+format:
+	@scripts/packages.sh lint
+	@scripts/format.sh
+
+bench: all
+	@scripts/packages.sh bench
+	@tools=$$(scripts/conda.sh bench) && "$$tools/bin/python" -m bench $(BENCH)
+
+clean:
+	rm -rf $(BUILD) $(BUILD)-sanitize

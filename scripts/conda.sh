@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Usage: conda.sh lint|interop|bench
+# Prints the folder of that environment of programs from conda-forge, and makes it on first use.
+
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+case ${1:-} in
+lint) packages=(ruff) ;;
+interop) packages=(python=3.12 deltalake=1.5.0 polars=1.44.2 pyarrow=25.0.0 pytest pytest-xdist) ;;
+# This older deltalake writes several times as fast as 1.5.0, which makes it the fairer peer.
+bench) packages=(python=3.11 deltalake=0.18.2 polars=1.29.0 pyarrow=25.0.0) ;;
+*) fail "there is no environment named '${1:-}'" "name lint, interop or bench" ;;
+esac
+
+create() {
+    command -v micromamba >/dev/null ||
+        fail "this needs micromamba, to install from conda-forge: ${packages[*]}" \
+            "see https://mamba.readthedocs.io for how to install it, and put it on your PATH"
+    say "Installing from conda-forge, into $1: ${packages[*]}"
+    micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge \
+        "${packages[@]}"
+}
+
+cached "$1-$(sha256sum <<<"${packages[*]}" | cut -c 1-12)" create

@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Lays out the C and Python files as lint.sh wants them.
+
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+cd "$(dirname "$0")/.."
+ruff=$(scripts/conda.sh lint)/bin/ruff
+shopt -s globstar nullglob
+clang-format -i {src,include,tests,examples}/**/*.[ch]
+"$ruff" check --quiet --select I --fix
+"$ruff" format --quiet

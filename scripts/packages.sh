@@ -1,0 +1,71 @@
+#!/usr/bin/env bash
+# Usage: packages.sh GROUP...
+# Installs the Debian packages of these groups that are missing. Elsewhere, says what to install.
+
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+# Group, Debian package, and how to tell that it is there, however it was installed.
+readonly needs='
+build gcc                  program cc
+build libc6-dev            header  stdio.h
+build cmake                program cmake
+build ninja-build          program ninja
+build pkg-config           program pkg-config
+build libglib2.0-dev       library glib-2.0
+build libyaml-dev          library yaml-0.1
+build libsqlite3-dev       library sqlite3
+build libxxhash-dev        library libxxhash
+build libzstd-dev          library libzstd
+build zlib1g-dev           library zlib
+build libssl-dev           library libcrypto
+build tzdata               file    /usr/share/zoneinfo/Europe/Paris
+npm   npm                  program npm
+test  libcmocka-dev        library cmocka
+test  python3-pytest       module  pytest
+test  python3-pytest-xdist module  xdist
+test  python3-hypothesis   module  hypothesis
+test  python3-yaml         module  yaml
+test  jq                   program jq
+test  zstd                 program zstd
+lint  clang-format         program clang-format
+lint  clang-tidy           program clang-tidy
+lint  mypy                 module  mypy
+lint  shellcheck           program shellcheck
+bench time                 file    /usr/bin/time
+'
+
+is_there() {
+    case $1 in
+    program) command -v "$2" ;;
+    header) cc -E -include "$2" - </dev/null ;;
+    library) pkg-config --exists "$2" ;;
+    file) test -e "$2" ;;
+    module) "${PYTHON:-/usr/bin/python3}" -c \
+        "import importlib.util as u; raise SystemExit(not u.find_spec('$2'))" ;;
+    esac >/dev/null 2>&1
+}
+
+missing=()
+while read -r group package kind name; do
+    if [[ -n $group && " $* " == *" $group "* ]] && ! is_there "$kind" "$name"; then
+        missing+=("$package")
+    fi
+done <<<"$needs"
+((${#missing[@]} > 0)) || exit 0
+
+command -v apt-get >/dev/null ||
+    fail "these are missing, by their Debian names: ${missing[*]}" \
+        "install their equivalents with your system's package manager"
+
+as_root=()
+if ((EUID != 0)); then
+    command -v sudo >/dev/null ||
+        fail "packages are missing, and there is no sudo" "as root: apt-get install ${missing[*]}"
+    as_root=(sudo)
+fi
+say "Installing with apt-get${as_root[*]:+, through sudo}: ${missing[*]}"
+apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+# One unreachable source fails the update, though the others may have all that is needed.
+"${apt[@]}" update >&2 || say "Going on with the package lists that are there."
+"${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2
