@@ -138,9 +138,3 @@ tarn_error *log_write_hint(const delta_log *log, int64_t number, size_t rows) {
     g_autoptr(GBytes) bytes = g_bytes_new_take(text, strlen(text));
     return log->store->ops->replace(log->store, key, bytes);
 }
-
-tarn_error *log_damaged(const delta_log *log, const char *key, tarn_error *cause) {
-    cause->kind = TARN_FAILED;
-    return error_hint(error_wrap(cause, "the log is damaged: %s/%s", log->store->location, key),
-                      "put the file back from a copy of the lake");
-}

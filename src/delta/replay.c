@@ -213,22 +213,23 @@ static tarn_error *replay_listed(const delta_log *log, const log_listing *listin
     return g_steal_pointer(&fault);
 }
 
+static int64_t start_number(const log_listing *listing, int64_t number) {
+    const log_checkpoint *start = log_listing_checkpoint(listing, number);
+    return start ? start->number : -1;
+}
+
 tarn_error *delta_replay(const delta_log *log, int64_t number, delta_table **out) {
-    g_autoptr(tarn_error) fault = NULL;
-    for (int64_t tried = INT64_MIN;;) {
-        g_autoptr(log_listing) listing = NULL;
-        TRY(log_list(log, &listing));
-        const log_checkpoint *start = log_listing_checkpoint(listing, number);
-        // Clean-up may have overtaken the last attempt, if a newer log checkpoint has appeared.
-        int64_t start_number = start ? start->number : -1;
-        if (start_number <= tried)
-            return g_steal_pointer(&fault);
-        tried = start_number;
-        error_free(fault);
-        fault = replay_listed(log, listing, number, out);
-        if (!fault)
-            return NULL;
-    }
+    g_autoptr(log_listing) listing = NULL;
+    TRY(log_list(log, &listing));
+    g_autoptr(tarn_error) fault = replay_listed(log, listing, number, out);
+    if (!fault)
+        return NULL;
+    // If a newer log checkpoint has appeared, clean-up may have removed what was being read.
+    g_autoptr(log_listing) later = NULL;
+    TRY(log_list(log, &later));
+    if (start_number(later, number) > start_number(listing, number))
+        return delta_replay(log, number, out);
+    return g_steal_pointer(&fault);
 }
 
 #define TEXT_MAP "MAP(TEXT, TEXT)"
