@@ -23,6 +23,9 @@ typedef struct {
 // Fills the zeroed `out`, whose members then belong to the caller, also after a failure.
 typedef tarn_error *(*sql_resolver)(void *context, const sql_name *name, sql_table *out);
 
+// Puts "line N of the SQL: " before the message.
+MUST_USE tarn_error *sql_error_at_line(tarn_error *error, int line);
+
 // The tables that a query names, without its own common table expressions: an array of sql_name.
 MUST_USE tarn_error *sql_table_names(job *j, const char *text, GArray **out);
 
@@ -34,6 +37,8 @@ MUST_USE tarn_error *sql_open(job *j, const char *text, sql_resolver resolve, vo
                               sql_query **out);
 void sql_free(sql_query *q); // Stops it, if it is running. Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sql_query, sql_free)
+
+job *sql_job(const sql_query *q); // The one that it was opened with.
 
 // The result's columns, all nullable, under the query's own names, which may repeat. Borrowed.
 //

@@ -1,0 +1,129 @@
+#include "engine/condition.h"
+
+#include "engine/feed.h"
+#include "engine/stream.h"
+#include "engine/syntax.h"
+
+struct conditions {
+    batch_feed feed; // First, so that the feed's address is that of the conditions.
+    schema *schema;
+    instance *instance;
+
+    GMutex lock; // Of all below.
+    connection *connection;
+    stream **streams; // By check. NULL for a query.
+    const batch *pending;
+};
+
+static const batch *take_pending(batch_feed *feed) {
+    return g_steal_pointer(&((conditions *)feed)->pending);
+}
+
+static tarn_error *not_a_condition(const char *cause) {
+    return error_hint(error_new(TARN_INVALID, "%s", cause),
+                      "a condition judges one row; for more, write a query: {sql: ...}");
+}
+
+// The line end keeps a last comment from swallowing the bracket.
+static tarn_error *bind_condition(conditions *c, const char *condition, stream **out) {
+    g_autofree char *select = g_strdup_printf("SELECT (%s\n)", condition);
+    g_autoptr(GArray) tables = NULL;
+    TRY(syntax_check(c->connection, select, &tables));
+    if (tables->len > 0)
+        return not_a_condition("a condition cannot read a table");
+
+    g_autofree char *query = g_strdup_printf("%s FROM this_row", select);
+    TRY(stream_open_users(c->connection, query, out));
+    const schema *result = stream_schema(*out);
+    if (result->column_count != 1 || result->columns[0].type.kind != TYPE_BOOLEAN)
+        return not_a_condition("the condition is not true or false");
+
+    // WHERE takes no aggregate, window or unnest, any of which would mix up the rows.
+    g_autofree char *filter = g_strdup_printf("FROM this_row WHERE (%s\n)", condition);
+    g_auto(duckdb_prepared_statement) statement = NULL;
+    g_autoptr(tarn_error) fault = connection_prepare(c->connection, filter, true, &statement);
+    TRY(job_check(c->connection->job));
+    return fault ? not_a_condition("the condition depends on other rows") : NULL;
+}
+
+static tarn_error *start(conditions *c, job *j) {
+    TRY(instance_open(j, 1, &c->instance));
+    TRY(connection_open(c->instance, &c->connection));
+    TRY(feed_register(c->connection));
+    g_autoptr(GString) view = g_string_new("CREATE VIEW this_row AS ");
+    feed_write_query(view, &c->feed, JSON_AS_JSON);
+    TRY(connection_run(c->connection, view->str));
+    TRY(connection_limit_memory(c->connection, false));
+    return connection_lock(c->connection, NULL);
+}
+
+static bool has_conditions(const schema *s) {
+    for (size_t i = 0; i < s->check_count; i++) {
+        if (!s->checks[i].is_query)
+            return true;
+    }
+    return false;
+}
+
+tarn_error *conditions_open(job *j, const schema *s, conditions **out) {
+    *out = NULL;
+    if (!has_conditions(s))
+        return NULL;
+    g_autoptr(conditions) c = g_new0(conditions, 1);
+    c->schema = schema_ref(s);
+    c->feed = (batch_feed){.schema = c->schema, .next = take_pending, .only_upserts = true};
+    c->streams = g_new0(stream *, s->check_count);
+    g_mutex_init(&c->lock);
+    TRY(start(c, j));
+    tarn_error *faults = NULL;
+    for (size_t i = 0; i < s->check_count; i++) {
+        const dataset_check *check = &s->checks[i];
+        tarn_error *fault = check->is_query ? NULL : bind_condition(c, check->sql, &c->streams[i]);
+        if (fault)
+            error_add(&faults, error_wrap(fault, "check %s", check->name));
+    }
+    TRY(faults);
+    *out = g_steal_pointer(&c);
+    return NULL;
+}
+
+static tarn_error *read_verdicts(stream *s, const batch *b, bool *violated) {
+    size_t row = 0;
+    for (;;) {
+        g_autoptr(batch) verdicts = NULL;
+        TRY(stream_next(s, &verdicts));
+        if (!verdicts && row == b->count)
+            return NULL;
+        if (!verdicts || row + verdicts->count > b->count)
+            return not_a_condition("the condition does not give one answer for each row");
+        for (size_t i = 0; i < verdicts->count; i++, row++)
+            violated[row] = b->changes[row] == CHANGE_UPSERT && batch_has(verdicts, 0, i) &&
+                            !batch_get(verdicts, 0, i).boolean;
+    }
+}
+
+tarn_error *conditions_test(conditions *c, size_t check_index, const batch *b, bool *violated) {
+    if (b->count == 0)
+        return NULL;
+    g_mutex_lock(&c->lock);
+    c->pending = b;
+    tarn_error *error = read_verdicts(c->streams[check_index], b, violated);
+    stream_rewind(c->streams[check_index]);
+    c->pending = NULL;
+    g_mutex_unlock(&c->lock);
+    TRY_AS(error, "check %s", c->schema->checks[check_index].name);
+    return NULL;
+}
+
+void conditions_free(conditions *c) {
+    if (!c)
+        return;
+    for (size_t i = 0; i < c->schema->check_count; i++)
+        stream_free(c->streams[i]);
+    connection_close(c->connection);
+    instance_close(c->instance);
+    g_mutex_clear(&c->lock);
+    schema_unref(c->schema);
+    g_free(c->streams);
+    g_free(c);
+}

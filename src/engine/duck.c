@@ -1,0 +1,244 @@
+#include "engine/duck.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/limits.h"
+#include "engine/sql.h"
+
+struct instance {
+    job *job;
+    duckdb_database database;
+    GThread *watcher;
+
+    GMutex lock; // Of all below.
+    GCond closed;
+    bool is_closing;
+    GPtrArray *connections;
+};
+
+// DuckDB forgets an interrupt that comes before a statement has begun, so this keeps sending them.
+static void *watch_for_cancellation(void *self) {
+    instance *i = self;
+    g_mutex_lock(&i->lock);
+    while (!i->is_closing) {
+        g_autoptr(tarn_error) stop = job_check(i->job);
+        for (guint k = 0; stop && k < i->connections->len; k++)
+            duckdb_interrupt(i->connections->pdata[k]);
+        g_cond_wait_until(&i->closed, &i->lock,
+                          g_get_monotonic_time() + JOB_POLL_MS * MILLISECOND_US);
+    }
+    g_mutex_unlock(&i->lock);
+    return NULL;
+}
+
+static tarn_error *open_database(int threads, duckdb_database *out) {
+    g_autofree char *thread_count = g_strdup_printf("%d", threads);
+    const char *const settings[][2] = {
+        {"threads", thread_count},
+        {"pin_threads", "off"},
+        {"autoinstall_known_extensions", "false"},
+        {"autoload_known_extensions", "false"},
+        {"enable_external_file_cache", "false"},
+        {"temp_directory", ""},
+    };
+    duckdb_config config = NULL;
+    duckdb_create_config(&config);
+    for (size_t k = 0; k < G_N_ELEMENTS(settings); k++)
+        duckdb_set_config(config, settings[k][0], settings[k][1]);
+    char *report = NULL;
+    tarn_error *error = NULL;
+    if (duckdb_open_ext(NULL, out, config, &report) != DuckDBSuccess)
+        error = error_new(TARN_FAILED, "cannot start DuckDB: %s", report);
+    duckdb_free(report);
+    duckdb_destroy_config(&config);
+    return error;
+}
+
+static tarn_error *use_utc(instance *i) {
+    g_autoptr(connection) c = NULL;
+    TRY(connection_open(i, &c));
+    return connection_run(c, "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'");
+}
+
+tarn_error *instance_open(job *j, int threads, instance **out) {
+    duckdb_database database = NULL;
+    TRY(open_database(threads, &database));
+    instance *i = g_new(instance, 1);
+    *i = (instance){.job = j, .database = database, .connections = g_ptr_array_new()};
+    g_mutex_init(&i->lock);
+    g_cond_init(&i->closed);
+    i->watcher = g_thread_new("tarn-watch", watch_for_cancellation, i);
+    tarn_error *error = use_utc(i);
+    if (error)
+        instance_close(i);
+    else
+        *out = i;
+    return error;
+}
+
+void instance_close(instance *i) {
+    if (!i)
+        return;
+    g_mutex_lock(&i->lock);
+    i->is_closing = true;
+    g_cond_signal(&i->closed);
+    g_mutex_unlock(&i->lock);
+    g_thread_join(i->watcher);
+    duckdb_close(&i->database);
+    g_ptr_array_unref(i->connections);
+    g_cond_clear(&i->closed);
+    g_mutex_clear(&i->lock);
+    g_free(i);
+}
+
+tarn_error *connection_open(instance *i, connection **out) {
+    duckdb_connection handle = NULL;
+    if (duckdb_connect(i->database, &handle) != DuckDBSuccess)
+        return error_new(TARN_FAILED, "cannot connect to DuckDB");
+    g_autoptr(connection) c = g_new(connection, 1);
+    *c = (connection){.instance = i, .job = i->job, .handle = handle};
+    g_mutex_lock(&i->lock);
+    g_ptr_array_add(i->connections, handle);
+    g_mutex_unlock(&i->lock);
+    // The buffer's count leaves out the bytes of long strings, so only a tiny one bounds wide rows.
+    TRY(connection_run(c, "SET errors_as_json = true; SET streaming_buffer_size = '1KiB'"));
+    *out = g_steal_pointer(&c);
+    return NULL;
+}
+
+void connection_close(connection *c) {
+    if (!c)
+        return;
+    g_mutex_lock(&c->instance->lock);
+    g_ptr_array_remove_fast(c->instance->connections, c->handle);
+    g_mutex_unlock(&c->instance->lock);
+    duckdb_disconnect(&c->handle);
+    g_free(c);
+}
+
+// NULL for the few reports that are plain text.
+static json *parse_report(const char *report) {
+    const char *start = strchr(report, '{');
+    json *fields = NULL;
+    if (start)
+        error_free(json_parse(start, strlen(start), &fields));
+    return fields;
+}
+
+// DuckDB's first line says what is wrong, and any others what to do.
+static tarn_error *error_from_message(tarn_error_kind kind, const char *message) {
+    g_auto(GStrv) parts = g_strsplit(message, "\n", 2);
+    tarn_error *error = error_new(kind, "%s", parts[0] ? parts[0] : "DuckDB gave no reason");
+    if (!parts[0] || !parts[1] || !*g_strstrip(parts[1]))
+        return error;
+    return error_hint(error, "%s", g_strdelimit(parts[1], "\n\t", ' '));
+}
+
+// `text` is the statement if the error is to name a line in it, else NULL.
+static tarn_error *error_from_report(connection *c, tarn_error_kind kind, const char *report,
+                                     const char *text) {
+    TRY(job_check(c->job));
+    g_autoptr(json) fields = parse_report(report ? report : "");
+    const char *message = json_text(json_get(fields, "exception_message"));
+    if (!message)
+        return error_from_message(kind, report ? report : "");
+    if (g_strcmp0(json_text(json_get(fields, "exception_type")), "Out of Memory") == 0) {
+        tarn_error *e =
+            error_new(TARN_FAILED, "out of memory: %.*s", (int)strcspn(message, "\n"), message);
+        return error_hint(e, "raise limits.memory, which is %zuMiB",
+                          job_memory_bytes(c->job) / MIB);
+    }
+    tarn_error *error = error_from_message(kind, message);
+    const char *position = json_text(json_get(fields, "position"));
+    if (!text || !position)
+        return error;
+    return sql_error_at_line(error, line_at_offset(text, g_ascii_strtoull(position, NULL, 10)));
+}
+
+tarn_error *connection_error(connection *c, const char *report) {
+    return error_from_report(c, TARN_FAILED, report, NULL);
+}
+
+static tarn_error *execute(connection *c, const char *statements, duckdb_result *out) {
+    if (duckdb_query(c->handle, statements, out) != DuckDBSuccess)
+        return connection_error(c, duckdb_result_error(out));
+    return NULL;
+}
+
+tarn_error *connection_run(connection *c, const char *statements) {
+    g_auto(duckdb_result) result = {0};
+    return execute(c, statements, &result);
+}
+
+tarn_error *connection_count(connection *c, const char *statement, int64_t *out) {
+    g_auto(duckdb_result) result = {0};
+    TRY(execute(c, statement, &result));
+    g_auto(duckdb_data_chunk) chunk = duckdb_fetch_chunk(result);
+    if (!chunk)
+        return error_new(TARN_FAILED, "DuckDB returned no count");
+    *out = *(const int64_t *)duckdb_vector_get_data(duckdb_data_chunk_get_vector(chunk, 0));
+    return NULL;
+}
+
+tarn_error *connection_prepare(connection *c, const char *statement, bool is_users,
+                               duckdb_prepared_statement *out) {
+    if (duckdb_prepare(c->handle, statement, out) == DuckDBSuccess)
+        return NULL;
+    return error_from_report(c, is_users ? TARN_INVALID : TARN_FAILED, duckdb_prepare_error(*out),
+                             is_users ? statement : NULL);
+}
+
+tarn_error *connection_limit_memory(connection *c, bool may_spill) {
+    g_autoptr(GString) sql = g_string_new(NULL);
+    g_string_printf(sql, "SET memory_limit = '%zu bytes'", job_memory_bytes(c->job) / 2);
+    g_autofree char *folder = NULL;
+    // Where nothing can be written, whatever fits in memory still works.
+    if (may_spill)
+        error_free(job_scratch_path(c->job, ".spill", &folder));
+    if (folder) {
+        g_string_append(sql, "; SET temp_directory = ");
+        quote_text(sql, folder);
+    }
+    return connection_run(c, sql->str);
+}
+
+tarn_error *connection_lock(connection *c, const GPtrArray *paths) {
+    g_autoptr(GString) sql = g_string_new("SET allowed_paths = [");
+    for (guint k = 0; paths && k < paths->len; k++) {
+        quote_text(sql, paths->pdata[k]);
+        g_string_append_c(sql, ',');
+    }
+    g_string_append(sql, "]; SET enable_external_access = false; SET lock_configuration = true");
+    return connection_run(c, sql->str);
+}
+
+static void quote(GString *sql, const char *text, char mark) {
+    g_string_append_c(sql, mark);
+    for (; *text; text++) {
+        if (*text == mark)
+            g_string_append_c(sql, mark);
+        g_string_append_c(sql, *text);
+    }
+    g_string_append_c(sql, mark);
+}
+
+void quote_text(GString *sql, const char *text) {
+    quote(sql, text, '\'');
+}
+
+void quote_name(GString *sql, const char *name) {
+    quote(sql, name, '"');
+}
+
+int line_at_offset(const char *text, size_t offset_bytes) {
+    int line = 1;
+    for (size_t at = 0; at < offset_bytes && text[at]; at++)
+        line += text[at] == '\n' && text[at + 1];
+    return line;
+}
+
+tarn_error *sql_error_at_line(tarn_error *error, int line) {
+    return error_wrap(error, "line %d of the SQL", line);
+}

@@ -1,0 +1,51 @@
+// DuckDB's instances, connections and errors, for this folder alone.
+#pragma once
+
+#include <duckdb.h>
+
+#include "base/job.h"
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_result, duckdb_destroy_result)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_prepared_statement, duckdb_destroy_prepare)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_logical_type, duckdb_destroy_logical_type)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_data_chunk, duckdb_destroy_data_chunk)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_value, duckdb_destroy_value)
+
+// An instance in memory, in UTC, that loads no extension and spills nowhere. Whatever runs in it is
+// interrupted once the job is cancelled. Thread-safe.
+typedef struct instance instance;
+
+// With one thread, each statement runs wholly on its caller's.
+MUST_USE tarn_error *instance_open(job *j, int threads, instance **out);
+void instance_close(instance *i); // After its connections. Accepts NULL.
+
+// Runs one statement at a time.
+typedef struct {
+    instance *instance;
+    job *job;
+    duckdb_connection handle;
+} connection;
+
+MUST_USE tarn_error *connection_open(instance *i, connection **out);
+void connection_close(connection *c); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(connection, connection_close)
+
+// Failures of these two are TARN_FAILED.
+MUST_USE tarn_error *connection_run(connection *c, const char *statements);
+MUST_USE tarn_error *connection_count(connection *c, const char *statement, int64_t *out);
+// If `is_users`, a failure is TARN_INVALID and names its line. The caller always destroys `*out`.
+MUST_USE tarn_error *connection_prepare(connection *c, const char *statement, bool is_users,
+                                        duckdb_prepared_statement *out);
+// A failure as DuckDB reported it, or the job's cancellation if that caused it.
+MUST_USE tarn_error *connection_error(connection *c, const char *report);
+
+// These two hold for the whole instance.
+// Gives it half of the job's memory, and if `may_spill` a scratch folder for the rest.
+MUST_USE tarn_error *connection_limit_memory(connection *c, bool may_spill);
+// From here on no setting changes, and no file opens but `paths`, which may be NULL.
+MUST_USE tarn_error *connection_lock(connection *c, const GPtrArray *paths);
+
+void quote_text(GString *sql, const char *text);
+void quote_name(GString *sql, const char *name);
+
+int line_at_offset(const char *text, size_t offset_bytes);

@@ -1,0 +1,183 @@
+#include <inttypes.h>
+
+#include "engine/pool.h"
+#include "engine/relation.h"
+#include "engine/stream.h"
+
+struct parquet_reader {
+    connection *connection;
+    schema *stored, *wanted;
+    stream *stream; // NULL between files.
+    // Those that are read one by one, which keeps their order and opens none before its turn.
+    GArray *files;
+    size_t next_file;
+    int64_t offset; // Rows still to skip.
+    bool is_foreign;
+};
+
+static void parquet_file_clear(void *self) {
+    parquet_file *file = self;
+    g_free(file->path);
+    json_free(file->constants);
+}
+
+GArray *parquet_files_new(void) {
+    GArray *files = g_array_new(FALSE, TRUE, sizeof(parquet_file));
+    g_array_set_clear_func(files, parquet_file_clear);
+    return files;
+}
+
+static parquet_reader *reader_new(void) {
+    parquet_reader *r = g_new0(parquet_reader, 1);
+    r->files = parquet_files_new();
+    return r;
+}
+
+static tarn_error *open_sorted(parquet_reader *r, const parquet_scan *scan) {
+    g_autoptr(schema) selected = schema_copy(r->wanted);
+    g_autoptr(GString) order = g_string_new(NULL);
+    for (size_t i = 0; i < scan->order_count; i++) {
+        const column *c = &r->stored->columns[scan->order_by[i]];
+        if (schema_find(selected, c->name) < 0)
+            schema_add_column(selected, c->name, c->type, c->nullable);
+        g_string_append_printf(order, "%s%d", i ? ", " : "", schema_find(selected, c->name) + 1);
+    }
+    g_autoptr(GString) sql = g_string_new(NULL);
+    relation_write_files(sql, r->stored, selected, scan->files, scan->file_count, JSON_AS_TEXT);
+    g_string_append_printf(sql, " ORDER BY %s", order->str);
+    if (scan->offset > 0)
+        g_string_append_printf(sql, " OFFSET %" PRId64, scan->offset);
+    return stream_open(r->connection, sql->str, r->wanted, &r->stream);
+}
+
+tarn_error *parquet_reader_open(engine *e, const parquet_scan *scan, parquet_reader **out) {
+    g_autoptr(parquet_reader) r = reader_new();
+    r->stored = schema_ref(scan->schema);
+    r->wanted = schema_ref(scan->wanted ? scan->wanted : scan->schema);
+    if (scan->file_count > 0 && scan->order_count > 0) {
+        TRY(engine_connect_to_sort(e, &r->connection));
+        TRY(open_sorted(r, scan));
+    } else if (scan->file_count > 0) {
+        TRY(engine_connect(e, &r->connection));
+        r->offset = scan->offset;
+        for (size_t i = 0; i < scan->file_count; i++) {
+            const parquet_file *file = &scan->files[i];
+            parquet_file copy = {g_strdup(file->path), file->width, json_copy(file->constants)};
+            g_array_append_val(r->files, copy);
+        }
+    }
+    *out = g_steal_pointer(&r);
+    return NULL;
+}
+
+// What goes wrong with a file from outside is the file's fault, unless the job was stopped.
+static tarn_error *blame_file(const parquet_reader *r, tarn_error *error) {
+    g_autoptr(tarn_error) stop = error && r->is_foreign ? job_check(r->connection->job) : NULL;
+    if (error && r->is_foreign && !stop)
+        error->kind = TARN_REFUSED;
+    return error;
+}
+
+static char *select_from_file(const char *select_list, const char *path) {
+    GString *sql = g_string_new(NULL);
+    g_string_printf(sql, "SELECT %s FROM ", select_list);
+    relation_write_scan(sql, &(parquet_file){.path = (char *)path}, 1);
+    return g_string_free(g_string_append(sql, " AS whole_row"), FALSE);
+}
+
+tarn_error *parquet_reader_open_foreign(engine *e, const char *path, parquet_reader **out) {
+    g_autoptr(parquet_reader) r = reader_new();
+    r->is_foreign = true;
+    TRY(engine_connect(e, &r->connection));
+    g_autofree char *query = select_from_file("*", path);
+    TRY(blame_file(r, stream_open(r->connection, query, NULL, &r->stream)));
+    r->wanted = schema_ref(stream_schema(r->stream));
+    *out = g_steal_pointer(&r);
+    return NULL;
+}
+
+const schema *parquet_reader_schema(const parquet_reader *r) {
+    return r->wanted;
+}
+
+// Leaves no stream if the offset passes over the whole file.
+static tarn_error *open_file(parquet_reader *r, const parquet_file *file) {
+    g_autoptr(GString) sql = g_string_new(NULL);
+    relation_write_files(sql, r->stored, r->wanted, file, 1, JSON_AS_TEXT);
+    if (r->offset > 0) {
+        g_autofree char *query = select_from_file("count(*)", file->path);
+        int64_t rows = 0;
+        TRY(connection_count(r->connection, query, &rows));
+        if (rows <= r->offset) {
+            r->offset -= rows;
+            return NULL;
+        }
+        g_string_append_printf(sql, " OFFSET %" PRId64, r->offset);
+        r->offset = 0;
+    }
+    return stream_open(r->connection, sql->str, r->wanted, &r->stream);
+}
+
+static tarn_error *name_file(const parquet_reader *r, tarn_error *error) {
+    if (!error || r->next_file == 0 || error->kind == TARN_CANCELLED)
+        return error;
+    return error_wrap(error, "cannot read %s",
+                      g_array_index(r->files, parquet_file, r->next_file - 1).path);
+}
+
+static tarn_error *read_batch(parquet_reader *r, batch **out) {
+    for (*out = NULL; !*out;) {
+        if (r->stream) {
+            TRY(stream_next(r->stream, out));
+            if (!*out)
+                g_clear_pointer(&r->stream, stream_free);
+        } else if (r->next_file < r->files->len) {
+            TRY(open_file(r, &g_array_index(r->files, parquet_file, r->next_file++)));
+        } else {
+            break;
+        }
+    }
+    return NULL;
+}
+
+tarn_error *parquet_reader_next(parquet_reader *r, batch **out) {
+    return blame_file(r, name_file(r, read_batch(r, out)));
+}
+
+void parquet_reader_free(parquet_reader *r) {
+    if (!r)
+        return;
+    stream_free(r->stream);
+    connection_close(r->connection);
+    g_array_unref(r->files);
+    schema_unref(r->stored);
+    schema_unref(r->wanted);
+    g_free(r);
+}
+
+static tarn_error *read_objects(connection *c, const char *path, json *rows) {
+    g_autofree char *query = select_from_file("whole_row", path);
+    g_autoptr(stream) s = NULL;
+    TRY(stream_open(c, query, NULL, &s));
+    for (;;) {
+        g_autoptr(batch) b = NULL;
+        TRY(stream_next(s, &b));
+        if (!b)
+            return NULL;
+        for (size_t row = 0; row < b->count; row++) {
+            value text = batch_get(b, 0, row);
+            json *object = NULL;
+            TRY(json_parse(text.bytes.data, text.bytes.size, &object));
+            json_push(rows, object);
+        }
+    }
+}
+
+tarn_error *parquet_read_json(engine *e, const char *path, json **rows) {
+    g_autoptr(connection) c = NULL;
+    TRY(engine_connect(e, &c));
+    g_autoptr(json) objects = json_new_array();
+    TRY_AS(read_objects(c, path, objects), "cannot read %s", path);
+    *rows = g_steal_pointer(&objects);
+    return NULL;
+}

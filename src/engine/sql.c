@@ -1,0 +1,182 @@
+#include "engine/sql.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "engine/relation.h"
+#include "engine/stream.h"
+#include "engine/syntax.h"
+
+struct sql_query {
+    job *job;
+    instance *instance;
+    connection *connection;
+    stream *stream;
+};
+
+static void table_clear(sql_table *t) {
+    schema_unref(t->schema);
+    g_clear_pointer(&t->files, g_array_unref);
+    json_free(t->rows);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(sql_table, table_clear)
+
+static tarn_error *start(job *j, int threads, sql_query **out) {
+    *out = g_new0(sql_query, 1);
+    (*out)->job = j;
+    TRY(instance_open(j, threads, &(*out)->instance));
+    return connection_open((*out)->instance, &(*out)->connection);
+}
+
+tarn_error *sql_table_names(job *j, const char *text, GArray **out) {
+    g_autoptr(sql_query) q = NULL;
+    TRY(start(j, 1, &q));
+    return syntax_check(q->connection, text, out);
+}
+
+static void write_rows(GString *sql, const sql_table *t) {
+    g_autoptr(json) columns = json_new_object();
+    for (size_t i = 0; i < t->schema->column_count; i++) {
+        g_autoptr(GString) type = g_string_new(NULL);
+        relation_write_type(type, t->schema->columns[i].type, JSON_AS_JSON);
+        json_add(columns, t->schema->columns[i].name, json_new_string(type->str));
+    }
+    relation_write_rows(sql, columns, t->rows);
+}
+
+// Adds to `paths` what DuckDB must be allowed to open.
+static void write_files(GString *sql, const sql_table *t, GPtrArray *paths) {
+    size_t count = t->files ? t->files->len : 0;
+    const parquet_file *files = count ? &g_array_index(t->files, parquet_file, 0) : NULL;
+    relation_write_files(sql, t->schema, t->schema, files, count, JSON_AS_JSON);
+    for (size_t i = 0; i < count; i++) {
+        g_ptr_array_add(paths, path_absolute(files[i].path));
+        g_ptr_array_add(paths, path_pattern(files[i].path));
+    }
+}
+
+static void write_name(GString *sql, char *const *parts, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        quote_name(g_string_append(sql, i ? "." : ""), parts[i]);
+}
+
+// DuckDB refuses `a.b` if `a` is both a catalog and a schema, so then the catalog serves for both.
+static bool is_catalog(const GArray *names, const char *part) {
+    for (guint i = 0; i < names->len; i++) {
+        char **parts = g_array_index(names, sql_name, i).parts;
+        if (g_strv_length(parts) == 3 && g_ascii_strcasecmp(parts[0], part) == 0)
+            return true;
+    }
+    return g_ascii_strcasecmp(part, "memory") == 0;
+}
+
+static void write_view_head(GString *sql, const GArray *names, char **parts) {
+    size_t count = g_strv_length(parts);
+    bool is_temporary = count == 2 && g_ascii_strcasecmp(parts[0], "temp") == 0;
+    bool in_catalog = count > 1 && is_catalog(names, parts[0]);
+    if (in_catalog) {
+        quote_name(g_string_append(sql, "ATTACH IF NOT EXISTS ':memory:' AS "), parts[0]);
+        g_string_append(sql, "; ");
+    }
+    if (count == 3 || (count == 2 && !in_catalog && !is_temporary)) {
+        write_name(g_string_append(sql, "CREATE SCHEMA IF NOT EXISTS "), parts, count - 1);
+        g_string_append(sql, "; ");
+    }
+    write_name(g_string_append(sql, is_temporary ? "CREATE TEMP VIEW " : "CREATE VIEW "), parts,
+               count);
+    g_string_append(sql, " AS ");
+}
+
+static tarn_error *create_view(sql_query *q, const GArray *names, const sql_name *name,
+                               const sql_table *t, GPtrArray *paths) {
+    g_autoptr(GString) sql = g_string_new(NULL);
+    write_view_head(sql, names, name->parts);
+    if (t->rows)
+        write_rows(sql, t);
+    else
+        write_files(sql, t, paths);
+    g_autofree char *dotted = g_strjoinv(".", name->parts);
+    TRY_AS(connection_run(q->connection, sql->str), "cannot read %s", dotted);
+    return NULL;
+}
+
+static tarn_error *create_views(sql_query *q, const GArray *names, sql_resolver resolve,
+                                void *context, GPtrArray *paths) {
+    for (guint i = 0; i < names->len; i++) {
+        const sql_name *name = &g_array_index(names, sql_name, i);
+        g_auto(sql_table) t = {0};
+        tarn_error *error = resolve(context, name, &t);
+        if (error)
+            return error->kind == TARN_INVALID ? sql_error_at_line(error, name->line) : error;
+        TRY(create_view(q, names, name, &t, paths));
+    }
+    return NULL;
+}
+
+tarn_error *sql_open(job *j, const char *text, sql_resolver resolve, void *context,
+                     sql_query **out) {
+    g_autoptr(sql_query) q = NULL;
+    TRY(start(j, job_threads(j), &q));
+    g_autoptr(GArray) names = NULL;
+    TRY(syntax_check(q->connection, text, &names));
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    TRY(create_views(q, names, resolve, context, paths));
+    // Binding a query to tables without rows leaves no trace on disk.
+    TRY(connection_limit_memory(q->connection, paths->len > 0 || names->len == 0));
+    TRY(connection_lock(q->connection, paths));
+    TRY(stream_open_users(q->connection, text, &q->stream));
+    *out = g_steal_pointer(&q);
+    return NULL;
+}
+
+void sql_free(sql_query *q) {
+    if (!q)
+        return;
+    if (q->connection)
+        duckdb_interrupt(q->connection->handle);
+    stream_free(q->stream);
+    connection_close(q->connection);
+    instance_close(q->instance);
+    g_free(q);
+}
+
+job *sql_job(const sql_query *q) {
+    return q->job;
+}
+
+const schema *sql_result_schema(const sql_query *q) {
+    return stream_schema(q->stream);
+}
+
+tarn_error *sql_next(sql_query *q, batch **out) {
+    return stream_next(q->stream, out);
+}
+
+static tarn_error *write_result(sql_query *q, const char *path) {
+    g_autoptr(engine) e = engine_new(q->job);
+    g_autoptr(parquet_writer) w = NULL;
+    TRY(parquet_writer_open(e, sql_result_schema(q), path, &w));
+    for (;;) {
+        batch *b = NULL;
+        TRY(sql_next(q, &b));
+        if (!b)
+            return parquet_writer_close(w);
+        TRY(parquet_writer_put(w, b));
+    }
+}
+
+tarn_error *sql_write_parquet(sql_query *q, const char *path) {
+    // The rename would replace a device or a pipe, not write to it.
+    if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return error_hint(error_new(TARN_INVALID, "%s is not a regular file", path),
+                          "name a file for the Parquet output");
+    g_autofree char *suffix = text_random_hex(4);
+    g_autofree char *partial = g_strdup_printf("%s.%s.tmp", path, suffix);
+    TRY(write_result(q, partial));
+    if (rename(partial, path) == 0)
+        return NULL;
+    tarn_error *error = error_from_errno("cannot write %s", path);
+    unlink(partial);
+    return error;
+}

@@ -1,0 +1,126 @@
+#include "engine/stream.h"
+
+#include "engine/vector.h"
+
+struct stream {
+    connection *connection;
+    duckdb_prepared_statement statement;
+    arena *memory;
+    shape *shapes;
+    size_t shape_count;
+    schema *schema;
+    duckdb_result result;
+    bool has_started, has_ended;
+};
+
+static void find_shapes(stream *s) {
+    s->shape_count = duckdb_prepared_statement_column_count(s->statement);
+    s->shapes = arena_alloc(s->memory, s->shape_count * sizeof(shape));
+    for (size_t i = 0; i < s->shape_count; i++) {
+        g_auto(duckdb_logical_type) type =
+            duckdb_prepared_statement_column_logical_type(s->statement, i);
+        const char *name = duckdb_prepared_statement_column_name(s->statement, i);
+        s->shapes[i] = shape_of(type, name, s->memory);
+        duckdb_free((void *)name);
+    }
+}
+
+// Wraps the query, if a column is of a type that no batch holds.
+static tarn_error *cast_columns(stream *s, const char *query) {
+    g_autoptr(GString) sql = g_string_new("SELECT ");
+    bool needs_cast = false;
+    for (size_t i = 0; i < s->shape_count; i++) {
+        g_string_append_printf(sql, "#%zu", i + 1);
+        if (s->shapes[i].needs_cast) {
+            shape_write_type(g_string_append(sql, "::"), &s->shapes[i]);
+            needs_cast = true;
+        }
+        g_string_append(sql, ", ");
+    }
+    if (!needs_cast)
+        return NULL;
+    // As a string, so that a last semicolon or comment does no harm.
+    quote_text(g_string_append(sql, "FROM query("), query);
+    g_string_append_c(sql, ')');
+    duckdb_destroy_prepare(&s->statement);
+    return connection_prepare(s->connection, sql->str, false, &s->statement);
+}
+
+static schema *nearest_schema(const stream *s) {
+    schema *nearest = schema_new();
+    for (size_t i = 0; i < s->shape_count; i++)
+        schema_add_column(nearest, s->shapes[i].name, s->shapes[i].type, true);
+    return nearest;
+}
+
+static tarn_error *bind_query(connection *c, const char *query, bool is_users, const schema *known,
+                              stream **out) {
+    g_autoptr(stream) s = g_new0(stream, 1);
+    s->connection = c;
+    s->memory = arena_new();
+    TRY(connection_prepare(c, query, is_users, &s->statement));
+    find_shapes(s);
+    TRY(cast_columns(s, query));
+    s->schema = known ? schema_ref(known) : nearest_schema(s);
+    *out = g_steal_pointer(&s);
+    return NULL;
+}
+
+tarn_error *stream_open(connection *c, const char *query, const schema *known, stream **out) {
+    return bind_query(c, query, false, known, out);
+}
+
+tarn_error *stream_open_users(connection *c, const char *query, stream **out) {
+    return bind_query(c, query, true, NULL, out);
+}
+
+const schema *stream_schema(const stream *s) {
+    return s->schema;
+}
+
+static tarn_error *fetch(stream *s, duckdb_data_chunk *out) {
+    TRY(job_check(s->connection->job));
+    if (!s->has_started) {
+        s->has_started = true;
+        s->has_ended = duckdb_execute_prepared_streaming(s->statement, &s->result) != DuckDBSuccess;
+    }
+    if (!s->has_ended)
+        *out = duckdb_fetch_chunk(s->result);
+    if (*out)
+        return NULL;
+    // A stream that fails ends just as a good one does.
+    s->has_ended = true;
+    const char *report = duckdb_result_error(&s->result);
+    return report ? connection_error(s->connection, report) : NULL;
+}
+
+tarn_error *stream_next(stream *s, batch **out) {
+    *out = NULL;
+    g_auto(duckdb_data_chunk) chunk = NULL;
+    TRY(fetch(s, &chunk));
+    if (!chunk)
+        return NULL;
+    size_t count = duckdb_data_chunk_get_size(chunk);
+    g_autoptr(batch) b = batch_new(s->schema, count);
+    b->count = count;
+    for (size_t i = 0; i < s->schema->column_count; i++)
+        TRY(vector_to_column(s->connection->job, duckdb_data_chunk_get_vector(chunk, i),
+                             &s->shapes[i], b, i));
+    *out = g_steal_pointer(&b);
+    return NULL;
+}
+
+void stream_rewind(stream *s) {
+    duckdb_destroy_result(&s->result);
+    s->has_started = s->has_ended = false;
+}
+
+void stream_free(stream *s) {
+    if (!s)
+        return;
+    duckdb_destroy_result(&s->result);
+    duckdb_destroy_prepare(&s->statement);
+    schema_unref(s->schema);
+    arena_free(s->memory);
+    g_free(s);
+}

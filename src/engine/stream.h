@@ -1,0 +1,24 @@
+// A query's result as batches.
+#pragma once
+
+#include "engine/duck.h"
+#include "model/batch.h"
+
+typedef struct stream stream;
+
+// These bind the query and run nothing. `c` must outlive the stream, and run nothing else
+// meanwhile.
+
+// A query of Tarn's own. `known` is the schema of its first columns, or NULL for the nearest types.
+MUST_USE tarn_error *stream_open(connection *c, const char *query, const schema *known,
+                                 stream **out);
+// A query that has passed syntax_check(). See connection_prepare() for its faults.
+MUST_USE tarn_error *stream_open_users(connection *c, const char *query, stream **out);
+
+const schema *stream_schema(const stream *s);
+// `*out` is NULL at the end, and never an empty batch. Failures are TARN_FAILED.
+MUST_USE tarn_error *stream_next(stream *s, batch **out);
+// Runs it again from its start.
+void stream_rewind(stream *s);
+void stream_free(stream *s); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(stream, stream_free)

@@ -1,0 +1,209 @@
+#include "engine/syntax.h"
+
+#include "base/text.h"
+#include "engine/stream.h"
+
+// They make rows from their arguments alone.
+static const char *const table_functions[] = {
+    "range", "generate_series", "unnest", "repeat", "repeat_row", "json_each", "json_tree", NULL};
+
+// They read settings or the catalog, bind SQL of their own, or ignore cancellation.
+static const char *const barred_functions[] = {
+    "current_setting",      "format_type",    "get_block_size", "json_serialize_plan", "sleep_ms",
+    "pg_get_constraintdef", "pg_get_viewdef", "pg_sleep",       "write_log",           NULL};
+
+static char *text_at(const batch *b, size_t column_index, size_t row) {
+    if (!batch_has(b, column_index, row))
+        return g_strdup("");
+    value v = batch_get(b, column_index, row);
+    return g_strndup(v.bytes.data, v.bytes.size);
+}
+
+// A row is a node's id, parent, key, kind and text. Every scalar becomes a string.
+static void add_node(GHashTable *containers, const batch *b, size_t row, json **root) {
+    g_autofree char *parent_id = text_at(b, 1, row);
+    g_autofree char *key = text_at(b, 2, row);
+    g_autofree char *kind = text_at(b, 3, row);
+    g_autofree char *text = text_at(b, 4, row);
+    json *node = g_str_equal(kind, "OBJECT")  ? json_new_object()
+                 : g_str_equal(kind, "ARRAY") ? json_new_array()
+                                              : json_new_string(text);
+    if (json_kind_of(node) != JSON_STRING)
+        g_hash_table_insert(containers, text_at(b, 0, row), node);
+    json *parent = g_hash_table_lookup(containers, parent_id);
+    if (!parent)
+        *root = node;
+    else if (json_kind_of(parent) == JSON_ARRAY)
+        json_push(parent, node);
+    else
+        json_add(parent, key, node);
+}
+
+// The tree comes node by node, because a sum of 70 terms is nested deeper than json_parse() allows.
+static tarn_error *parse(connection *c, const char *text, json **tree) {
+    g_autoptr(GString) sql = g_string_new("SELECT id::VARCHAR, parent::VARCHAR, key, type, "
+                                          "atom ->> '$' FROM json_tree(json_serialize_sql(");
+    quote_text(sql, text);
+    g_string_append(sql, ", skip_null := true, skip_empty := true))");
+    g_autoptr(stream) s = NULL;
+    TRY(stream_open(c, sql->str, NULL, &s));
+    g_autoptr(GHashTable) containers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (;;) {
+        g_autoptr(batch) b = NULL;
+        TRY(stream_next(s, &b));
+        if (!b)
+            return NULL;
+        for (size_t row = 0; row < b->count; row++)
+            add_node(containers, b, row, tree);
+    }
+}
+
+static const char *field(const json *node, const char *key) {
+    const char *text = json_text(json_get(node, key));
+    return text ? text : "";
+}
+
+static bool field_is(const json *node, const char *key, const char *text) {
+    return g_str_equal(field(node, key), text);
+}
+
+typedef struct {
+    const char *text;
+    GPtrArray *common_tables; // The names of those in scope.
+    GArray *tables;
+} inspection;
+
+static int line_of(const inspection *in, const json *node) {
+    uint64_t offset = g_ascii_strtoull(field(node, "query_location"), NULL, 10);
+    return offset == UINT64_MAX ? 1 : line_at_offset(in->text, offset);
+}
+
+static int same_identifier(const void *a, const void *b) {
+    return g_ascii_strcasecmp(a, b) == 0;
+}
+
+static bool same_parts(char **a, char **b) {
+    while (*a && *b && same_identifier(*a, *b))
+        a++, b++;
+    return !*a && !*b;
+}
+
+static void note_table(inspection *in, const json *node) {
+    const char *all[] = {field(node, "catalog_name"), field(node, "schema_name"),
+                         field(node, "table_name"), NULL};
+    size_t first = *all[0] ? 0 : *all[1] ? 1 : 2;
+    bool may_be_common = first == 2 || (first == 1 && same_identifier(all[1], "recurring"));
+    if (may_be_common &&
+        g_ptr_array_find_with_equal_func(in->common_tables, all[2], same_identifier, NULL))
+        return;
+    char **parts = (char **)all + first;
+    for (guint i = 0; i < in->tables->len; i++) {
+        if (same_parts(g_array_index(in->tables, sql_name, i).parts, parts))
+            return;
+    }
+    sql_name name = {.parts = g_strdupv(parts), .line = line_of(in, node)};
+    g_array_append_val(in->tables, name);
+}
+
+static tarn_error *refuse_function(const inspection *in, const json *call) {
+    const char *name = field(call, "function_name");
+    g_autofree char *shown = text_excerpt(name, strlen(name));
+    tarn_error *e = error_new(TARN_INVALID, "the function %s is not available", shown);
+    e = error_hint(e, "SQL sees only its tables, not files or settings; a sync brings a file in");
+    return sql_error_at_line(e, line_of(in, call));
+}
+
+static bool calls_one_of(const json *call, const char *const *names) {
+    g_autofree char *name = g_ascii_strdown(field(call, "function_name"), -1);
+    return g_strv_contains(names, name);
+}
+
+static tarn_error *inspect_node(inspection *in, const json *node) {
+    if (field_is(node, "type", "BASE_TABLE"))
+        note_table(in, node);
+    const json *call = json_get(node, "function");
+    if (field_is(node, "type", "TABLE_FUNCTION") && !calls_one_of(call, table_functions))
+        return refuse_function(in, call);
+    if (field_is(node, "class", "FUNCTION") && calls_one_of(node, barred_functions))
+        return refuse_function(in, node);
+    if (field_is(node, "class", "PARAMETER")) {
+        tarn_error *e = error_new(TARN_INVALID, "a query takes no parameters");
+        return sql_error_at_line(error_hint(e, "write the value itself"), line_of(in, node));
+    }
+    if (field_is(node, "type", "SHOW_REF") && !json_get(node, "query"))
+        return error_hint(error_new(TARN_INVALID, "SHOW is not available"),
+                          "tarn datasets lists the datasets, as does FROM _tarn.datasets");
+    return NULL;
+}
+
+static tarn_error *inspect(inspection *in, const json *node);
+
+// A common table is in scope after its definition, and in its own recursive half.
+static tarn_error *inspect_children(inspection *in, const json *node) {
+    const json *definitions = json_get(json_get(node, "cte_map"), "map");
+    for (size_t i = 0; i < json_count(definitions); i++) {
+        TRY(inspect(in, json_at(definitions, i)));
+        g_ptr_array_add(in->common_tables, (char *)field(json_at(definitions, i), "key"));
+    }
+    const json *recursive_half =
+        field_is(node, "type", "RECURSIVE_CTE_NODE") ? json_get(node, "right") : NULL;
+    for (size_t i = 0; i < json_count(node); i++) {
+        const json *child = json_at(node, i);
+        if (child != recursive_half && child != json_get(node, "cte_map"))
+            TRY(inspect(in, child));
+    }
+    if (!recursive_half)
+        return NULL;
+    g_ptr_array_add(in->common_tables, (char *)field(node, "cte_name"));
+    return inspect(in, recursive_half);
+}
+
+static tarn_error *inspect(inspection *in, const json *node) {
+    TRY(inspect_node(in, node));
+    guint outer_count = in->common_tables->len;
+    TRY(inspect_children(in, node));
+    g_ptr_array_set_size(in->common_tables, (int)outer_count);
+    return NULL;
+}
+
+static tarn_error *parse_fault(const char *text, const json *tree) {
+    const char *message = field(tree, "error_message");
+    if (g_str_has_prefix(message, "Only SELECT"))
+        return error_hint(error_new(TARN_INVALID, "the SQL must be a query that only reads"),
+                          "write one SELECT; a PIVOT must list its values: ON column IN (...)");
+    if (g_str_has_prefix(message, "NameListToString"))
+        return error_hint(error_new(TARN_INVALID, "a table's name has too many parts"),
+                          "put the dataset's whole id in double quotes");
+    tarn_error *error = error_new(TARN_INVALID, "%s", message);
+    if (!json_get(tree, "position"))
+        return error;
+    // The parser counts characters, where all else counts bytes.
+    glong characters = (glong)g_ascii_strtoll(field(tree, "position"), NULL, 10);
+    const char *at = g_utf8_offset_to_pointer(text, CLAMP(characters, 0, g_utf8_strlen(text, -1)));
+    return sql_error_at_line(error, line_at_offset(text, (size_t)(at - text)));
+}
+
+static void name_clear(void *self) {
+    g_strfreev(((sql_name *)self)->parts);
+}
+
+tarn_error *syntax_check(connection *c, const char *text, GArray **tables) {
+    if (!g_utf8_validate(text, -1, NULL))
+        return error_new(TARN_INVALID, "the SQL is not valid UTF-8");
+    g_autoptr(json) tree = NULL;
+    TRY(parse(c, text, &tree));
+    if (!field_is(tree, "error", "false"))
+        return parse_fault(text, tree);
+    size_t count = json_count(json_get(tree, "statements"));
+    if (count != 1)
+        return error_hint(error_new(TARN_INVALID, "the SQL holds %zu statements", count),
+                          "write exactly one query; WITH names its parts");
+
+    g_autoptr(GPtrArray) common_tables = g_ptr_array_new();
+    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(sql_name));
+    g_array_set_clear_func(found, name_clear);
+    TRY(inspect(&(inspection){.text = text, .common_tables = common_tables, .tables = found},
+                tree));
+    *tables = g_steal_pointer(&found);
+    return NULL;
+}

@@ -1,0 +1,9 @@
+// Vets users' SQL by its parse tree, before DuckDB binds any of it.
+#pragma once
+
+#include "engine/duck.h"
+#include "engine/sql.h"
+
+// Passes one query that calls nothing which reaches files, settings or the catalog. `*tables` is as
+// for sql_table_names(). Faults are TARN_INVALID.
+MUST_USE tarn_error *syntax_check(connection *c, const char *text, GArray **tables);

@@ -1,0 +1,192 @@
+#include "query/query.h"
+
+#include "base/text.h"
+#include "query/names.h"
+
+#define LIST_OF_DATASETS "_tarn.datasets"
+#define DATASETS_ADVICE "tarn datasets lists them"
+
+// `t` may be NULL, as may `declared`.
+static tarn_error *describe_table(const char *dataset_id, const table *t, const schema *declared,
+                                  sql_table *out) {
+    bool has_rows = t && table_version(t)->number != NO_VERSION;
+    const schema *stored = t ? table_schema(t) : NULL;
+    const schema *s = has_rows || !declared ? stored : declared;
+    if (!s)
+        return error_hint(
+            error_new(TARN_INVALID, "the columns of %s are not known yet", dataset_id),
+            "run what writes it first, or declare its columns");
+    out->schema = schema_ref(s);
+    return has_rows ? table_files(t, &out->files) : NULL;
+}
+
+// The datasets of one query while it opens.
+typedef struct {
+    const query_scope *scope;
+    GPtrArray *ids;     // The visible ones, sorted, then NULL.
+    GHashTable *pinned; // Id to table.
+} catalog;
+
+static void add_id(catalog *c, const char *id) {
+    const query_scope *scope = c->scope;
+    if (scope->is_visible && !scope->is_visible(scope->context, id))
+        return;
+    if (!g_ptr_array_find_with_equal_func(c->ids, id, g_str_equal, NULL))
+        g_ptr_array_add(c->ids, g_strdup(id));
+}
+
+static int compare_ids(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static tarn_error *list_ids(catalog *c) {
+    g_autoptr(GPtrArray) stored = NULL;
+    TRY(lake_list(c->scope->lake, &stored));
+    for (guint i = 0; i < stored->len; i++)
+        add_id(c, stored->pdata[i]);
+    for (const char *const *id = c->scope->declared_ids; id && *id; id++)
+        add_id(c, *id);
+    if (c->scope->staged.id)
+        add_id(c, c->scope->staged.id);
+    g_ptr_array_sort(c->ids, compare_ids);
+    g_ptr_array_add(c->ids, NULL);
+    return NULL;
+}
+
+// However often and under whichever names a query uses a dataset, it is opened once.
+static tarn_error *pin(catalog *c, const char *id, const table **out) {
+    const query_scope *scope = c->scope;
+    table *t = g_hash_table_lookup(c->pinned, id);
+    if (!t) {
+        TRY(scope->has_instant ? table_open_at(scope->lake, id, scope->instant_us, &t)
+                               : table_open(scope->lake, id, &t));
+        g_hash_table_insert(c->pinned, (char *)id, t);
+    }
+    *out = t;
+    return NULL;
+}
+
+static json *instant_or_null(int64_t instant_us) {
+    g_autofree char *text = instant_us ? timestamp_to_text(instant_us) : NULL;
+    return json_new_string(text);
+}
+
+static tarn_error *add_dataset_row(catalog *c, const char *id, json *rows) {
+    const table *t = NULL;
+    TRY(pin(c, id, &t));
+    int64_t read_us = 0;
+    if (c->scope->read_at)
+        TRY(c->scope->read_at(c->scope->context, id, &read_us));
+    const version_info *v = table_version(t);
+    json *row = json_push(rows, json_new_object());
+    json_add(row, "id", json_new_string(id));
+    json_add(row, "version", v->number == NO_VERSION ? NULL : json_new_int(v->number));
+    json_add(row, "rows", json_new_int(v->rows));
+    json_add(row, "changed_at", instant_or_null(v->created_us));
+    json_add(row, "read_at", instant_or_null(read_us));
+    return NULL;
+}
+
+static tarn_error *describe_datasets(catalog *c, sql_table *out) {
+    out->schema = schema_new();
+    schema_add_column(out->schema, "id", (column_type){.kind = TYPE_STRING}, false);
+    schema_add_column(out->schema, "version", (column_type){.kind = TYPE_INT64}, true);
+    schema_add_column(out->schema, "rows", (column_type){.kind = TYPE_INT64}, false);
+    schema_add_column(out->schema, "changed_at", (column_type){.kind = TYPE_TIMESTAMP}, true);
+    schema_add_column(out->schema, "read_at", (column_type){.kind = TYPE_TIMESTAMP}, true);
+    out->rows = json_new_array();
+    for (char **id = (char **)c->ids->pdata; *id; id++)
+        TRY(add_dataset_row(c, *id, out->rows));
+    return NULL;
+}
+
+static tarn_error *describe_dataset(catalog *c, const char *id, sql_table *out) {
+    const query_scope *scope = c->scope;
+    if (g_strcmp0(id, scope->staged.id) == 0) {
+        out->schema = schema_ref(scope->staged.schema);
+        out->files = g_array_ref((GArray *)scope->staged.files);
+        return NULL;
+    }
+    const table *t = NULL;
+    TRY(pin(c, id, &t));
+    const schema *declared =
+        scope->declared_schema ? scope->declared_schema(scope->context, id) : NULL;
+    // Before its first version, a dataset that nothing declares is empty, with today's columns.
+    g_autoptr(table) current = NULL;
+    if (!declared && !table_schema(t) && scope->has_instant) {
+        TRY(table_open(scope->lake, id, &current));
+        declared = table_schema(current);
+    }
+    return describe_table(id, t, declared, out);
+}
+
+static tarn_error *resolve_dataset(void *context, const sql_name *name, sql_table *out) {
+    catalog *c = context;
+    g_autofree char *dotted = g_strjoinv(".", name->parts);
+    if (text_same_name(dotted, LIST_OF_DATASETS))
+        return describe_datasets(c, out);
+    const char *const *ids = (const char *const *)c->ids->pdata;
+    const char *id = name_find(name, c->scope->project_id, ids);
+    if (!id)
+        return name_unknown(name, c->scope->project_id, ids, "dataset", DATASETS_ADVICE);
+    return describe_dataset(c, id, out);
+}
+
+static void free_table(void *t) {
+    table_free(t);
+}
+
+tarn_error *query_open(const query_scope *scope, const char *text, sql_query **out) {
+    g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) pinned = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_table);
+    catalog c = {.scope = scope, .ids = ids, .pinned = pinned};
+    TRY(list_ids(&c));
+    return sql_open(scope->lake->job, text, resolve_dataset, &c, out);
+}
+
+typedef struct {
+    const char *project_id;
+    const query_input *inputs;
+    const char *const *names; // Of each input, then NULL.
+} step_scope;
+
+static tarn_error *resolve_input(void *context, const sql_name *name, sql_table *out) {
+    const step_scope *scope = context;
+    const char *found = name_find(name, scope->project_id, scope->names);
+    for (size_t i = 0; scope->names[i]; i++) {
+        const query_input *input = &scope->inputs[i];
+        if (scope->names[i] == found)
+            return describe_table(input->dataset_id, input->table, input->schema, out);
+    }
+    g_autofree char *listed = g_strjoinv(", ", (char **)scope->names);
+    g_autofree char *advice = g_strdup_printf("a step sees only its inputs: %s", listed);
+    return name_unknown(name, scope->project_id, scope->names, "input", advice);
+}
+
+tarn_error *query_open_step(job *j, const char *project_id, const char *text,
+                            const query_input *inputs, size_t input_count, sql_query **out) {
+    g_autofree const char **names = g_new0(const char *, input_count + 1);
+    for (size_t i = 0; i < input_count; i++)
+        names[i] = inputs[i].name ? inputs[i].name : inputs[i].dataset_id;
+    step_scope scope = {.project_id = project_id, .inputs = inputs, .names = names};
+    return sql_open(j, text, resolve_input, &scope, out);
+}
+
+tarn_error *query_named_datasets(job *j, const char *project_id, const char *const *dataset_ids,
+                                 const char *text, GPtrArray **out) {
+    g_autoptr(GArray) names = NULL;
+    TRY(sql_table_names(j, text, &names));
+    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < names->len; i++) {
+        const sql_name *name = &g_array_index(names, sql_name, i);
+        const char *id = name_find(name, project_id, dataset_ids);
+        if (!id)
+            return sql_error_at_line(
+                name_unknown(name, project_id, dataset_ids, "dataset", DATASETS_ADVICE),
+                name->line);
+        if (!g_ptr_array_find_with_equal_func(found, id, g_str_equal, NULL))
+            g_ptr_array_add(found, g_strdup(id));
+    }
+    *out = g_steal_pointer(&found);
+    return NULL;
+}
