@@ -13,13 +13,13 @@ tarn_error *db_execute(db *d, const db_statement *statement) {
     return db_query(d, statement, NULL, NULL);
 }
 
-static tarn_error *keep_number(void *out, const db_value *cells) {
+tarn_error *db_keep_number(void *out, const db_value *cells) {
     *(int64_t *)out = cells[0].number;
     return NULL;
 }
 
 tarn_error *db_query_number(db *d, const db_statement *statement, int64_t *out) {
-    return db_query(d, statement, keep_number, out);
+    return db_query(d, statement, db_keep_number, out);
 }
 
 tarn_error *db_transact(db *d, db_work work, void *context) {

@@ -54,6 +54,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(db, db_close)
 MUST_USE tarn_error *db_query(db *d, const db_statement *statement, db_row_handler handler,
                               void *context);
 MUST_USE tarn_error *db_execute(db *d, const db_statement *statement);
+// A row handler that stores the first cell in the int64_t at `out`.
+tarn_error *db_keep_number(void *out, const db_value *cells);
 // The first cell of the last row. `*out` stays as it is if there is no row.
 MUST_USE tarn_error *db_query_number(db *d, const db_statement *statement, int64_t *out);
 

@@ -17,13 +17,13 @@ typedef struct {
 } run_options;
 
 // Runs the sync, the pipeline or else the step that has this id.
-MUST_USE tarn_error *run_definition(workspace *w, const char *id, const run_options *options,
+MUST_USE tarn_error *run_definition(workspace *w, const char *id, const run_options *asked,
                                     run_record **out);
 
 // Writes the rows of one file to a declared dataset. With NULL for `path`, JSON Lines from standard
 // input. A relative path starts at the working folder.
 MUST_USE tarn_error *run_write(workspace *w, const char *dataset_id, const char *path,
-                               write_mode mode, const run_options *options, run_record **out);
+                               write_mode mode, const run_options *asked, run_record **out);
 
 // Makes a new version equal to an old one.
 MUST_USE tarn_error *run_restore(workspace *w, const char *dataset_id, int64_t version,

@@ -235,6 +235,13 @@ tarn_error *state_read_times(state_db *s, json **out) {
     return NULL;
 }
 
+tarn_error *state_read_time(state_db *s, const char *dataset_id, int64_t *instant_us) {
+    *instant_us = 0;
+    return state_query(
+        s, DB_SQL_WITH("select read_at from dataset_reads where dataset = $1", DB_TEXT(dataset_id)),
+        db_keep_number, instant_us);
+}
+
 tarn_error *state_forget_dataset(state_db *s, const char *dataset_id) {
     return state_execute(
         s, DB_SQL_WITH("delete from dataset_reads where dataset = $1", DB_TEXT(dataset_id)));
@@ -255,15 +262,10 @@ static tarn_error *remove_expired(db *d, void *before_us) {
         DB_SQL_WITH("delete from runs where run_id in (select run_id " EXPIRED_RUNS ")", before));
 }
 
-static tarn_error *keep_count(void *count, const db_value *cells) {
-    *(int64_t *)count = cells[0].number;
-    return NULL;
-}
-
 tarn_error *state_prune_runs(state_db *s, int64_t before_us, bool dry_run, int64_t *count) {
     *count = 0;
     TRY(settle_abandoned_runs(s));
     TRY(state_query(s, DB_SQL_WITH("select count(*) " EXPIRED_RUNS, DB_NUMBER(before_us)),
-                    keep_count, count));
+                    db_keep_number, count));
     return dry_run || *count == 0 ? NULL : state_write(s, remove_expired, &before_us);
 }

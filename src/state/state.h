@@ -46,6 +46,8 @@ MUST_USE tarn_error *state_read_log(state_db *s, const char *run_id, log_line_ha
 // An object from dataset id to the instant, in microseconds, at which the last run that succeeded
 // in reading rows for it began, whether or not they changed it.
 MUST_USE tarn_error *state_read_times(state_db *s, json **out);
+// The same for one dataset, or 0.
+MUST_USE tarn_error *state_read_time(state_db *s, const char *dataset_id, int64_t *instant_us);
 MUST_USE tarn_error *state_forget_dataset(state_db *s, const char *dataset_id); // After a drop.
 
 // Removes the runs that ended before that instant, with their logs, and counts them.

@@ -1,0 +1,70 @@
+// Holding a project's definitions against its lake, and binding its SQL.
+#include "engine/condition.h"
+#include "run/query_checks.h"
+#include "run/step.h"
+#include "run/sync.h"
+
+static tarn_error *check_stored(lake *l, const dataset_def *dataset) {
+    g_autoptr(table) t = NULL;
+    TRY(table_open(l, dataset->def.id, &t));
+    g_autoptr(schema) evolved = NULL;
+    return table_schema(t) ? schema_evolve(table_schema(t), dataset->schema, &evolved) : NULL;
+}
+
+static tarn_error *bind_conditions(job *j, const schema *s) {
+    g_autoptr(conditions) bound = NULL;
+    return conditions_open(j, s, &bound);
+}
+
+static tarn_error *check_dataset(workspace *w, lake *l, const dataset_def *dataset) {
+    query_scope scope = workspace_query_scope(w, l);
+    scope.staged.id = dataset->def.id;
+    scope.read_at = NULL; // Opening the state database could migrate it.
+    tarn_error *faults = check_stored(l, dataset);
+    error_add(&faults, bind_conditions(l->job, dataset->schema));
+    error_add(&faults, query_checks_bind(&scope, dataset->schema));
+    TRY_AS(faults, "dataset %s", dataset->def.id);
+    return NULL;
+}
+
+// A warning, since --full is a fair way on and needs no change of the definition.
+static void check_sync(workspace *w, lake *l, const sync_def *sync) {
+    g_autoptr(tarn_error) of_dataset = check_stored(l, sync->into);
+    g_autoptr(tarn_error) error = of_dataset ? NULL : sync_check_checkpoint(l, sync);
+    if (!error)
+        return;
+    g_autofree char *text = error_describe(error);
+    job_warn(workspace_lake(w)->job, "sync %s: %s", sync->def.id, text);
+}
+
+static tarn_error *check_definition(workspace *w, lake *l, const definition *d) {
+    // What lacks a variable is incomplete, and is judged when it is used.
+    g_autoptr(tarn_error) unusable = definition_check_usable(d);
+    if (unusable)
+        return NULL;
+    if (d->kind == DEFINITION_SYNC)
+        check_sync(w, l, (const sync_def *)d);
+    if (d->kind == DEFINITION_STEP && ((const step_def *)d)->sql)
+        return step_bind(l->job, project_settings_of(workspace_project(w))->id,
+                         (const step_def *)d);
+    if (d->kind != DEFINITION_DATASET)
+        return NULL;
+    tarn_error *faults = check_dataset(w, l, (const dataset_def *)d);
+    return faults && d->file ? error_wrap(faults, "%s:%d", d->file, d->line) : faults;
+}
+
+tarn_error *workspace_check(workspace *w) {
+    // Its scratch files lie outside the project, which stays as it is.
+    g_autoptr(job) j = job_new(&(job_settings){.cancelled = workspace_observers(w)->cancelled});
+    g_autoptr(lake) l = NULL;
+    TRY(workspace_open_lake(w, j, &l));
+    g_autoptr(tarn_error) faults = NULL;
+    for (definition_kind kind = 0; kind < DEFINITION_KINDS; kind++) {
+        const GPtrArray *definitions = project_definitions(workspace_project(w), kind);
+        for (guint i = 0; i < definitions->len; i++) {
+            TRY(job_check(j));
+            error_add(&faults, check_definition(w, l, definitions->pdata[i]));
+        }
+    }
+    return g_steal_pointer(&faults);
+}

@@ -1,0 +1,245 @@
+#include "run/journal.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/limits.h"
+
+#define TICK_US (200 * MILLISECOND_US)
+// Of each program's standard error, the history keeps this much of the start, and then the end.
+#define HEAD_BYTES (2 * MIB)
+enum {
+    HEAD_LINES = 10000,
+    TAIL_LINES = 200,
+};
+
+struct journal {
+    workspace *workspace;
+    job *job;
+    run_record *run;
+    GThread *ticker;
+    int64_t lines_stored; // The ticker's alone, while it runs.
+
+    GMutex lock; // Of all below, and of the observers.
+    GCond closing;
+    bool is_closing;
+    run_record *current;
+    int64_t rows_before; // The job's count when `current` started.
+    GArray *pending;     // Of log_line, which own their text.
+    GArray *tail;        // Likewise.
+    size_t program_lines, program_bytes;
+    int64_t lines_left_out;
+};
+
+static void clear_line(void *line) {
+    g_free((char *)((log_line *)line)->text);
+}
+
+static GArray *lines_new(void) {
+    GArray *lines = g_array_new(FALSE, FALSE, sizeof(log_line));
+    g_array_set_clear_func(lines, clear_line);
+    return lines;
+}
+
+static void add_line(const journal *log, GArray *lines, log_level level, const char *text) {
+    log_line line = {.at_us = clock_now_us(),
+                     .level = level,
+                     .step = log->current->position ? log->current->id : NULL,
+                     .text = g_utf8_make_valid(text, -1)};
+    g_array_append_val(lines, line);
+}
+
+static void add_program_line(journal *log, const char *text) {
+    log->program_bytes += strlen(text);
+    if (++log->program_lines <= HEAD_LINES && log->program_bytes <= HEAD_BYTES) {
+        add_line(log, log->pending, LOG_PROGRAM, text);
+        return;
+    }
+    if (log->tail->len == TAIL_LINES) {
+        g_array_remove_index(log->tail, 0);
+        log->lines_left_out++;
+    }
+    add_line(log, log->tail, LOG_PROGRAM, text);
+}
+
+static void release_tail(journal *log) {
+    if (log->lines_left_out) {
+        g_autofree char *note = g_strdup_printf(
+            "%" PRId64 " lines of the program's are left out here", log->lines_left_out);
+        add_line(log, log->pending, LOG_INFO, note);
+    }
+    gsize count = 0;
+    g_autofree log_line *lines = g_array_steal(log->tail, &count);
+    g_array_append_vals(log->pending, lines, count);
+    log->lines_left_out = 0;
+}
+
+static void on_job_log(void *context, log_level level, const char *text) {
+    journal *log = context;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&log->lock);
+    if (level == LOG_PROGRAM) {
+        add_program_line(log, text);
+    } else {
+        release_tail(log);
+        add_line(log, log->pending, level, text);
+    }
+    const workspace_settings *observers = workspace_observers(log->workspace);
+    if (observers->on_log)
+        observers->on_log(observers->context, log->current, level, text);
+}
+
+static void warn_unrecorded(journal *log, tarn_error *error) {
+    if (error)
+        job_warn(log->job, "the history of this run is incomplete: %s", error->message);
+    error_free(error);
+}
+
+static void store_pending_lines(journal *log) {
+    g_mutex_lock(&log->lock);
+    g_autoptr(GArray) lines = log->pending;
+    log->pending = lines_new();
+    g_mutex_unlock(&log->lock);
+    if (lines->len == 0 || log->run->dry_run)
+        return;
+    warn_unrecorded(log, state_add_log(workspace_state(log->workspace), log->run->run_id,
+                                       log->lines_stored, &g_array_index(lines, log_line, 0),
+                                       lines->len));
+    log->lines_stored += lines->len;
+}
+
+// Waits for the next tick and reports progress. False once the journal is closing.
+static bool await_tick(journal *log) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&log->lock);
+    int64_t due = g_get_monotonic_time() + TICK_US;
+    while (!log->is_closing && g_cond_wait_until(&log->closing, &log->lock, due))
+        continue;
+    const workspace_settings *observers = workspace_observers(log->workspace);
+    if (!log->is_closing && observers->on_progress)
+        observers->on_progress(observers->context, log->current,
+                               job_rows(log->job) - log->rows_before);
+    return !log->is_closing;
+}
+
+static void *tick(void *log) {
+    while (await_tick(log))
+        store_pending_lines(log);
+    return NULL;
+}
+
+static tarn_error *save(workspace *w, const run_record *r) {
+    return r->dry_run ? NULL : state_save_run(workspace_state(w), r);
+}
+
+tarn_error *journal_open(workspace *w, job *j, run_record *run, journal **out) {
+    TRY(save(w, run));
+    journal *log = g_new(journal, 1);
+    *log = (journal){.workspace = w,
+                     .job = j,
+                     .run = run,
+                     .current = run,
+                     .pending = lines_new(),
+                     .tail = lines_new()};
+    g_mutex_init(&log->lock);
+    g_cond_init(&log->closing);
+    job_set_log(j, on_job_log, log);
+    log->ticker = g_thread_new("tarn-journal", tick, log);
+    *out = log;
+    return NULL;
+}
+
+static void take_warnings(journal *log) {
+    g_ptr_array_extend_and_steal(log->current->warnings, job_take_warnings(log->job));
+}
+
+static char *describe_success(const run_record *r) {
+    const txn_result *n = &r->result;
+    GString *text = g_string_new(NULL);
+    g_string_printf(text,
+                    "succeeded: %" PRId64 " read, %" PRId64 " inserted, %" PRId64
+                    " updated, %" PRId64 " deleted, %" PRId64 " rejected",
+                    n->rows_read, n->inserted, n->updated, n->deleted, n->rejected);
+    if (r->dataset && n->new_version)
+        g_string_append_printf(text, "; made version %" PRId64 " of %s", n->version, r->dataset);
+    else if (r->dataset)
+        g_string_append_printf(text, "; %s is unchanged", r->dataset);
+    return g_string_free(text, FALSE);
+}
+
+// The last line goes to the history alone: observers have the record.
+static void finish_current(journal *log, tarn_error *error) {
+    take_warnings(log);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&log->lock);
+    run_record_finish(log->current, error);
+    g_autofree char *ending = error ? error_describe(error) : describe_success(log->current);
+    release_tail(log);
+    add_line(log, log->pending, error ? LOG_ERROR : LOG_INFO, ending);
+}
+
+static void save_current(journal *log) {
+    warn_unrecorded(log, save(log->workspace, log->current));
+    take_warnings(log);
+}
+
+void journal_close(journal *log, tarn_error *error) {
+    g_mutex_lock(&log->lock);
+    log->is_closing = true;
+    g_cond_signal(&log->closing);
+    g_mutex_unlock(&log->lock);
+    g_thread_join(log->ticker);
+
+    finish_current(log, error);
+    store_pending_lines(log);
+    take_warnings(log);
+    save_current(log);
+
+    job_set_log(log->job, NULL, NULL);
+    g_array_unref(log->pending);
+    g_array_unref(log->tail);
+    g_cond_clear(&log->closing);
+    g_mutex_clear(&log->lock);
+    g_free(log);
+}
+
+static void make_current(journal *log, run_record *r) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&log->lock);
+    log->current = r;
+    log->rows_before = job_rows(log->job);
+    log->program_lines = log->program_bytes = 0;
+}
+
+run_record *journal_begin_step(journal *log, const char *step_id, const char *dataset_id) {
+    run_record *step = run_record_new(log->run->run_id, "step", step_id, log->run->trigger);
+    g_ptr_array_add(log->run->steps, step);
+    step->position = (int)log->run->steps->len;
+    step->dataset = g_strdup(dataset_id);
+    step->dry_run = log->run->dry_run;
+    make_current(log, step);
+    warn_unrecorded(log, save(log->workspace, step));
+    return step;
+}
+
+static void add_to_pipeline(run_record *pipeline, const run_record *step) {
+    pipeline->result.rows_read += step->result.rows_read;
+    pipeline->result.inserted += step->result.inserted;
+    pipeline->result.updated += step->result.updated;
+    pipeline->result.deleted += step->result.deleted;
+    pipeline->result.rejected += step->result.rejected;
+    pipeline->result.new_version |= step->result.new_version;
+    for (guint i = 0; i < step->warnings->len; i++)
+        g_ptr_array_add(pipeline->warnings,
+                        g_strconcat(step->id, ": ", step->warnings->pdata[i], NULL));
+}
+
+void journal_end_step(journal *log, tarn_error *error) {
+    const run_record *step = log->current;
+    finish_current(log, error);
+    save_current(log);
+    make_current(log, log->run);
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&log->lock);
+    add_to_pipeline(log->run, step);
+    const workspace_settings *observers = workspace_observers(log->workspace);
+    if (observers->on_step)
+        observers->on_step(observers->context, step);
+}

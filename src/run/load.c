@@ -1,0 +1,164 @@
+#include "run/load.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "run/query_checks.h"
+
+#define FIRST_BACKOFF_US (500 * MILLISECOND_US)
+#define LONGEST_BACKOFF_US MINUTE_US
+
+static producer producer_of(const run_record *record) {
+    bool has_definition = g_str_equal(record->kind, "sync") || g_str_equal(record->kind, "step");
+    return (producer){
+        .kind = record->kind, .id = has_definition ? record->id : NULL, .run_id = record->run_id};
+}
+
+static bool is_made_by(const version_info *version, const producer *writer) {
+    return g_strcmp0(version->producer.run_id, writer->run_id) == 0 &&
+           g_strcmp0(version->producer.id, writer->id) == 0;
+}
+
+static tarn_error *find_own_version(const table *newest, const run_record *record, bool *found) {
+    producer writer = producer_of(record);
+    g_autoptr(table) older = NULL;
+    for (const table *t = newest; t && table_version(t)->created_us >= record->started_us;
+         t = older) {
+        *found = is_made_by(table_version(t), &writer);
+        if (*found)
+            return NULL;
+        table *previous = NULL;
+        TRY(table_open_previous(t, &previous));
+        table_free(older);
+        older = previous;
+    }
+    return NULL;
+}
+
+tarn_error *load_find_commit(lake *l, run_record *record, bool *committed) {
+    g_autoptr(table) t = NULL;
+    TRY(table_open(l, record->dataset, &t));
+    record->result.version = table_version(t)->number;
+    TRY(find_own_version(t, record, &record->result.new_version));
+    *committed = record->result.new_version;
+    producer writer = producer_of(record);
+    // A commit that only moved a checkpoint is no version.
+    return *committed || !writer.id ? NULL : table_has_run(t, &writer, committed);
+}
+
+typedef struct {
+    const runner *runner;
+    const load *load;
+    run_record *record;
+    txn_options options;
+    bool may_have_committed; // A commit has reported a passing fault.
+} attempts;
+
+static tarn_error *recognise_commit(attempts *a, bool *committed) {
+    TRY(load_find_commit(a->runner->lake, a->record, committed));
+    if (*committed)
+        job_warn(a->runner->lake->job, "the commit reported a fault but had landed, so the counts "
+                                       "of changed rows are not known");
+    return NULL;
+}
+
+static tarn_error *commit(attempts *a, txn *t) {
+    g_autoptr(tarn_error) error = txn_commit(t);
+    a->record->result = *txn_outcome(t);
+    if (!error || error->kind != TARN_TRANSIENT || a->options.dry_run)
+        return g_steal_pointer(&error);
+    a->may_have_committed = true;
+    bool committed = false;
+    g_autoptr(tarn_error) cannot_tell = recognise_commit(a, &committed);
+    if (cannot_tell && !error->hint)
+        error = error_hint(error, "it may have committed all the same: see `tarn versions %s`",
+                           a->options.dataset_id);
+    return committed ? NULL : g_steal_pointer(&error);
+}
+
+static tarn_error *attempt(attempts *a) {
+    g_autoptr(txn) t = NULL;
+    TRY(txn_begin(a->runner->lake, &a->options, &t));
+    // Asked only now, so that an earlier commit which lands later still fences this one.
+    bool committed = false;
+    if (a->may_have_committed)
+        TRY(recognise_commit(a, &committed));
+    if (committed)
+        return NULL;
+    tarn_error *error =
+        txn_end_read(t, a->load->read(a->load->context, txn_sink(t), txn_checkpoint(t)));
+    a->record->result = *txn_outcome(t);
+    return error ? error : commit(a, t);
+}
+
+static tarn_error *attempt_with_retries(attempts *a) {
+    job *j = a->runner->lake->job;
+    int retries = a->options.expects_version ? 0 : a->load->policy.retries;
+    int64_t backoff_us = FIRST_BACKOFF_US;
+    for (int retry = 1;; retry++) {
+        g_autoptr(tarn_error) error = attempt(a);
+        if (!error || error->kind != TARN_TRANSIENT || retry > retries)
+            return g_steal_pointer(&error);
+        g_ptr_array_unref(job_take_warnings(j)); // The next attempt finds them again.
+        job_log(j, LOG_WARNING, "%s; retry %d of %d follows", error->message, retry, retries);
+        // Runs that failed together should not come back together.
+        TRY(job_sleep(j, (int64_t)((double)backoff_us * g_random_double_range(0.5, 1))));
+        backoff_us = MIN(2 * backoff_us, LONGEST_BACKOFF_US);
+    }
+}
+
+static void warn_of_rejects(job *j, const run_record *record) {
+    int64_t count = record->result.rejected;
+    const char *rows = count == 1 ? "row" : "rows";
+    if (count && record->dry_run)
+        job_warn(j, "%" PRId64 " %s would be quarantined", count, rows);
+    else if (count)
+        job_warn(j, "%" PRId64 " %s quarantined: see `tarn rejects %s`", count, rows,
+                 record->run_id);
+}
+
+// For a run that failed before its transaction could say.
+static void find_current_version(lake *l, run_record *record) {
+    g_autoptr(table) t = NULL;
+    g_autoptr(tarn_error) error = table_open(l, record->dataset, &t);
+    if (!error)
+        record->result.version = table_version(t)->number;
+}
+
+tarn_error *load_run(const runner *r, const load *l, run_record *record) {
+    query_scope checked = workspace_query_scope(r->workspace, r->lake);
+    checked.staged.id = l->into->def.id;
+    attempts a = {
+        .runner = r,
+        .load = l,
+        .record = record,
+        .options =
+            {
+                .dataset_id = l->into->def.id,
+                .schema = l->into->schema,
+                .mode = l->policy.mode,
+                .producer = producer_of(record),
+                .inputs = l->inputs,
+                .checkpoint = l->checkpoint,
+                .binding = l->binding,
+                .full = r->options.full,
+                .allow_shrink = r->options.allow_shrink,
+                .quarantine = l->policy.quarantine,
+                .dry_run = r->options.dry_run,
+                .empty_makes_version = l->empty_makes_version,
+                .expects_version = r->options.expects_version,
+                .expected_version = r->options.expected_version,
+                .lock = r->lock,
+                .check = query_checks_exist(l->into->schema) ? query_checks_judge : NULL,
+                .check_context = &checked,
+            },
+    };
+    job_set_time_limit(r->lake->job, l->policy.timeout_us);
+    tarn_error *error = attempt_with_retries(&a);
+    job_set_time_limit(r->lake->job, 0);
+    if (!error)
+        warn_of_rejects(r->lake->job, record);
+    else if (record->result.version == NO_VERSION)
+        find_current_version(r->lake, record);
+    return error;
+}

@@ -1,0 +1,36 @@
+// What all runners share: reading rows into one transaction, checking them and committing, within
+// a time limit and with retries.
+#pragma once
+
+#include "run/run.h"
+
+// What a run works with. A pipeline's steps share one.
+typedef struct {
+    workspace *workspace;
+    lake *lake;
+    const commit_lock *lock;
+    run_options options;
+    connector_context host;
+} runner;
+
+// Called once for each attempt, after its transaction has begun.
+typedef tarn_error *(*load_reader)(void *context, batch_sink *sink, checkpoint *position);
+
+typedef struct {
+    const dataset_def *into;
+    write_policy policy;
+    // As in txn_options.
+    const json *inputs;
+    checkpoint_type checkpoint;
+    const json *binding;
+    bool empty_makes_version;
+
+    load_reader read;
+    void *context;
+} load;
+
+// Fills in `record->result`, also after a failure.
+MUST_USE tarn_error *load_run(const runner *r, const load *l, run_record *record);
+
+// Asks the lake whether the run has committed, and brings the version in its result up to date.
+MUST_USE tarn_error *load_find_commit(lake *l, run_record *record, bool *committed);

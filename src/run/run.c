@@ -1,0 +1,200 @@
+#include "run/run.h"
+
+#include <unistd.h>
+
+#include "codec/decode.h"
+#include "connectors/file.h"
+#include "lake/history.h"
+#include "run/journal.h"
+#include "run/step.h"
+#include "run/sync.h"
+
+enum {
+    WRITE_RETRIES = 2
+};
+
+typedef tarn_error *(*run_body)(const runner *r, journal *log, const void *subject,
+                                run_record *record);
+
+typedef struct {
+    const char *kind, *id;
+    const char *dataset_id; // May be NULL.
+    run_body body;
+    const void *subject;
+} run_plan;
+
+static tarn_error *perform(workspace *w, const run_plan *plan, const run_options *asked,
+                           run_record **out) {
+    g_autoptr(job) j = workspace_new_job(w);
+    g_autoptr(lake) l = NULL;
+    TRY(workspace_open_lake(w, j, &l));
+    g_autoptr(commit_lock) lock = state_commit_lock_new(workspace_state(w), j);
+    const project_settings *settings = project_settings_of(workspace_project(w));
+    runner r = {
+        .workspace = w,
+        .lake = l,
+        .lock = lock,
+        .options = asked ? *asked : (run_options){0},
+        .host = {.job = j,
+                 .engine = l->engine,
+                 .project_id = settings->id,
+                 .project_folder = settings->folder,
+                 .tarn_bin = workspace_observers(w)->tarn_bin},
+    };
+
+    const char *trigger = r.options.trigger ? r.options.trigger : "manual";
+    g_autoptr(run_record) record = run_record_new(NULL, plan->kind, plan->id, trigger);
+    record->dataset = g_strdup(plan->dataset_id);
+    record->dry_run = r.options.dry_run;
+    journal *log = NULL;
+    TRY(journal_open(w, j, record, &log));
+    journal_close(log, plan->body(&r, log, plan->subject, record));
+    *out = g_steal_pointer(&record);
+    return NULL;
+}
+
+static tarn_error *sync_body(const runner *r, G_GNUC_UNUSED journal *log, const void *sync,
+                             run_record *record) {
+    return sync_run(r, sync, record);
+}
+
+static tarn_error *step_body(const runner *r, G_GNUC_UNUSED journal *log, const void *step,
+                             run_record *record) {
+    return step_run(r, step, NULL, record);
+}
+
+static void warn_of_unwritten_inputs(job *j, const step_def *step, const run_record *pipeline) {
+    for (size_t i = 0; i < step->input_count; i++) {
+        const char *id = step->inputs[i].dataset->def.id;
+        for (guint earlier = 0; earlier + 1 < pipeline->steps->len; earlier++)
+            if (g_str_equal(((const run_record *)pipeline->steps->pdata[earlier])->dataset, id))
+                job_warn(j, "a dry run commits no step, so this one reads %s as it is stored", id);
+    }
+}
+
+static tarn_error *pipeline_body(const runner *r, journal *log, const void *subject,
+                                 run_record *record) {
+    const pipeline_def *pipeline = subject;
+    for (size_t i = 0; i < pipeline->step_count; i++) {
+        TRY(job_check(r->lake->job));
+        const step_def *step = pipeline->steps[i];
+        run_record *step_record = journal_begin_step(log, step->def.id, step->output->def.id);
+        if (r->options.dry_run)
+            warn_of_unwritten_inputs(r->lake->job, step, record);
+        journal_end_step(log, step_run(r, step, pipeline->def.id, step_record));
+        TRY_AS(error_copy(step_record->error), "%s", step->def.id);
+    }
+    return NULL;
+}
+
+// Making a dataset equal to one writer's rows would drop those of the others.
+static tarn_error *check_rebuild(const definition *writer, const dataset_def *dataset,
+                                 const run_options *asked) {
+    if (!asked || !asked->full || dataset->schema->sequence >= 0)
+        return NULL;
+    for (guint i = 0; i < dataset->writers->len; i++) {
+        const definition *other = dataset->writers->pdata[i];
+        if (other != writer)
+            return error_hint(
+                error_new(TARN_INVALID, "%s: --full would remove from %s the rows that %s wrote",
+                          writer->id, dataset->def.id, other->id),
+                "give each writer a dataset of its own, or drop the dataset and run them all");
+    }
+    return NULL;
+}
+
+static tarn_error *plan_pipeline(const pipeline_def *pipeline, const run_options *asked,
+                                 run_plan *plan) {
+    if (asked && asked->expects_version)
+        return error_hint(error_new(TARN_INVALID, "%s: --expect-version does not fit a pipeline",
+                                    pipeline->def.id),
+                          "run one of its steps by its id");
+    for (size_t i = 0; i < pipeline->step_count; i++)
+        TRY(check_rebuild(&pipeline->steps[i]->def, pipeline->steps[i]->output, asked));
+    plan->body = pipeline_body;
+    return NULL;
+}
+
+static tarn_error *plan_writer(const definition *d, const run_options *asked, run_plan *plan) {
+    bool is_sync = d->kind == DEFINITION_SYNC;
+    const dataset_def *dataset =
+        is_sync ? ((const sync_def *)d)->into : ((const step_def *)d)->output;
+    plan->dataset_id = dataset->def.id;
+    plan->body = is_sync ? sync_body : step_body;
+    return check_rebuild(d, dataset, asked);
+}
+
+tarn_error *run_definition(workspace *w, const char *id, const run_options *asked,
+                           run_record **out) {
+    const definition *d = NULL;
+    TRY(project_find_runnable(workspace_project(w), id, &d));
+    TRY(definition_check_usable(d));
+    run_plan plan = {.kind = definition_kind_name(d->kind), .id = d->id, .subject = d};
+    if (d->kind == DEFINITION_PIPELINE)
+        TRY(plan_pipeline((const pipeline_def *)d, asked, &plan));
+    else
+        TRY(plan_writer(d, asked, &plan));
+    return perform(w, &plan, asked, out);
+}
+
+typedef struct {
+    const dataset_def *into;
+    const char *path;
+    write_mode mode;
+    lake *lake; // Once the run has started.
+} write_request;
+
+static tarn_error *read_written(void *context, batch_sink *sink,
+                                G_GNUC_UNUSED checkpoint *position) {
+    const write_request *request = context;
+    job *j = request->lake->job;
+    if (request->path)
+        return file_connector_read_one(j, request->lake->engine, request->path, sink);
+    return decode_pipe(
+        &(pipe_input){.job = j, .name = "stdin", .exact_numbers = true, .fd = STDIN_FILENO}, sink);
+}
+
+static tarn_error *write_body(const runner *r, G_GNUC_UNUSED journal *log, const void *subject,
+                              run_record *record) {
+    write_request request = *(const write_request *)subject;
+    request.lake = r->lake;
+    bool can_read_again = request.path && g_file_test(request.path, G_FILE_TEST_IS_REGULAR);
+    load l = {
+        .into = request.into,
+        .policy = {.mode = request.mode, .retries = can_read_again ? WRITE_RETRIES : 0},
+        .read = read_written,
+        .context = &request,
+    };
+    return load_run(r, &l, record);
+}
+
+tarn_error *run_write(workspace *w, const char *dataset_id, const char *path, write_mode mode,
+                      const run_options *asked, run_record **out) {
+    write_request request = {.path = path, .mode = mode};
+    TRY(project_find_dataset(workspace_project(w), dataset_id, &request.into));
+    TRY(definition_check_usable(&request.into->def));
+    const char *id = request.into->def.id;
+    run_plan plan = {
+        .kind = "write", .id = id, .dataset_id = id, .body = write_body, .subject = &request};
+    return perform(w, &plan, asked, out);
+}
+
+static tarn_error *restore_body(const runner *r, G_GNUC_UNUSED journal *log, const void *version,
+                                run_record *record) {
+    g_autoptr(tarn_error) error =
+        history_restore(r->lake, record->dataset, *(const int64_t *)version, record->run_id,
+                        r->lock, &record->result);
+    bool committed = false;
+    if (error)
+        error_free(load_find_commit(r->lake, record, &committed));
+    return committed ? NULL : g_steal_pointer(&error);
+}
+
+tarn_error *run_restore(workspace *w, const char *dataset_id, int64_t version, run_record **out) {
+    run_plan plan = {.kind = "restore",
+                     .id = dataset_id,
+                     .dataset_id = dataset_id,
+                     .body = restore_body,
+                     .subject = &version};
+    return perform(w, &plan, NULL, out);
+}

@@ -1,0 +1,10 @@
+// Steps: SQL or a program, from pinned inputs into a dataset.
+#pragma once
+
+#include "run/load.h"
+
+// `pipeline_id` is NULL for a step that runs alone.
+MUST_USE tarn_error *step_run(const runner *r, const step_def *step, const char *pipeline_id,
+                              run_record *record);
+// Binds a SQL step against the declared columns of its inputs and its output.
+MUST_USE tarn_error *step_bind(job *j, const char *project_id, const step_def *step);

@@ -1,0 +1,156 @@
+#include "run/sync.h"
+
+#include "connectors/exec.h"
+#include "connectors/file.h"
+#include "lake/history.h"
+
+#define FILES_KEY "files"
+
+static bool has_checkpoint(const sync_def *sync) {
+    return sync->checkpoint.any || sync->checkpoint.fields;
+}
+
+static json *binding_of(const sync_def *sync) {
+    if (!has_checkpoint(sync))
+        return NULL;
+    json *binding = json_new_object();
+    json_add(binding, "connector", json_new_string(sync->from->def.id));
+    json_add(binding, "type", json_new_string(sync->from->ops->type));
+    // A program's read options mean only what the program takes them to mean.
+    if (sync->from->ops == &exec_connector)
+        return binding;
+    for (const char *const *key = NAMES("table", "cursor"); *key; key++) {
+        const options *option = options_get(sync->read, *key);
+        if (option && option->text)
+            json_add(binding, *key, json_new_string(option->text));
+    }
+    return binding;
+}
+
+typedef struct {
+    const runner *runner;
+    const sync_def *sync;
+    const char *run_id;
+} sync_read;
+
+static tarn_error *read_connector(void *context, batch_sink *sink, checkpoint *position) {
+    const sync_read *read = context;
+    const connector_def *from = read->sync->from;
+    void *opened = NULL;
+    TRY(from->ops->open(&read->runner->host, from->config, &opened));
+    read_request request = {.sync_id = read->sync->def.id,
+                            .run_id = read->run_id,
+                            .read = read->sync->read,
+                            .checkpoint = position,
+                            .full = read->runner->options.full};
+    tarn_error *error = from->ops->read(opened, &request, sink);
+    from->ops->close(opened);
+    if (error && error->kind == TARN_CURSOR_GAP)
+        return error_hint(error, "rebuild the dataset with `tarn run %s --full`", request.sync_id);
+    return error;
+}
+
+tarn_error *sync_run(const runner *r, const sync_def *sync, run_record *record) {
+    g_autoptr(json) binding = binding_of(sync);
+    load l = {
+        .into = sync->into,
+        .policy = sync->policy,
+        .checkpoint = sync->checkpoint,
+        .binding = binding,
+        .read = read_connector,
+        .context = &(sync_read){.runner = r, .sync = sync, .run_id = record->run_id},
+    };
+    return load_run(r, &l, record);
+}
+
+// For what touches the checkpoint outside a run.
+static txn_options writer_options(const sync_def *sync, const json *binding) {
+    return (txn_options){.dataset_id = sync->into->def.id,
+                         .schema = sync->into->schema,
+                         .mode = sync->policy.mode,
+                         .producer = {.kind = "sync", .id = sync->def.id},
+                         .checkpoint = sync->checkpoint,
+                         .binding = binding};
+}
+
+tarn_error *sync_check_checkpoint(lake *l, const sync_def *sync) {
+    if (!has_checkpoint(sync))
+        return NULL;
+    g_autoptr(json) binding = binding_of(sync);
+    txn_options trial = writer_options(sync, binding);
+    trial.dry_run = true;
+    g_autoptr(txn) t = NULL;
+    return txn_begin(l, &trial, &t);
+}
+
+static tarn_error *find_usable_sync(workspace *w, const char *sync_id, const sync_def **out) {
+    TRY(project_find_sync(workspace_project(w), sync_id, out));
+    return definition_check_usable(&(*out)->def);
+}
+
+static int compare_names(const void *a, const void *b) {
+    return g_strcmp0(a, b);
+}
+
+static json *files_to_json(GHashTable *seen) {
+    json *position = json_new_object();
+    json *files = json_add(position, FILES_KEY, json_new_object());
+    g_autoptr(GList) paths = g_list_sort(g_hash_table_get_keys(seen), compare_names);
+    for (GList *path = paths; path; path = path->next)
+        json_add(files, path->data, json_new_string(g_hash_table_lookup(seen, path->data)));
+    return position;
+}
+
+static tarn_error *files_from_json(const json *position, GHashTable *seen) {
+    const json *files = json_get(position, FILES_KEY);
+    bool fits = json_count(position) == 1 && json_kind_of(files) == JSON_OBJECT;
+    for (size_t i = 0; fits && i < json_count(files); i++) {
+        fits = json_kind_of(json_at(files, i)) == JSON_STRING;
+        g_hash_table_insert(seen, g_strdup(json_key_at(files, i)),
+                            g_strdup(json_text(json_at(files, i))));
+    }
+    if (fits)
+        return NULL;
+    return error_hint(
+        error_new(TARN_REFUSED, "a file sync's checkpoint is {\"" FILES_KEY "\": {path: digest}}"),
+        "start from what `tarn checkpoint show` prints");
+}
+
+tarn_error *sync_show_checkpoint(workspace *w, const char *sync_id, json **out) {
+    const sync_def *sync = NULL;
+    TRY(project_find_sync(workspace_project(w), sync_id, &sync));
+    // Looking needs none of the connector's credentials.
+    if (!sync->into)
+        return definition_check_usable(&sync->def);
+    g_autoptr(table) t = NULL;
+    TRY(table_open(workspace_lake(w), sync->into->def.id, &t));
+    g_autoptr(checkpoint) position = checkpoint_new(sync->checkpoint);
+    TRY(table_checkpoint(t, &(producer){.kind = "sync", .id = sync->def.id}, position));
+    if (g_hash_table_size(position->seen))
+        *out = files_to_json(position->seen);
+    else
+        *out = position->value ? json_copy(position->value) : json_new_null();
+    return NULL;
+}
+
+static tarn_error *fill_checkpoint(const sync_def *sync, const json *position, checkpoint *out) {
+    if (json_kind_of(position) == JSON_NULL)
+        return NULL;
+    if (!has_checkpoint(sync))
+        return error_hint(error_new(TARN_INVALID, "it keeps no checkpoint"),
+                          "declare one in the sync, such as `checkpoint: {cursor: string}`");
+    if (sync->from->ops == &file_connector)
+        return files_from_json(position, out->seen);
+    return checkpoint_set(out, position);
+}
+
+tarn_error *sync_set_checkpoint(workspace *w, const char *sync_id, const json *position) {
+    const sync_def *sync = NULL;
+    TRY(find_usable_sync(w, sync_id, &sync));
+    g_autoptr(checkpoint) wanted = checkpoint_new(sync->checkpoint);
+    TRY_AS(fill_checkpoint(sync, position, wanted), "%s", sync->def.id);
+    g_autoptr(json) binding = binding_of(sync);
+    txn_options setting = writer_options(sync, binding);
+    setting.lock = workspace_commit_lock(w);
+    return history_set_checkpoint(workspace_lake(w), &setting, wanted);
+}

@@ -1,0 +1,104 @@
+#include "run/workspace.h"
+
+#include "run/load.h"
+
+struct workspace {
+    const project *project;
+    workspace_settings settings;
+    job *job;
+    lake *lake;
+    state_db *state;
+    commit_lock *lock;
+    const char **declared_ids;
+};
+
+static bool witness_commit(void *context, run_record *r) {
+    bool committed = false;
+    error_free(load_find_commit(((workspace *)context)->lake, r, &committed));
+    return committed;
+}
+
+static const char **list_dataset_ids(const project *p) {
+    const GPtrArray *datasets = project_definitions(p, DEFINITION_DATASET);
+    const char **ids = g_new0(const char *, datasets->len + 1);
+    for (guint i = 0; i < datasets->len; i++)
+        ids[i] = ((const definition *)datasets->pdata[i])->id;
+    return ids;
+}
+
+tarn_error *workspace_open(const project *p, const workspace_settings *settings, workspace **out) {
+    g_autoptr(workspace) w = g_new0(workspace, 1);
+    w->project = p;
+    if (settings)
+        w->settings = *settings;
+    w->job = workspace_new_job(w);
+    w->state = state_new(project_settings_of(p)->state_path);
+    state_set_witness(w->state, witness_commit, w);
+    w->lock = state_commit_lock_new(w->state, w->job);
+    w->declared_ids = list_dataset_ids(p);
+    TRY(workspace_open_lake(w, w->job, &w->lake));
+    *out = g_steal_pointer(&w);
+    return NULL;
+}
+
+void workspace_close(workspace *w) {
+    if (!w)
+        return;
+    g_free(w->declared_ids);
+    state_commit_lock_free(w->lock);
+    state_free(w->state);
+    lake_close(w->lake);
+    job_free(w->job);
+    g_free(w);
+}
+
+const project *workspace_project(const workspace *w) {
+    return w->project;
+}
+
+const workspace_settings *workspace_observers(const workspace *w) {
+    return &w->settings;
+}
+
+lake *workspace_lake(workspace *w) {
+    return w->lake;
+}
+
+state_db *workspace_state(workspace *w) {
+    return w->state;
+}
+
+const commit_lock *workspace_commit_lock(workspace *w) {
+    return w->lock;
+}
+
+job *workspace_new_job(const workspace *w) {
+    const project_settings *settings = project_settings_of(w->project);
+    return job_new(&(job_settings){.memory_bytes = settings->memory_bytes,
+                                   .threads = settings->threads,
+                                   .scratch_root = settings->scratch_root,
+                                   .cancelled = w->settings.cancelled});
+}
+
+tarn_error *workspace_open_lake(const workspace *w, job *j, lake **out) {
+    return lake_open(j, project_settings_of(w->project)->lake_location, out);
+}
+
+static const schema *declared_schema(void *context, const char *dataset_id) {
+    const workspace *w = context;
+    const definition *d = project_get(w->project, DEFINITION_DATASET, dataset_id);
+    return d ? ((const dataset_def *)d)->schema : NULL;
+}
+
+static tarn_error *read_at(void *context, const char *dataset_id, int64_t *instant_us) {
+    return state_read_time(((workspace *)context)->state, dataset_id, instant_us);
+}
+
+query_scope workspace_query_scope(workspace *w, lake *l) {
+    return (query_scope){.lake = l,
+                         .project_id = project_settings_of(w->project)->id,
+                         .declared_ids = w->declared_ids,
+                         .context = w,
+                         .declared_schema = declared_schema,
+                         .read_at = read_at};
+}
