@@ -45,18 +45,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(tarn_error, error_free)
 // The static analyzer sees one file at a time. Unless told, it supposes that these may return NULL,
 // and follows each failure as if it were a success.
 #if defined(__clang_analyzer__) && !defined(DEFINES_ERRORS)
-static inline tarn_error *error_never_null(tarn_error *error) {
-    if (!error)
-        __builtin_unreachable();
-    return error;
-}
-static inline tarn_error *error_first(tarn_error *error, G_GNUC_UNUSED const tarn_error *other) {
-    return error;
-}
-#define error_new(...) error_never_null(error_new(__VA_ARGS__))
-#define error_from_errno(...) error_never_null(error_from_errno(__VA_ARGS__))
-#define error_hint(...) error_never_null(error_hint(__VA_ARGS__))
-#define error_wrap(cause, ...) error_first(cause, error_wrap(NULL, __VA_ARGS__))
+#define NEVER_NULL(error) ((error) ?: (__builtin_unreachable(), (tarn_error *)NULL))
+#define error_new(...) NEVER_NULL(error_new(__VA_ARGS__))
+#define error_from_errno(...) NEVER_NULL(error_from_errno(__VA_ARGS__))
+#define error_hint(...) NEVER_NULL(error_hint(__VA_ARGS__))
+#define error_wrap(cause, ...) (error_free(error_wrap(NULL, __VA_ARGS__)), (cause))
 #endif
 
 #define TRY(call)                                                                                  \

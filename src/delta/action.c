@@ -41,22 +41,31 @@ json *delta_txn(const char *app_id, int64_t version, int64_t now_us) {
     return action;
 }
 
-static char *protocol_type(column_type type) {
+static json *struct_type(const column *columns, size_t count);
+
+static json *protocol_type(column_type type) {
     static const char *const names[] = {
         [TYPE_STRING] = "string",  [TYPE_BOOLEAN] = "boolean", [TYPE_INT64] = "long",
         [TYPE_FLOAT64] = "double", [TYPE_DATE] = "date",       [TYPE_TIMESTAMP] = "timestamp",
-        [TYPE_JSON] = "string",    [TYPE_BINARY] = "binary",   [TYPE_FILE_REF] = "string",
+        [TYPE_JSON] = "string",    [TYPE_BINARY] = "binary",
     };
-    if (type.kind == TYPE_DECIMAL)
-        return g_strdup_printf("decimal(%d,%d)", type.precision, type.scale);
-    return g_strdup(names[type.kind]);
+    static const column file_ref_fields[] = {
+        {"digest", {.kind = TYPE_STRING}, true},       {"size", {.kind = TYPE_INT64}, true},
+        {"file_name", {.kind = TYPE_STRING}, true},    {"media_type", {.kind = TYPE_STRING}, true},
+        {"logical_path", {.kind = TYPE_STRING}, true},
+    };
+    if (type.kind == TYPE_FILE_REF)
+        return struct_type(file_ref_fields, G_N_ELEMENTS(file_ref_fields));
+    if (type.kind != TYPE_DECIMAL)
+        return json_new_string(names[type.kind]);
+    g_autofree char *name = g_strdup_printf("decimal(%d,%d)", type.precision, type.scale);
+    return json_new_string(name);
 }
 
 static json *field_of(const column *c) {
-    g_autofree char *type = protocol_type(c->type);
     json *field = json_new_object();
     json_add(field, "name", json_new_string(c->name));
-    json_add(field, "type", json_new_string(type));
+    json_add(field, "type", protocol_type(c->type));
     json_add(field, "nullable", json_new_boolean(c->nullable));
     json *metadata = json_add(field, "metadata", json_new_object());
     if (c->type.kind == TYPE_JSON || c->type.kind == TYPE_FILE_REF) {
@@ -66,13 +75,13 @@ static json *field_of(const column *c) {
     return field;
 }
 
-static char *schema_string(const schema *s) {
-    g_autoptr(json) type = json_new_object();
+static json *struct_type(const column *columns, size_t count) {
+    json *type = json_new_object();
     json_add(type, "type", json_new_string("struct"));
     json *fields = json_add(type, "fields", json_new_array());
-    for (size_t i = 0; i < s->column_count; i++)
-        json_push(fields, field_of(&s->columns[i]));
-    return json_to_text(type);
+    for (size_t i = 0; i < count; i++)
+        json_push(fields, field_of(&columns[i]));
+    return type;
 }
 
 static json *configuration_of(const schema *s, const json *bounded) {
@@ -100,7 +109,8 @@ json *delta_metadata(const char *table_id, const schema *s, const json *bounded,
     json *format = json_add(body, "format", json_new_object());
     json_add(format, "provider", json_new_string("parquet"));
     json_add(format, "options", json_new_object());
-    g_autofree char *columns = schema_string(s);
+    g_autoptr(json) type = struct_type(s->columns, s->column_count);
+    g_autofree char *columns = json_to_text(type);
     json_add(body, "schemaString", json_new_string(columns));
     json *partition = json_add(body, "partitionColumns", json_new_array());
     for (size_t i = 0; i < s->partition_count; i++)
