@@ -111,5 +111,5 @@ void feed_write_query(GString *sql, const batch_feed *feed, json_form form) {
         g_string_append_printf(sql, "c%zu%s", i, c->type.kind == TYPE_FILE_REF ? "::JSON" : "");
         relation_write_cast(sql, c, form);
     }
-    g_string_append_printf(sql, " FROM " FUNCTION_NAME "(%" PRIuPTR ")", (uintptr_t)feed);
+    g_string_append_printf(sql, " FROM " FUNCTION_NAME "(%" PRIuPTR "::UBIGINT)", (uintptr_t)feed);
 }

@@ -98,16 +98,7 @@ tarn_error *stream_next(stream *s, batch **out) {
     *out = NULL;
     g_auto(duckdb_data_chunk) chunk = NULL;
     TRY(fetch(s, &chunk));
-    if (!chunk)
-        return NULL;
-    size_t count = duckdb_data_chunk_get_size(chunk);
-    g_autoptr(batch) b = batch_new(s->schema, count);
-    b->count = count;
-    for (size_t i = 0; i < s->schema->column_count; i++)
-        TRY(vector_to_column(s->connection->job, duckdb_data_chunk_get_vector(chunk, i),
-                             &s->shapes[i], b, i));
-    *out = g_steal_pointer(&b);
-    return NULL;
+    return chunk ? chunk_to_batch(s->connection->job, chunk, s->shapes, s->schema, out) : NULL;
 }
 
 void stream_rewind(stream *s) {

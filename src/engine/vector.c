@@ -186,15 +186,6 @@ static void copy_presence(batch_column *to, const uint64_t *valid, size_t count)
     }
 }
 
-// DuckDB leaves anything in the cell of a null.
-static void clear_null_cells(batch *b, size_t column_index, size_t cell_size) {
-    char *cells = b->columns[column_index].cells;
-    for (size_t row = 0; row < b->count; row++) {
-        if (!batch_has(b, column_index, row))
-            memset(cells + row * cell_size, 0, cell_size);
-    }
-}
-
 static void own_long_runs(bytes_cell *cells, size_t count, arena *memory) {
     size_t total = 0;
     for (size_t row = 0; row < count; row++)
@@ -222,16 +213,26 @@ static void copy_plain(duckdb_vector vector, column_type type, batch *b, size_t 
             ((int128 *)to->cells)[row] = decimal_at(cells, row, cell_size);
     }
     copy_presence(to, valid, b->count);
-    if (valid)
-        clear_null_cells(b, column_index, type_cell_size(type.kind));
-    if (type_is_bytes(type.kind))
-        own_long_runs(to->cells, b->count, b->memory);
 }
 
-tarn_error *vector_to_column(job *j, duckdb_vector vector, const shape *s, batch *b,
-                             size_t column_index) {
-    if (s->kind != SHAPE_PLAIN)
-        return convert_each(j, vector, s, b, column_index);
-    copy_plain(vector, s->type, b, column_index);
+tarn_error *chunk_to_batch(job *j, duckdb_data_chunk chunk, const shape *shapes, const schema *s,
+                           batch **out) {
+    size_t count = duckdb_data_chunk_get_size(chunk);
+    g_autoptr(batch) b = batch_new_unzeroed(s, count);
+    b->count = count;
+    for (size_t i = 0; i < s->column_count; i++) {
+        duckdb_vector vector = duckdb_data_chunk_get_vector(chunk, i);
+        if (shapes[i].kind == SHAPE_PLAIN)
+            copy_plain(vector, shapes[i].type, b, i);
+        else
+            TRY(convert_each(j, vector, &shapes[i], b, i));
+    }
+    // First, because DuckDB leaves anything in the cell of a null.
+    batch_zero_nulls(b);
+    for (size_t i = 0; i < s->column_count; i++) {
+        if (shapes[i].kind == SHAPE_PLAIN && type_is_bytes(shapes[i].type.kind))
+            own_long_runs(b->columns[i].cells, count, b->memory);
+    }
+    *out = g_steal_pointer(&b);
     return NULL;
 }

@@ -3,6 +3,6 @@
 
 #include "engine/shape.h"
 
-// Fills one column of the batch, whose count is set, from a vector that needs no further cast.
-MUST_USE tarn_error *vector_to_column(job *j, duckdb_vector vector, const shape *s, batch *b,
-                                      size_t column_index);
+// Copies the chunk's first columns, which need no further cast, into a batch of schema `s`.
+MUST_USE tarn_error *chunk_to_batch(job *j, duckdb_data_chunk chunk, const shape *shapes,
+                                    const schema *s, batch **out);
