@@ -8,6 +8,7 @@ typedef struct {
     job *job; // Borrowed.
     store *store;
     engine *engine;
+    int64_t file_rows; // Where a data file is cut. Tests lower it.
 } lake;
 
 // Reads and creates nothing yet. `j` must outlive the lake.

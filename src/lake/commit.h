@@ -1,0 +1,41 @@
+// The commit protocol: from a draft of the next state to the next log entry.
+//
+// Each attempt plans against the newest entry, makes its files durable under new names, and then
+// puts the following entry if it is absent. So a commit never brings a file that upkeep could have
+// listed as an orphan before that entry, and no clock is trusted for safety.
+#pragma once
+
+#include "lake/segment.h"
+#include "lake/txn.h"
+
+// The next state. It starts as a copy of the base's, and a plan changes what it means to.
+typedef struct {
+    const table *base;
+    json *state; // The commit fills in the entry, content, definition, version and runs.
+    schema *schema;
+    content content;
+    outbox *outbox;
+    const char *version_mode; // NULL if it is no new version.
+    const json *inputs;       // Of the version.
+} draft;
+
+// Sets `*writes` unless there is nothing to commit.
+typedef tarn_error *(*commit_plan)(void *context, draft *d, bool *writes);
+
+typedef struct {
+    lake *lake;
+    const char *dataset_id;
+    producer producer;       // With a run id that has not committed yet.
+    const commit_lock *lock; // May be NULL.
+    bool overrides_foreign;  // It replaces whatever another engine did to the rows.
+    commit_plan plan;
+    void *context;
+} commit_request;
+
+// Plans and commits, three times if it loses races. `version` is the current one afterwards.
+MUST_USE tarn_error *commit_run(const commit_request *request, int64_t *version, bool *is_new);
+
+// Gives the draft another schema. The columns that the log has bounds for are chosen anew only for
+// a new table, or with `every_file_is_new`.
+void draft_set_schema(draft *d, const schema *s, bool every_file_is_new);
+file_layout draft_layout(const draft *d);

@@ -1,0 +1,70 @@
+#include "lake/lake.h"
+
+#include "lake/table_state.h"
+
+enum {
+    FILE_ROWS = 200000
+};
+
+tarn_error *lake_open(job *j, const char *location, lake **out) {
+    store *s = NULL;
+    TRY(store_open(location, &s));
+    *out = g_new(lake, 1);
+    **out = (lake){.job = j, .store = s, .engine = engine_new(j), .file_rows = FILE_ROWS};
+    return NULL;
+}
+
+void lake_close(lake *l) {
+    if (!l)
+        return;
+    engine_free(l->engine);
+    store_close(l->store);
+    g_free(l);
+}
+
+static int compare_ids(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+tarn_error *lake_list(lake *l, GPtrArray **out) {
+    g_autoptr(GPtrArray) objects = NULL;
+    TRY(l->store->ops->list(l->store, "", false, &objects));
+    g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < objects->len; i++) {
+        const char *key = ((store_object *)objects->pdata[i])->key;
+        if (key[0] == '.' || !g_str_has_suffix(key, "/"))
+            continue;
+        // A first commit that was cut short leaves a folder with no log.
+        g_autofree char *id = g_strndup(key, strlen(key) - 1);
+        delta_log log = table_log(l, id);
+        int64_t head = -1;
+        g_autoptr(json) entry = NULL;
+        TRY(delta_read_head(&log, &head, &entry));
+        if (entry)
+            g_ptr_array_add(ids, g_steal_pointer(&id));
+    }
+    g_ptr_array_sort(ids, compare_ids);
+    *out = g_steal_pointer(&ids);
+    return NULL;
+}
+
+char *lake_location(const lake *l, const char *dataset_id) {
+    return g_strconcat(l->store->location, "/", dataset_id, NULL);
+}
+
+tarn_error *lake_drop(lake *l, const char *dataset_id) {
+    // The log goes first, newest entry last: until then the dataset is whole, and from then on it
+    // is gone, so a drop that is cut short leaves nothing between the two.
+    g_autofree char *log_folder = g_strconcat(dataset_id, "/_delta_log", NULL);
+    g_autoptr(GPtrArray) objects = NULL;
+    TRY(l->store->ops->list(l->store, log_folder, false, &objects));
+    for (int entries = 0; entries <= 1; entries++) {
+        for (guint i = 0; i < objects->len; i++) {
+            const char *key = ((store_object *)objects->pdata[i])->key;
+            if (!g_str_has_suffix(key, "/") && g_str_has_suffix(key, ".json") == entries)
+                TRY(l->store->ops->remove(l->store, key));
+        }
+    }
+    g_autofree char *folder = g_strconcat(dataset_id, "/", NULL);
+    return l->store->ops->remove(l->store, folder);
+}

@@ -1,0 +1,355 @@
+#include "lake/ledger.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/file.h"
+#include "base/limits.h"
+
+enum {
+    BUCKETS = 256,
+    BLOCK_BYTES = 16 * 1024
+};
+// Closed parts may keep this much in memory, so that a small write never touches the disk.
+#define RESIDENT_BYTES (8 * MIB)
+
+// A record is a header, the detail if the ledger has them, and the key.
+typedef struct __attribute__((packed)) {
+    uint32_t key_size;
+    uint64_t row : 40, origin : 24;
+    uint64_t place : 56, kind : 8;
+} record_header;
+
+typedef struct __attribute__((packed)) {
+    uint128 content;
+    int64_t sequence;
+} record_detail;
+
+typedef struct {
+    int64_t offset;
+    size_t size;
+} extent;
+
+typedef struct {
+    GArray *spilled; // Of extent. NULL if there are none.
+    uint8_t *tail;   // The records after those.
+    size_t size, capacity;
+} bucket;
+
+struct ledger_part {
+    ledger *ledger;
+    uint32_t index;
+    int64_t count, shift;
+    bucket buckets[BUCKETS];
+};
+
+struct ledger {
+    job *job;
+    size_t fixed_size; // Of a record, without its key.
+    GPtrArray *parts;
+    atomic_size_t resident_bytes;
+    GMutex lock; // Of the file's end.
+    descriptor file;
+    int64_t file_size;
+};
+
+#define FILE_NAME "a scratch file of keys"
+
+static void ledger_part_free(void *part) {
+    ledger_part *p = part;
+    for (size_t i = 0; i < BUCKETS; i++) {
+        g_clear_pointer(&p->buckets[i].spilled, g_array_unref);
+        g_free(p->buckets[i].tail);
+    }
+    g_free(p);
+}
+
+ledger *ledger_new(job *j, bool detailed) {
+    ledger *l = g_new0(ledger, 1);
+    l->job = j;
+    l->fixed_size = sizeof(record_header) + (detailed ? sizeof(record_detail) : 0);
+    l->parts = g_ptr_array_new_with_free_func(ledger_part_free);
+    l->file = -1;
+    g_mutex_init(&l->lock);
+    return l;
+}
+
+void ledger_free(ledger *l) {
+    if (!l)
+        return;
+    g_ptr_array_unref(l->parts);
+    descriptor_close(&l->file);
+    g_mutex_clear(&l->lock);
+    g_free(l);
+}
+
+ledger_part *ledger_add_part(ledger *l) {
+    ledger_part *p = g_new0(ledger_part, 1);
+    p->ledger = l;
+    p->index = l->parts->len;
+    g_ptr_array_add(l->parts, p);
+    return p;
+}
+
+uint64_t ledger_hash(key_bytes key) {
+    return XXH3_64bits(key.data, key.size);
+}
+
+static tarn_error *spill(ledger *l, bucket *b) {
+    if (b->size == 0)
+        return NULL;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&l->lock);
+    if (l->file < 0)
+        TRY(job_scratch_file(l->job, &l->file));
+    TRY(descriptor_write(l->file, FILE_NAME, b->tail, b->size));
+    if (!b->spilled)
+        b->spilled = g_array_new(FALSE, FALSE, sizeof(extent));
+    extent written = {.offset = l->file_size, .size = b->size};
+    g_array_append_val(b->spilled, written);
+    l->file_size += (int64_t)b->size;
+    b->size = 0;
+    return NULL;
+}
+
+static tarn_error *make_room(ledger *l, bucket *b, size_t size) {
+    if (b->size + size > BLOCK_BYTES)
+        TRY(spill(l, b));
+    size_t capacity = MAX(b->size + size, MIN(2 * b->capacity, BLOCK_BYTES));
+    if (capacity != b->capacity)
+        b->tail = g_realloc(b->tail, capacity);
+    b->capacity = capacity;
+    return NULL;
+}
+
+static tarn_error *release(ledger *l, bucket *b) {
+    TRY(spill(l, b));
+    g_clear_pointer(&b->tail, g_free);
+    b->capacity = 0;
+    return NULL;
+}
+
+tarn_error *ledger_part_add(ledger_part *p, const ledger_entry *entry) {
+    ledger *l = p->ledger;
+    bucket *b = &p->buckets[ledger_hash(entry->key) >> 56];
+    size_t size = l->fixed_size + entry->key.size;
+    if (b->size + size > b->capacity)
+        TRY(make_room(l, b, size));
+    uint8_t *record = b->tail + b->size;
+    *(record_header *)record = (record_header){.key_size = entry->key.size,
+                                               .row = entry->row,
+                                               .origin = entry->origin,
+                                               .place = entry->place,
+                                               .kind = entry->kind};
+    if (l->fixed_size > sizeof(record_header))
+        *(record_detail *)(record + sizeof(record_header)) =
+            (record_detail){.content = entry->content, .sequence = entry->sequence};
+    if (entry->key.size)
+        memcpy(record + l->fixed_size, entry->key.data, entry->key.size);
+    b->size += size;
+    p->count++;
+    return size > BLOCK_BYTES ? release(l, b) : NULL;
+}
+
+tarn_error *ledger_part_close(ledger_part *p) {
+    size_t held = 0;
+    for (size_t i = 0; i < BUCKETS; i++)
+        held += p->buckets[i].capacity;
+    if ((p->ledger->resident_bytes += held) <= RESIDENT_BYTES)
+        return NULL;
+    for (size_t i = 0; i < BUCKETS; i++)
+        TRY(release(p->ledger, &p->buckets[i]));
+    return NULL;
+}
+
+void ledger_part_shift(ledger_part *p, int64_t rows) {
+    p->shift += rows;
+}
+
+int64_t ledger_count(const ledger *l) {
+    int64_t count = 0;
+    for (guint i = 0; l && i < l->parts->len; i++)
+        count += ((ledger_part *)l->parts->pdata[i])->count;
+    return count;
+}
+
+typedef void (*entry_visitor)(void *context, const ledger_entry *entry);
+
+static void visit_block(const ledger_part *p, const uint8_t *block, size_t size,
+                        entry_visitor visit, void *context) {
+    size_t fixed_size = p->ledger->fixed_size;
+    ledger_entry entry = {.part = p->index};
+    for (size_t at = 0; at < size; at += fixed_size + entry.key.size) {
+        const record_header *header = (const record_header *)(block + at);
+        entry.kind = header->kind;
+        entry.key = (key_bytes){block + at + fixed_size, header->key_size};
+        entry.row = (int64_t)header->row + p->shift;
+        entry.origin = header->origin;
+        entry.place = (int64_t)header->place;
+        if (fixed_size > sizeof(record_header)) {
+            entry.content = ((const record_detail *)(header + 1))->content;
+            entry.sequence = ((const record_detail *)(header + 1))->sequence;
+        }
+        visit(context, &entry);
+    }
+}
+
+static tarn_error *visit_bucket(const ledger *l, size_t index, entry_visitor visit, void *context) {
+    g_autoptr(GByteArray) block = g_byte_array_new();
+    for (guint i = 0; l && i < l->parts->len; i++) {
+        const ledger_part *p = l->parts->pdata[i];
+        const bucket *b = &p->buckets[index];
+        for (guint k = 0; b->spilled && k < b->spilled->len; k++) {
+            extent where = g_array_index(b->spilled, extent, k);
+            g_byte_array_set_size(block, where.size);
+            TRY(descriptor_read_at(l->file, FILE_NAME, block->data, where.size, where.offset));
+            visit_block(p, block->data, where.size, visit, context);
+        }
+        visit_block(p, b->tail, b->size, visit, context);
+    }
+    return NULL;
+}
+
+tarn_error *ledger_each(const ledger *l, entry_visitor visit, void *context) {
+    for (size_t i = 0; i < BUCKETS; i++) {
+        TRY(job_check(l->job));
+        TRY(visit_bucket(l, i, visit, context));
+    }
+    return NULL;
+}
+
+// The keys of one bucket, or of one round of it, each followed by its state.
+typedef struct {
+    uint32_t hash;
+    uint32_t cell; // Where its key_cell begins, in units of CELL_ALIGNMENT, plus one. 0 if free.
+} key_slot;
+
+enum {
+    CELL_ALIGNMENT = 16
+};
+
+typedef struct {
+    const ledger_fold *fold;
+    void *worker;
+    uint32_t round, rounds;
+    key_slot *slots;
+    size_t slot_count, key_count;
+    uint8_t *cells; // Each is a state, the size of its key, and the key.
+    size_t cells_size, cells_capacity;
+} key_table;
+
+static key_bytes cell_key(const key_table *t, const uint8_t *cell) {
+    uint32_t size;
+    memcpy(&size, cell + t->fold->state_size, sizeof size);
+    return (key_bytes){cell + t->fold->state_size + sizeof size, size};
+}
+
+static size_t cell_size(const key_table *t, size_t key_size) {
+    size_t size = t->fold->state_size + sizeof(uint32_t) + key_size;
+    return (size + CELL_ALIGNMENT - 1) / CELL_ALIGNMENT * CELL_ALIGNMENT;
+}
+
+static void grow_slots(key_table *t) {
+    g_autofree key_slot *old = t->slots;
+    size_t old_count = t->slot_count;
+    t->slot_count = MAX(2 * old_count, 16);
+    t->slots = g_new0(key_slot, t->slot_count);
+    for (size_t i = 0; i < old_count; i++) {
+        size_t at = old[i].hash & (t->slot_count - 1);
+        while (old[i].cell && t->slots[at].cell)
+            at = (at + 1) & (t->slot_count - 1);
+        if (old[i].cell)
+            t->slots[at] = old[i];
+    }
+}
+
+static uint32_t add_cell(key_table *t, key_bytes key) {
+    size_t start = t->cells_size;
+    t->cells_size += cell_size(t, key.size);
+    if (t->cells_size > t->cells_capacity) {
+        t->cells_capacity = 2 * t->cells_size;
+        t->cells = g_realloc(t->cells, t->cells_capacity);
+    }
+    uint8_t *cell = memset(t->cells + start, 0, t->fold->state_size);
+    uint32_t size = key.size;
+    memcpy(cell + t->fold->state_size, &size, sizeof size);
+    memcpy(cell + t->fold->state_size + sizeof size, key.data, size);
+    t->key_count++;
+    return start / CELL_ALIGNMENT + 1;
+}
+
+static uint8_t *slot_cell(const key_table *t, const key_slot *slot) {
+    return t->cells + (size_t)(slot->cell - 1) * CELL_ALIGNMENT;
+}
+
+static void step_key(void *table, const ledger_entry *entry) {
+    key_table *t = table;
+    uint64_t hash = ledger_hash(entry->key);
+    if (t->rounds > 1 && (uint32_t)(hash >> 32) % t->rounds != t->round)
+        return;
+    if (3 * t->key_count >= t->slot_count)
+        grow_slots(t);
+    key_slot *slot = &t->slots[hash & (t->slot_count - 1)];
+    while (slot->cell && (slot->hash != (uint32_t)hash ||
+                          key_compare(cell_key(t, slot_cell(t, slot)), entry->key) != 0))
+        slot = slot + 1 == t->slots + t->slot_count ? t->slots : slot + 1;
+    if (!slot->cell)
+        *slot = (key_slot){.hash = hash, .cell = add_cell(t, entry->key)};
+    t->fold->step(t->worker, slot_cell(t, slot), entry);
+}
+
+static tarn_error *finish_keys(key_table *t) {
+    for (size_t at = 0; t->fold->finish && at < t->cells_size;) {
+        key_bytes key = cell_key(t, t->cells + at);
+        TRY(t->fold->finish(t->worker, t->cells + at, key));
+        at += cell_size(t, key.size);
+    }
+    if (t->key_count)
+        memset(t->slots, 0, t->slot_count * sizeof *t->slots);
+    t->key_count = t->cells_size = 0;
+    return NULL;
+}
+
+static void key_table_clear(key_table *t) {
+    g_free(t->slots);
+    g_free(t->cells);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(key_table, key_table_clear)
+
+typedef struct {
+    const ledger *first, *second;
+    const ledger_fold *fold;
+    uint32_t rounds;
+    atomic_size_t next_bucket;
+} folding;
+
+static tarn_error *fold_buckets(void *context, size_t worker) {
+    folding *f = context;
+    g_auto(key_table) t = {.fold = f->fold, .rounds = f->rounds};
+    t.worker = (char *)f->fold->workers + worker * f->fold->worker_size;
+    for (size_t i = f->next_bucket++; i < BUCKETS; i = f->next_bucket++) {
+        for (t.round = 0; t.round < t.rounds; t.round++) {
+            TRY(job_check(f->first->job));
+            TRY(visit_bucket(f->first, i, step_key, &t));
+            TRY(visit_bucket(f->second, i, step_key, &t));
+            TRY(finish_keys(&t));
+        }
+    }
+    return NULL;
+}
+
+tarn_error *ledger_fold_keys(const ledger *first, const ledger *second, const ledger_fold *fold) {
+    // A bucket whose keys would not fit a worker's share of memory is read several times, each time
+    // for some of them.
+    enum {
+        BYTES_PER_KEY = 64,
+        SHARES = 8
+    };
+    job *j = first->job;
+    size_t bytes =
+        first->file_size + (second ? second->file_size : 0) +
+        (ledger_count(first) + ledger_count(second)) * (fold->state_size + BYTES_PER_KEY);
+    size_t share = MIN(job_memory_bytes(j) / SHARES / job_threads(j), 1024 * MIB);
+    folding f = {.first = first, .second = second, .fold = fold};
+    f.rounds = bytes / BUCKETS / share + 1;
+    return job_parallel(j, job_threads(j), fold_buckets, &f);
+}

@@ -1,0 +1,63 @@
+// What is known of each key, in bounded memory.
+//
+// Entries are spread over buckets by their key's hash and spill to a scratch file, so that all
+// entries of a key can be brought together, in the order in which they were added, without a sort.
+#pragma once
+
+#include "base/job.h"
+#include "model/key.h"
+
+typedef enum {
+    ENTRY_UPSERT = CHANGE_UPSERT,
+    ENTRY_DELETE = CHANGE_DELETE,
+    ENTRY_SEEN = CHANGE_SEEN,
+    ENTRY_STORED,
+    ENTRY_TOMBSTONE,
+} entry_kind;
+
+typedef struct {
+    entry_kind kind;
+    key_bytes key;
+    int64_t row; // Its number among the staged, the stored or the tombstones' rows.
+    // Kept only by a detailed ledger:
+    uint128 content;
+    int64_t sequence;
+    // Where a change was read. Entries sort by part, origin and place as they were read.
+    uint32_t part, origin;
+    int64_t place;
+} ledger_entry;
+
+typedef struct ledger ledger;
+// A run of entries that one thread adds. Parts follow each other as they were made.
+typedef struct ledger_part ledger_part;
+
+ledger *ledger_new(job *j, bool detailed);
+void ledger_free(ledger *l); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ledger, ledger_free)
+
+ledger_part *ledger_add_part(ledger *l); // Borrowed. Not for two threads at once.
+MUST_USE tarn_error *ledger_part_add(ledger_part *p, const ledger_entry *entry);
+MUST_USE tarn_error *ledger_part_close(ledger_part *p);
+// Adds `rows` to the row of each of its entries.
+void ledger_part_shift(ledger_part *p, int64_t rows);
+
+int64_t ledger_count(const ledger *l);
+uint64_t ledger_hash(key_bytes key);
+
+// Visits all entries, in no order.
+MUST_USE tarn_error *ledger_each(const ledger *l, void (*visit)(void *, const ledger_entry *),
+                                 void *context);
+
+// Each key has a state, zeroed at first, which sees that key's entries in order and is then
+// finished. Keys are shared out among job_threads() workers, each with a context of its own.
+typedef struct {
+    size_t state_size;
+    void (*step)(void *worker, void *state, const ledger_entry *entry);
+    tarn_error *(*finish)(void *worker, const void *state, key_bytes key); // May be NULL.
+    void *workers;
+    size_t worker_size;
+} ledger_fold;
+
+// The entries of `first` come before those of `second`, which may be NULL.
+MUST_USE tarn_error *ledger_fold_keys(const ledger *first, const ledger *second,
+                                      const ledger_fold *fold);

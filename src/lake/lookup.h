@@ -1,0 +1,18 @@
+// Finds the stored rows and tombstones of changed keys.
+#pragma once
+
+#include "lake/data_file.h"
+#include "lake/ledger.h"
+
+typedef struct {
+    const ledger *changes; // Whose keys to find. NULL for every key.
+    bool only_seen;        // Only those of its ENTRY_SEEN.
+    bool needs_content;    // Else only the keys are read.
+    entry_kind kind;       // Of the entries to add.
+} lookup;
+
+// Adds an entry to the detailed ledger `found` for each row of `files` that has a wanted key, and
+// perhaps for others. Reads only files whose key range holds such a key, and more than the keys
+// only of those that do hold one.
+MUST_USE tarn_error *lookup_keys(const lookup *wanted, const file_layout *layout,
+                                 const GPtrArray *files, ledger *found);

@@ -1,0 +1,10 @@
+// The state's map from a run to the file of the rows that it quarantined.
+#pragma once
+
+#include "lake/commit.h"
+
+MUST_USE tarn_error *quarantine_add(draft *d, const char *run_id, const char *path);
+// Forgets the runs up to that instant. `*changed` says whether there were any.
+MUST_USE tarn_error *quarantine_expire(draft *d, int64_t until_us, bool *changed);
+// Adds the names of the files to a set of owned texts.
+MUST_USE tarn_error *quarantine_file_names(const table *t, GHashTable *names);

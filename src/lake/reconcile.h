@@ -1,0 +1,34 @@
+// Decides what staged changes do to a dataset's rows: the one place that knows the write modes,
+// unique keys and the order of sequences.
+#pragma once
+
+#include "lake/stage.h"
+
+// What a version holds.
+typedef struct {
+    GPtrArray *files, *tombstones; // Lists of data_file.
+    uint128 digest;
+} content;
+
+content content_copy(const content *c);
+void content_clear(content *c);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(content, content_clear)
+
+typedef struct {
+    const file_layout *layout;
+    const stage *changes;
+    write_mode mode;
+    bool replaces;      // Stored rows that the changes do not name are removed.
+    bool counts_losses; // With `replaces`: find out how many stored keys that removes.
+} reconcile_options;
+
+typedef struct {
+    bool changed; // Rows or tombstones.
+    int64_t inserted, updated, deleted;
+    int64_t keys_lost;
+} reconcile_result;
+
+// Changes `rows` from the stored content to the new one, unless that is the same. Repeated keys and
+// ties are a chain of TARN_REFUSED.
+MUST_USE tarn_error *reconcile(const reconcile_options *options, content *rows,
+                               reconcile_result *out);

@@ -1,0 +1,206 @@
+#include "lake/rewrite.h"
+
+#include "base/limits.h"
+#include "lake/file_writer.h"
+
+#define SMALL_FILE_BYTES ((int64_t)(16 * MIB))
+
+// Files that are to be replaced together. With neither a `dropped` nor `rewrites`, they stay.
+typedef struct {
+    GPtrArray *files;
+    bool rewrites;
+    const row_set *dropped; // May be NULL.
+    int64_t next_row;       // In `dropped`.
+    file_writer *writer;
+} file_group;
+
+typedef struct {
+    const file_layout *layout;
+    parquet_scan order;
+    GPtrArray *groups;
+} rewrite;
+
+static void file_group_free(void *group) {
+    file_group *g = group;
+    file_writer_free(g->writer);
+    g_ptr_array_unref(g->files);
+    g_free(g);
+}
+
+static GPtrArray *file_groups_new(void) {
+    return g_ptr_array_new_with_free_func(file_group_free);
+}
+
+static file_group *file_groups_add(GPtrArray *groups, data_file *first) {
+    file_group *g = g_new0(file_group, 1);
+    g->files = data_files_of_one(first);
+    g_ptr_array_add(groups, g);
+    return g;
+}
+
+static void file_group_join(file_group *g, data_file *f) {
+    g_ptr_array_add(g->files, data_file_ref(f));
+    g->rewrites = true;
+}
+
+static tarn_error *copy_batch(void *group, batch *b) {
+    file_group *g = group;
+    int64_t first = g->next_row;
+    g->next_row += (int64_t)b->count;
+    if (g->dropped && row_set_count(g->dropped, first, (int64_t)b->count) > 0) {
+        bool kept[BATCH_ROWS];
+        for (size_t row = 0; row < b->count; row++)
+            kept[row] = !row_set_has(g->dropped, first + (int64_t)row);
+        batch_keep(b, kept);
+    }
+    return file_writer_put(g->writer, b);
+}
+
+static tarn_error *rewrite_group(void *context, size_t index) {
+    const rewrite *r = context;
+    file_group *g = r->groups->pdata[index];
+    if (!g->rewrites)
+        return NULL;
+    // Staged files have no partition yet, and get one only by being sorted.
+    bool by_partition = r->order.order_count > 0 || data_files_at(g->files, 0)->partition;
+    g->writer = file_writer_new(r->layout, by_partition);
+    int64_t end = g->next_row + data_files_rows(g->files);
+    TRY(data_files_read(r->layout, g->files, &r->order, copy_batch, g));
+    if (g->next_row != end)
+        return error_hint(error_new(TARN_FAILED, "a data file does not hold the rows it should"),
+                          "run tarn verify to find it");
+    g_ptr_array_set_size(g->files, 0);
+    TRY(file_writer_finish(g->writer, g->files));
+    g_clear_pointer(&g->writer, file_writer_free);
+    return NULL;
+}
+
+static tarn_error *rewrite_all(rewrite *r, GPtrArray *files) {
+    if (r->order.order_count > 0) { // A sort may need all the memory there is.
+        for (guint i = 0; i < r->groups->len; i++)
+            TRY(rewrite_group(r, i));
+    } else {
+        TRY(job_parallel(r->layout->lake->job, r->groups->len, rewrite_group, r));
+    }
+    g_ptr_array_set_size(files, 0);
+    for (guint i = 0; i < r->groups->len; i++)
+        data_files_extend(files, ((file_group *)r->groups->pdata[i])->files);
+    return NULL;
+}
+
+tarn_error *rewrite_dropping(const file_layout *layout, const row_set *dropped, GPtrArray *files) {
+    g_autoptr(GPtrArray) groups = file_groups_new();
+    int64_t first = 0;
+    for (guint i = 0; i < files->len; i++) {
+        data_file *f = data_files_at(files, i);
+        int64_t lost = row_set_count(dropped, first, f->rows);
+        if (lost < f->rows) {
+            file_group *g = file_groups_add(groups, f);
+            g->rewrites = lost > 0;
+            g->dropped = dropped;
+            g->next_row = first;
+        }
+        first += f->rows;
+    }
+    return rewrite_all(&(rewrite){.layout = layout, .groups = groups}, files);
+}
+
+tarn_error *rewrite_by_partition(const file_layout *layout, GPtrArray *files) {
+    const schema *s = layout->schema;
+    if (s->partition_count == 0 || files->len == 0)
+        return NULL;
+    g_autoptr(GPtrArray) groups = file_groups_new();
+    file_group *all = file_groups_add(groups, data_files_at(files, 0));
+    all->rewrites = true;
+    for (guint i = 1; i < files->len; i++)
+        file_group_join(all, data_files_at(files, i));
+    parquet_scan order = {.order_by = s->partition, .order_count = s->partition_count};
+    return rewrite_all(&(rewrite){.layout = layout, .order = order, .groups = groups}, files);
+}
+
+// The list as one list for each partition, in the order in which they first appear.
+static GPtrArray *split_by_partition(const GPtrArray *files) {
+    GPtrArray *partitions = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) by_values = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < files->len; i++) {
+        data_file *f = data_files_at(files, i);
+        g_autoptr(GString) values = g_string_new(NULL);
+        if (f->partition)
+            json_write_canonical(values, f->partition);
+        GPtrArray *partition = g_hash_table_lookup(by_values, values->str);
+        if (!partition) {
+            partition = data_files_new();
+            g_ptr_array_add(partitions, partition);
+            g_hash_table_insert(by_values, g_strdup(values->str), partition);
+        }
+        g_ptr_array_add(partition, data_file_ref(f));
+    }
+    return partitions;
+}
+
+static bool is_small(const file_layout *layout, const data_file *f) {
+    return f->rows < layout->lake->file_rows / 2 && f->size < SMALL_FILE_BYTES;
+}
+
+static bool joins_previous(const file_layout *layout, const GPtrArray *files, size_t index) {
+    return index > 0 && is_small(layout, data_files_at(files, index - 1)) &&
+           is_small(layout, data_files_at(files, index));
+}
+
+tarn_error *rewrite_small(const file_layout *layout, size_t least, GPtrArray *files) {
+    g_autoptr(GPtrArray) partitions = split_by_partition(files);
+    g_autoptr(GPtrArray) groups = file_groups_new();
+    for (guint p = 0; p < partitions->len; p++) {
+        const GPtrArray *partition = partitions->pdata[p];
+        size_t joinable = 1;
+        for (guint i = 0; i < partition->len; i++)
+            joinable += joins_previous(layout, partition, i);
+        for (guint i = 0; i < partition->len; i++) {
+            if (joinable >= least && joins_previous(layout, partition, i))
+                file_group_join(groups->pdata[groups->len - 1], data_files_at(partition, i));
+            else
+                file_groups_add(groups, data_files_at(partition, i));
+        }
+    }
+    if (groups->len == files->len)
+        return NULL;
+    return rewrite_all(&(rewrite){.layout = layout, .groups = groups}, files);
+}
+
+// Files whose range is not known come first.
+static int compare_lows(const void *a, const void *b) {
+    const data_file *x = *(data_file *const *)a, *y = *(data_file *const *)b;
+    if (!x->low || !y->low)
+        return !y->low - !x->low;
+    return key_compare(key_from_bytes(x->low), key_from_bytes(y->low));
+}
+
+static void group_overlapping(const file_layout *layout, GPtrArray *partition, GPtrArray *groups) {
+    g_ptr_array_sort(partition, compare_lows);
+    file_group *g = NULL;
+    GBytes *high = NULL; // Of the group. NULL if it may hold any key.
+    for (guint i = 0; i < partition->len; i++) {
+        data_file *f = data_files_at(partition, i);
+        // Ranges are cut short, so two that only touch may well be apart.
+        bool overlaps = g && (!high || g_bytes_compare(f->low, high) < 0);
+        if (overlaps || joins_previous(layout, partition, i)) {
+            file_group_join(g, f);
+            if (high && g_bytes_compare(f->high, high) > 0)
+                high = f->high;
+        } else {
+            g = file_groups_add(groups, f);
+            g->rewrites = !f->sorted;
+            high = f->high;
+        }
+    }
+}
+
+tarn_error *rewrite_sorted(const file_layout *layout, GPtrArray *files) {
+    g_autoptr(GPtrArray) partitions = split_by_partition(files);
+    g_autoptr(GPtrArray) groups = file_groups_new();
+    for (guint p = 0; p < partitions->len; p++)
+        group_overlapping(layout, partitions->pdata[p], groups);
+    parquet_scan order = {.order_by = layout->schema->key,
+                          .order_count = layout->schema->key_count};
+    return rewrite_all(&(rewrite){.layout = layout, .order = order, .groups = groups}, files);
+}

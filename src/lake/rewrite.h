@@ -1,0 +1,22 @@
+// Copy-on-write: each function changes a list of files by writing new ones in place of some.
+//
+// After a failure the list is as it was.
+#pragma once
+
+#include "lake/data_file.h"
+#include "lake/row_set.h"
+
+// Removes rows. Only files that lose some of their rows, and not all, are read.
+MUST_USE tarn_error *rewrite_dropping(const file_layout *layout, const row_set *dropped,
+                                      GPtrArray *files);
+
+// Regroups staged files so that each holds one partition.
+MUST_USE tarn_error *rewrite_by_partition(const file_layout *layout, GPtrArray *files);
+
+// Joins neighbouring small files, in each partition that has at least `least` to join. Keeps the
+// order of a partition's rows.
+MUST_USE tarn_error *rewrite_small(const file_layout *layout, size_t least, GPtrArray *files);
+
+// Puts each partition in key order, in files that are not small and whose key ranges are apart.
+// Files that are so already stay.
+MUST_USE tarn_error *rewrite_sorted(const file_layout *layout, GPtrArray *files);

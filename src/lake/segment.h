@@ -1,0 +1,35 @@
+// The parts of a state that grow, kept in immutable files that states share.
+//
+// A commit then writes in proportion to what it changes, not to the dataset's size or age.
+#pragma once
+
+#include "lake/table_state.h"
+
+// The new files of a commit that is being prepared.
+typedef struct outbox outbox;
+
+outbox *outbox_new(lake *l, const char *dataset_id);
+void outbox_free(outbox *o); // Accepts NULL.
+// Returns a new name for the local file: `prefix`, random digits and `suffix`. Borrowed.
+const char *outbox_add_file(outbox *o, const char *path, const char *prefix, const char *suffix);
+MUST_USE tarn_error *outbox_add_json(outbox *o, const char *name, const json *j);
+MUST_USE tarn_error *outbox_send(outbox *o); // Makes all durable in the store.
+void outbox_recall(outbox *o);               // Removes them again, as far as it can.
+
+// A map from names to texts: {"segments": [{"name", "count"}], "recent": {...}}. Later wins.
+GHashTable *texts_new(void); // Name to text, both owned.
+// Adds all of `map`, which may be NULL, to `texts`.
+MUST_USE tarn_error *segment_map_load(const table *t, const json *map, GHashTable *texts);
+// `map` with `changes`. Where segments are merged, entries for which `has_expired` (which may be
+// NULL) is true are left out.
+MUST_USE tarn_error *segment_map_update(const table *t, const json *map, GHashTable *changes,
+                                        GHRFunc has_expired, outbox *o, json **out);
+
+// A list of data files: {"segments": [{"name", "hash"}], "recent": [...]}.
+MUST_USE tarn_error *segment_list_load(const table *t, const json *list, GPtrArray *files);
+// Uses again those segments of `previous` (which may be NULL) whose files have not changed.
+MUST_USE tarn_error *segment_list_save(const json *previous, const json *records, outbox *o,
+                                       json **out);
+
+// Adds the names of the segments of a map or a list to a set of owned texts.
+void segment_names(const json *map_or_list, GHashTable *names);

@@ -1,0 +1,137 @@
+#include "lake/writer.h"
+
+char *producer_writer_key(const producer *p) {
+    return g_strconcat(p->kind, ":", p->id ? p->id : "", NULL);
+}
+
+char *producer_run_key(const producer *p) {
+    g_autofree char *writer = producer_writer_key(p);
+    return g_strconcat(writer, "/", p->run_id, NULL);
+}
+
+const json *table_writer(const table *t, const producer *writer) {
+    g_autofree char *key = producer_writer_key(writer);
+    return json_get(json_get(t->state, "writers"), key);
+}
+
+int64_t writer_counter(const table *t, const producer *writer) {
+    return json_int(json_get(table_writer(t, writer), "counter"), 0);
+}
+
+tarn_error *table_checkpoint(const table *t, const producer *writer, checkpoint *out) {
+    const json *record = table_writer(t, writer);
+    out->value = json_copy(json_get(record, "checkpoint"));
+    return segment_map_load(t, json_get(record, "seen"), out->seen);
+}
+
+const json *table_writer_inputs(const table *t, const producer *writer) {
+    return json_get(table_writer(t, writer), "inputs");
+}
+
+tarn_error *table_has_run(const table *t, const producer *writer, bool *out) {
+    g_autofree char *key = producer_run_key(writer);
+    const json *runs = json_get(t->state, "runs");
+    *out = json_get(json_get(runs, "recent"), key) != NULL;
+    if (*out)
+        return NULL;
+    g_autoptr(GHashTable) all = texts_new();
+    TRY(segment_map_load(t, runs, all));
+    *out = g_hash_table_contains(all, key);
+    return NULL;
+}
+
+tarn_error *writer_check_binding(const table *t, const producer *writer, const json *binding) {
+    const json *stored = json_get(table_writer(t, writer), "binding");
+    if (!stored || !binding || json_equal(stored, binding))
+        return NULL;
+    g_autofree char *was = json_to_text(stored), *now = json_to_text(binding);
+    tarn_error *e = error_new(
+        TARN_FAILED, "its checkpoint was made for %s, and the sync now reads %s", was, now);
+    return error_hint(e,
+                      "rebuild with --full, read again from the beginning after "
+                      "tarn checkpoint reset %s, or give the sync a new id",
+                      writer->id);
+}
+
+static bool same_json(const json *a, const json *b) {
+    // By spelling: a checkpoint is handed back exactly as it was set.
+    g_autofree char *x = a ? json_to_text(a) : NULL, *y = b ? json_to_text(b) : NULL;
+    return g_strcmp0(x, y) == 0;
+}
+
+// The entries of `after` that `before` lacks or has otherwise.
+static GHashTable *changed_texts(GHashTable *before, GHashTable *after) {
+    GHashTable *changed = texts_new();
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, after);
+    for (void *name, *text; g_hash_table_iter_next(&each, &name, &text);)
+        if (g_strcmp0(g_hash_table_lookup(before, name), text) != 0)
+            g_hash_table_insert(changed, g_strdup(name), g_strdup(text));
+    return changed;
+}
+
+// Only a checkpoint is bound, and a run that does not use it leaves its binding alone.
+static const json *next_binding(const table *t, const txn_options *options,
+                                const checkpoint *position) {
+    if (!position->value && g_hash_table_size(position->seen) == 0)
+        return NULL;
+    bool uses_it = position->type.any || position->type.fields;
+    return uses_it ? options->binding : json_get(table_writer(t, &options->producer), "binding");
+}
+
+bool writer_is_unchanged(const table *t, const txn_options *options, const checkpoint *stored,
+                         const checkpoint *position) {
+    const json *record = table_writer(t, &options->producer);
+    g_autoptr(GHashTable) changed = changed_texts(stored->seen, position->seen);
+    return same_json(stored->value, position->value) && g_hash_table_size(changed) == 0 &&
+           g_hash_table_size(stored->seen) == g_hash_table_size(position->seen) &&
+           same_json(json_get(record, "inputs"), options->inputs) &&
+           same_json(json_get(record, "binding"), next_binding(t, options, position));
+}
+
+static gboolean is_missing_from(void *name, G_GNUC_UNUSED void *text, void *texts) {
+    return !g_hash_table_contains(texts, name);
+}
+
+bool checkpoint_forgets(const checkpoint *stored, const checkpoint *position) {
+    return g_hash_table_find(stored->seen, is_missing_from, position->seen) != NULL;
+}
+
+tarn_error *writer_advance(draft *d, const txn_options *options, const checkpoint *stored,
+                           const checkpoint *position) {
+    const producer *writer = &options->producer;
+    g_autoptr(json) record = json_new_object();
+    json_add(record, "counter", json_new_int(writer_counter(d->base, writer) + 1));
+    if (options->inputs)
+        json_add(record, "inputs", json_copy(options->inputs));
+    if (position->value)
+        json_add(record, "checkpoint", json_copy(position->value));
+    if (g_hash_table_size(position->seen) > 0) {
+        // A map only grows, so one that loses a name is written anew.
+        bool anew = checkpoint_forgets(stored, position);
+        const json *map = anew ? NULL : json_get(table_writer(d->base, writer), "seen");
+        g_autoptr(GHashTable) changed =
+            anew ? g_hash_table_ref(position->seen) : changed_texts(stored->seen, position->seen);
+        json *seen = NULL;
+        TRY(segment_map_update(d->base, map, changed, NULL, d->outbox, &seen));
+        json_add(record, "seen", seen);
+    }
+    const json *binding = next_binding(d->base, options, position);
+    if (binding)
+        json_add(record, "binding", json_copy(binding));
+    g_autofree char *key = producer_writer_key(writer);
+    json_set(json_get(d->state, "writers"), key, g_steal_pointer(&record));
+    return NULL;
+}
+
+void writers_restore(draft *d, const table *old) {
+    const json *current = json_get(d->base->state, "writers");
+    json *restored = json_set(d->state, "writers", json_new_object());
+    for (size_t i = 0; i < json_count(current); i++) {
+        const char *key = json_key_at(current, i);
+        const json *then = json_get(json_get(old->state, "writers"), key);
+        json *record = json_add(restored, key, then ? json_copy(then) : json_new_object());
+        int64_t counter = json_int(json_get(json_at(current, i), "counter"), 0);
+        json_set(record, "counter", json_new_int(counter + 1));
+    }
+}

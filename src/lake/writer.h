@@ -1,0 +1,24 @@
+// A writer's record in the state: its counter, checkpoint, binding and input versions.
+#pragma once
+
+#include "lake/commit.h"
+
+// How many commits the writer has made or been fenced by.
+int64_t writer_counter(const table *t, const producer *writer);
+
+// Fails if the writer has a checkpoint that was made under another binding.
+MUST_USE tarn_error *writer_check_binding(const table *t, const producer *writer,
+                                          const json *binding);
+
+// Whether writer_advance() would change only the counter. `stored` is the table's checkpoint.
+bool writer_is_unchanged(const table *t, const txn_options *options, const checkpoint *stored,
+                         const checkpoint *position);
+
+// Whether `position` has dropped something from the record of what was read.
+bool checkpoint_forgets(const checkpoint *stored, const checkpoint *position);
+
+// Puts the writer's next record in the draft, with a higher counter.
+MUST_USE tarn_error *writer_advance(draft *d, const txn_options *options, const checkpoint *stored,
+                                    const checkpoint *position);
+// Gives every writer the record that it had in `old`, but a higher counter.
+void writers_restore(draft *d, const table *old);
