@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -30,7 +31,8 @@ static int write_all(int fd, const char *bytes, size_t size) {
                 return ECANCELED;
             continue;
         }
-        ssize_t written = write(fd, bytes, size);
+        // A longer write to a pipe could block, with no signal left to end it.
+        ssize_t written = write(fd, bytes, interrupted ? MIN(size, PIPE_BUF) : size);
         if (written < 0 && errno != EINTR && errno != EAGAIN)
             return errno;
         bytes += MAX(written, 0);

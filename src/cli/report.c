@@ -56,8 +56,6 @@ static void print_outcome(const invocation *call, const run_record *r) {
     g_string_append_printf(text, " (%s)", words_duration(r->finished_us - r->started_us).text);
     const char *status = r->status == RUN_CANCELLED ? "stopped" : succeeded ? "ok" : "failed";
     report_line(call, status, r->id, text->str);
-    if (succeeded && r->result.rejected && !r->steps && !r->dry_run && !call->json)
-        console_note("hint: `tarn rejects %s` shows the rejected rows", r->run_id);
 }
 
 void report_run(invocation *call, const run_record *r) {

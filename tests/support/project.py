@@ -80,3 +80,18 @@ class Project:
     def versions(self, dataset):
         """The numbers of its versions, newest first."""
         return [version["version"] for version in self.json("versions", dataset)]
+
+    def shell(self, line, env=None):
+        """Runs a line as a user would type it, which must succeed."""
+        result = subprocess.run(
+            ["bash", "-o", "pipefail", "-c", line],
+            cwd=self.path,
+            env=env or self.env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=120,
+            check=False,
+        )
+        assert result.returncode == 0, f"{line}\n{result.stdout}{result.stderr}"
+        return result
