@@ -36,7 +36,7 @@ sanitize:
 
 interop: all
 	@tools=$$(scripts/conda.sh interop) && \
-		"$$tools/bin/python" -m pytest --numprocesses $(JOBS) tests/interop $(PYTEST)
+		"$$tools/bin/python" -m pytest tests/interop $(PYTEST)
 
 lint:
 	@scripts/packages.sh build test lint

@@ -1,0 +1,1 @@
+"""Tarn beside its peers, on the same input. `make bench` runs it."""

@@ -1,0 +1,13 @@
+"""The jobs. Each prepares what is not to be timed, and returns its contenders."""
+
+from collections.abc import Callable
+
+from bench.harness import Bench, Contenders
+from bench.jobs import load, merge, snapshot
+
+JOBS: dict[str, Callable[[Bench], Contenders]] = {
+    "load-jsonl": load.json_lines,
+    "load-csv": load.csv,
+    "merge": merge.one_percent,
+    "identical-snapshot": snapshot.identical,
+}

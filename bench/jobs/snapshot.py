@@ -1,0 +1,28 @@
+"""A snapshot of the rows that are already there, against the load that put them there."""
+
+import json
+import sys
+
+from bench.harness import Bench, Contenders, Sample
+
+
+def identical(bench: Bench) -> Contenders:
+    source = bench.workload.table("jsonl")
+    project = bench.project("tarn")
+    bench.write(project, "snapshot", source)
+    files = set(bench.table(project).rglob("*"))
+
+    def again() -> Sample:
+        sample = bench.write(project, "snapshot", source)
+        if (
+            json.loads(sample.output)["new_version"]
+            or set(bench.table(project).rglob("*")) != files
+        ):
+            sys.exit("error: an identical snapshot changed the lake")
+        bench.check(project, source)
+        return sample
+
+    def first() -> Sample:
+        return bench.write(bench.project("first"), "snapshot", source)
+
+    return {"Tarn": again, "Tarn's first load": first}

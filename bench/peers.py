@@ -1,0 +1,70 @@
+"""What the peers do, each task in a process of its own: python -m bench.peers TASK SHAPE PATH...
+
+It prints the seconds that the task took, which leaves out the imports.
+"""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+
+import polars as pl
+import pyarrow.dataset  # noqa: F401 (deltalake would import it on the clock)
+from deltalake import DeltaTable, write_deltalake
+
+from bench.workload import SHAPES
+
+TYPES = {
+    "string": pl.String,
+    "int64": pl.Int64,
+    "float64": pl.Float64,
+    "decimal": pl.Decimal(38, 9),
+    "date": pl.Date,
+    "timestamp": pl.Datetime("us", "UTC"),
+}
+
+
+def read(shape: str, path: str) -> pl.DataFrame:
+    """The file, in the types that Tarn gives it."""
+    schema = {name: TYPES[kind.rstrip("?")] for name, kind in SHAPES[shape].columns.items()}
+    # polars' own parsers take no decimals, so those are read as text and then cast.
+    decimals = {name: kind for name, kind in schema.items() if kind == pl.Decimal}
+    reader = pl.read_csv if path.endswith(".csv") else pl.read_ndjson
+    return reader(path, schema=schema | dict.fromkeys(decimals, pl.String)).cast(decimals)
+
+
+def load_delta(shape: str, source: str, table: str) -> None:
+    write_deltalake(table, read(shape, source).to_arrow(), engine="rust")
+
+
+def load_parquet(shape: str, source: str, target: str) -> None:
+    read(shape, source).write_parquet(target)
+
+
+def merge_delta(shape: str, changes: str, table: str) -> None:
+    rows = read(shape, changes).to_arrow()
+    merge = DeltaTable(table).merge(rows, "t.id = s.id", source_alias="s", target_alias="t")
+    merge.when_matched_update_all().when_not_matched_insert_all().execute()
+
+
+def check(shape: str, table: str, *sources: str) -> None:
+    """Fails unless the Delta table holds exactly the last row that the files give for each key."""
+    given = pl.concat(read(shape, source) for source in sources)
+    expected = given.unique("id", keep="last").sort("id")
+    found = pl.from_arrow(DeltaTable(table).to_pyarrow_table()).sort("id")
+    if found.schema != expected.schema or not found.equals(expected):
+        sys.exit(f"{table} does not hold the rows of {', '.join(sources)}")
+
+
+TASKS: dict[str, Callable[..., None]] = {
+    "load_delta": load_delta,
+    "load_parquet": load_parquet,
+    "merge_delta": merge_delta,
+    "check": check,
+}
+
+if __name__ == "__main__":
+    started = time.perf_counter()
+    TASKS[sys.argv[1]](*sys.argv[2:])
+    print(time.perf_counter() - started, flush=True)
+    os._exit(0)  # deltalake may abort while Python shuts down.
