@@ -73,19 +73,30 @@ static bool is_catalog(const GArray *names, const char *part) {
 
 static void write_view_head(GString *sql, const GArray *names, char **parts) {
     size_t count = g_strv_length(parts);
-    bool is_temporary = count == 2 && g_ascii_strcasecmp(parts[0], "temp") == 0;
     bool in_catalog = count > 1 && is_catalog(names, parts[0]);
     if (in_catalog) {
         quote_name(g_string_append(sql, "ATTACH IF NOT EXISTS ':memory:' AS "), parts[0]);
         g_string_append(sql, "; ");
     }
-    if (count == 3 || (count == 2 && !in_catalog && !is_temporary)) {
+    if (count == 3 || (count == 2 && !in_catalog)) {
         write_name(g_string_append(sql, "CREATE SCHEMA IF NOT EXISTS "), parts, count - 1);
         g_string_append(sql, "; ");
     }
-    write_name(g_string_append(sql, is_temporary ? "CREATE TEMP VIEW " : "CREATE VIEW "), parts,
-               count);
+    write_name(g_string_append(sql, "CREATE VIEW "), parts, count);
     g_string_append(sql, " AS ");
+}
+
+static tarn_error *check_not_reserved(const sql_name *name) {
+    static const char *const reserved[] = {"information_schema", "pg_catalog", "system", "temp",
+                                           NULL};
+    size_t count = g_strv_length(name->parts);
+    g_autofree char *first = g_ascii_strdown(name->parts[0], -1);
+    if (count == 1 ||
+        !(g_strv_contains(reserved, first) || (count == 3 && g_str_equal(first, "main"))))
+        return NULL;
+    g_autofree char *dotted = g_strjoinv(".", name->parts);
+    return error_hint(error_new(TARN_INVALID, "DuckDB keeps the name %s for itself", first),
+                      "put the dataset's name in quotes: \"%s\"", dotted);
 }
 
 static tarn_error *create_view(sql_query *q, const GArray *names, const sql_name *name,
@@ -107,6 +118,8 @@ static tarn_error *create_views(sql_query *q, const GArray *names, sql_resolver 
         const sql_name *name = &g_array_index(names, sql_name, i);
         g_auto(sql_table) t = {0};
         tarn_error *error = resolve(context, name, &t);
+        if (!error)
+            error = check_not_reserved(name);
         if (error)
             return error->kind == TARN_INVALID ? sql_error_at_line(error, name->line) : error;
         TRY(create_view(q, names, name, &t, paths));
