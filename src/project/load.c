@@ -39,7 +39,8 @@ tarn_error *project_find_folder(const char *start, char **out) {
 // The mapping that the file holds, or a null if it is empty. NULL after a fault that hides it.
 static const options *read_mapping(project *p, const char *name) {
     g_autofree char *text = NULL;
-    tarn_error *faults = text_file_read(p->settings.folder, name, &text);
+    g_autofree char *path = g_build_filename(p->settings.folder, name, NULL);
+    tarn_error *faults = text_file_read(path, name, &text);
     const options *root =
         faults ? NULL : document_parse(text, arena_strdup(p->memory, name), p->memory, &faults);
     report_add(p->faults, faults);

@@ -61,9 +61,11 @@ static void read_sql_file(project *p, step_def *step, const options *node, tarn_
     if (!options_expect(node, OPTIONS_TEXT, faults) || node->unset_variable)
         return;
     g_autofree char *text = NULL;
-    error_add(faults, fault_place(node, text_file_read(p->settings.folder, node->text, &text)));
+    g_autofree char *path = g_canonicalize_filename(node->text, p->settings.folder);
+    const char *name = node->written ? node->written : node->text;
+    error_add(faults, fault_place(node, text_file_read(path, name, &text)));
     step->sql = arena_strdup(p->memory, text);
-    step->sql_file = node->text;
+    step->sql_file = name;
     step->sql_line = 1;
 }
 

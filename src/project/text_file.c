@@ -26,8 +26,7 @@ static tarn_error *check_encoding(const char *name, const char *text, size_t siz
                       "save the file as UTF-8");
 }
 
-tarn_error *text_file_read(const char *folder, const char *name, char **out) {
-    g_autofree char *path = g_canonicalize_filename(name, folder);
+tarn_error *text_file_read(const char *path, const char *name, char **out) {
     // Without O_NONBLOCK, opening a named pipe would wait for ever.
     g_auto(descriptor) fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat about;

@@ -3,6 +3,6 @@
 
 #include "base/error.h"
 
-// Reads `name`, relative to `folder`, as UTF-8 without a byte-order mark, and of no more than
+// Reads a file as UTF-8 without a byte-order mark, and of no more than
 // LIMIT_DEFINITION_BYTES. Every failure is TARN_INVALID and begins with `name`.
-MUST_USE tarn_error *text_file_read(const char *folder, const char *name, char **out);
+MUST_USE tarn_error *text_file_read(const char *path, const char *name, char **out);

@@ -35,7 +35,7 @@ static GHashTable *read_saved(const char *folder, tarn_error **faults) {
     g_autofree char *text = NULL;
     // A folder of this name is usually Python's virtual environment.
     if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        error_add(faults, text_file_read(folder, DOTENV_FILE, &text));
+        error_add(faults, text_file_read(path, DOTENV_FILE, &text));
     return dotenv_parse(text ? text : "", faults);
 }
 
