@@ -358,6 +358,16 @@ static tarn_error *read_stream(reader *r, options **out) {
     return NULL;
 }
 
+// What was noted on the line where reading stopped is the same mistake, half seen.
+static void drop_notes_beside(reader *r, const tarn_error *fatal) {
+    size_t place_size = strlen(r->file) + 1;
+    place_size += strcspn(fatal->message + place_size, ":") + 1;
+    tarn_error **link = &r->faults;
+    while (*link && strncmp((*link)->message, fatal->message, place_size) != 0)
+        link = &(*link)->next;
+    error_free(g_steal_pointer(link));
+}
+
 options *document_parse(const char *text, const char *file, arena *memory, tarn_error **faults) {
     g_auto(reader) r = {
         .text = text,
@@ -372,6 +382,8 @@ options *document_parse(const char *text, const char *file, arena *memory, tarn_
     yaml_parser_set_input_string(&r.parser, (const unsigned char *)text, strlen(text));
     options *root = NULL;
     tarn_error *fatal = read_stream(&r, &root);
+    if (fatal)
+        drop_notes_beside(&r, fatal);
     error_add(faults, r.faults);
     error_add(faults, fatal);
     return fatal ? NULL : root;

@@ -173,6 +173,12 @@ MISTAKES = {
     "delete outside a merge": f"""
         steps: {{s: {{{STEP}, deleted_when: {{field: id, equals: x}}}}}}  # <- mode merge
     """,
+    "delete without a value": """
+        steps:
+          s:
+            {inputs: {t: plain}, output: keyed, mode: merge, sql: from t,
+             deleted_when: {field: id}}  # <- one of equals and in
+    """,
     "folded SQL": """
         steps:
           s:
