@@ -54,7 +54,7 @@ tarn_error *options_unknown(const options *node, const char *what, const char *c
     return suggest(options_fault(node, "unknown %s %s", what, shown), node->text, known);
 }
 
-bool options_expect(const options *node, options_kind kind, tarn_error **faults) {
+tarn_error *options_wrong_kind(const options *node, options_kind kind) {
     static const struct {
         const char *name, *example;
     } kinds[] = {
@@ -64,13 +64,10 @@ bool options_expect(const options *node, options_kind kind, tarn_error **faults)
         [OPTIONS_LIST] = {"a list", "write it as [first, second]"},
         [OPTIONS_MAP] = {"a mapping", "write it as {key: value}, or as indented key: value lines"},
     };
-    if (!node || node->kind == kind)
-        return node != NULL;
     g_autofree char *name = label(node);
     tarn_error *fault = options_fault(node, "%s must be %s, not %s", name, kinds[kind].name,
                                       kinds[node->kind].name);
-    error_add(faults, error_hint(fault, "%s", kinds[kind].example));
-    return false;
+    return error_hint(fault, "%s", kinds[kind].example);
 }
 
 const options *options_get(const options *map, const char *key) {

@@ -42,8 +42,14 @@ char *options_shown(const options *node);
 // Faults `node` as an unknown `what`, and suggests the nearest of `known`, or else lists them.
 MUST_USE tarn_error *options_unknown(const options *node, const char *what,
                                      const char *const *known);
+MUST_USE tarn_error *options_wrong_kind(const options *node, options_kind kind);
+
 // Whether `node` is there and of that kind. Another kind is a fault.
-bool options_expect(const options *node, options_kind kind, tarn_error **faults);
+static inline bool options_expect(const options *node, options_kind kind, tarn_error **faults) {
+    if (node && node->kind != kind)
+        error_add(faults, options_wrong_kind(node, kind));
+    return node && node->kind == kind;
+}
 
 const options *options_get(const options *map, const char *key);
 // Faults each key of `map` that `keys` does not list, and a `map` that is none.

@@ -138,6 +138,7 @@ const definition *project_get(const project *p, definition_kind kind, const char
 // `kinds` ends with DEFINITION_KINDS.
 static tarn_error *unknown_id(const project *p, const definition_kind *kinds, const char *what,
                               const options *name) {
+    const char *heading = sections[*kinds]->heading;
     g_autoptr(GPtrArray) ids = g_ptr_array_new();
     for (const definition_kind *kind = kinds; *kind != DEFINITION_KINDS; kind++) {
         for (guint i = 0; i < p->definitions[*kind]->len; i++)
@@ -147,8 +148,7 @@ static tarn_error *unknown_id(const project *p, const definition_kind *kinds, co
     g_ptr_array_add(ids, NULL);
     tarn_error *fault = options_unknown(name, what, (const char *const *)ids->pdata);
     if (none)
-        return error_hint(fault, "define it under \"%s:\" in " PROJECT_FILE,
-                          sections[*kinds]->heading);
+        return error_hint(fault, "define it under \"%s:\" in " PROJECT_FILE, heading);
     return fault;
 }
 

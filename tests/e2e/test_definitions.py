@@ -17,8 +17,9 @@ SHARED = {
 }
 
 STEP = "inputs: {t: plain}, output: other, sql: from t"
+WIDE = {f"c{i}": "date" for i in range(2001)}
 
-# Each holds one mistake, on the line that ends with "# <-" and the words that its report must hold.
+# Each holds one mistake. "# <-" marks its line, and gives words that the report must hold.
 MISTAKES = {
     "unknown setting": "lakes: x  # <- did you mean lake?",
     "misspelt section": """
@@ -104,8 +105,7 @@ MISTAKES = {
             primary_key: id
     """,
     "column like a directive": "datasets: {a: {columns: {$id: string}}}  # <- $id",
-    "too many columns": "datasets: {a: {primary_key: c1, columns: {%s}}}  # <- 2,000 columns"
-    % ", ".join(f"c{i}: date" for i in range(2001)),
+    "too many columns": f"datasets: {{a: {{primary_key: c1, columns: {WIDE}}}}}  # <- 2,000",
     "nullable key": """
         datasets:
           stock:
@@ -123,7 +123,9 @@ MISTAKES = {
         datasets: {a: {columns: {id: string}, primary_keys: id}}  # <- mean primary_key?
         syncs: {s: {from: code, into: a, mode: merge}}
     """,
-    "sequence without key": "datasets: {a: {columns: {n: int64}, sequence_by: n}}  # <- primary key",
+    "sequence without key": """
+        datasets: {a: {columns: {n: int64}, sequence_by: n}}  # <- primary key
+    """,
     "sequence of strings": """
         datasets: {a: {derive: {from: plain}, primary_key: id, sequence_by: id}}  # <- int64 or
     """,
@@ -168,7 +170,9 @@ MISTAKES = {
     """,
     "no transform": "steps: {s: {inputs: {t: plain}, output: other}}  # <- exactly one",
     "two transforms": f"steps: {{s: {{{STEP}, run: [x]}}}}  # <- exactly one",
-    "missing SQL file": "steps: {s: {inputs: {t: plain}, output: other, sql_file: a.sql}}  # <- a.sql",
+    "missing SQL file": """
+        steps: {s: {inputs: {t: plain}, output: other, sql_file: a.sql}}  # <- a.sql
+    """,
     "shell line": "steps: {s: {inputs: {t: plain}, output: other, run: jq -c .}}  # <- no shell",
     "delete outside a merge": f"""
         steps: {{s: {{{STEP}, deleted_when: {{field: id, equals: x}}}}}}  # <- mode merge
