@@ -51,7 +51,7 @@ typedef struct {
     const load *load;
     run_record *record;
     txn_options options;
-    bool may_have_committed; // A commit has reported a passing fault.
+    bool may_have_committed; // A commit has reported a fault.
 } attempts;
 
 static tarn_error *recognise_commit(attempts *a, bool *committed) {
@@ -65,12 +65,12 @@ static tarn_error *recognise_commit(attempts *a, bool *committed) {
 static tarn_error *commit(attempts *a, txn *t) {
     g_autoptr(tarn_error) error = txn_commit(t);
     a->record->result = *txn_outcome(t);
-    if (!error || error->kind != TARN_TRANSIENT || a->options.dry_run)
+    if (!error || error->kind == TARN_REFUSED || a->options.dry_run)
         return g_steal_pointer(&error);
     a->may_have_committed = true;
     bool committed = false;
     g_autoptr(tarn_error) cannot_tell = recognise_commit(a, &committed);
-    if (cannot_tell && !error->hint)
+    if (cannot_tell && !error->hint && error->kind != TARN_CANCELLED)
         error = error_hint(error, "it may have committed all the same: see `tarn versions %s`",
                            a->options.dataset_id);
     return committed ? NULL : g_steal_pointer(&error);
@@ -97,7 +97,9 @@ static tarn_error *attempt_with_retries(attempts *a) {
     int64_t backoff_us = FIRST_BACKOFF_US;
     for (int retry = 1;; retry++) {
         g_autoptr(tarn_error) error = attempt(a);
-        if (!error || error->kind != TARN_TRANSIENT || retry > retries)
+        // A write has no writer's record to fence it against a commit of its own that lands late.
+        bool could_repeat = a->may_have_committed && !a->options.producer.id;
+        if (!error || error->kind != TARN_TRANSIENT || retry > retries || could_repeat)
             return g_steal_pointer(&error);
         g_ptr_array_unref(job_take_warnings(j)); // The next attempt finds them again.
         job_log(j, LOG_WARNING, "%s; retry %d of %d follows", error->message, retry, retries);
