@@ -53,7 +53,7 @@ typedef struct {
     int fd;             // Read to its end, and left open. Not used if there is a `read`.
     // May be NULL. Waits for up to `capacity` bytes, polling job_check(); `*size` is 0 at the end.
     tarn_error *(*read)(void *context, char *bytes, size_t capacity, size_t *size);
-    // May be NULL. Asked while `fd` is silent: once it says yes, what `fd` holds is the end of the
+    // May be NULL. Asked before each read: once it says yes, what `fd` holds is the end of the
     // input, even if another process keeps the pipe open.
     bool (*writer_exited)(void *context);
     // Called in order for `$checkpoint`, `$complete` and `$error`, named with the `$`. Its error

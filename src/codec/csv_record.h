@@ -1,0 +1,53 @@
+// Cuts CSV into records, and records into cells.
+//
+// A quote opens a cell only as its first byte; anywhere else outside quotes it is text. A line ends
+// with LF, CRLF or CR.
+#pragma once
+
+#include "codec/window.h"
+
+typedef struct {
+    char delimiter;
+    char quote;  // 0 if cells are never quoted.
+    char escape; // Inside quotes, it makes text of a quote or of itself. 0 for none.
+    int64_t skip_rows;
+    char **null_values; // May be NULL.
+} csv_dialect;
+
+enum {
+    CELL_QUOTED = 1,
+    CELL_ESCAPED = 2, // csv_unescape() gives its text.
+    CELL_NOT_UTF8 = 4,
+    CELL_AFTER_QUOTE = 8, // Text follows its closing quote. It is given as it was spelled.
+};
+
+typedef struct {
+    const char *data; // Without its quotes.
+    uint32_t size, flags;
+} csv_cell;
+
+typedef struct {
+    csv_cell *cells; // The caller's. Cells beyond `capacity` are only counted.
+    size_t capacity, count;
+    uint32_t flags;      // Those of all its cells.
+    size_t size;         // Up to its line end.
+    int64_t inner_lines; // The line ends inside its quotes.
+} csv_record;
+
+// Passes line ends, so that the window stands at a record, or is empty at the end.
+MUST_USE tarn_error *csv_skip_line_ends(window *w);
+// Passes `count` lines, whatever quotes they hold.
+MUST_USE tarn_error *csv_skip_lines(window *w, int64_t count);
+// Reads the record at which the window stands, and leaves it there.
+MUST_USE tarn_error *csv_read_record(window *w, const csv_dialect *dialect, csv_record *record);
+
+static inline void csv_pass_record(window *w, const csv_record *record) {
+    w->at += record->size;
+    w->lines += record->inner_lines;
+}
+
+// Moves from between two records to the first that starts at or after the offset `to`. Exact, as it
+// looks at every quote on the way. It does not count lines.
+MUST_USE tarn_error *csv_seek(window *w, const csv_dialect *dialect, int64_t to);
+// Writes the text of a CELL_ESCAPED, which is no longer than the cell, and returns its size.
+size_t csv_unescape(const csv_dialect *dialect, const csv_cell *cell, char *out);

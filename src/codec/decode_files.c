@@ -1,0 +1,277 @@
+// Shares files out among lanes, and decodes each lane on a thread.
+//
+// The files are laid end to end and cut into stretches of about equal work. A plain CSV or JSON
+// Lines file may be cut anywhere: a row belongs to the piece in which it starts.
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/limits.h"
+#include "codec/formats.h"
+#include "codec/plan.h"
+
+// About 100,000 ordinary rows, below which a lane's own data file is not worth having.
+#define LEAST_LANE_BYTES (16 * MIB)
+// How much more a compressed file is taken to hold than its size.
+#define COMPRESSION_RATIO 4
+// Past any byte-order mark, so that the first line starts in the first piece.
+#define FIRST_CUT_OFFSET 4
+
+typedef struct {
+    const input_file *file;
+    file_kind kind;
+    int64_t size;
+    GMutex seeking; // Held while looking for where its pieces start.
+} planned_file;
+
+typedef struct {
+    planned_file *file;
+    int64_t from, to;
+    int64_t start; // Of its first CSV record, or 0 while that is unknown.
+    origin *origin;
+    int64_t lines; // The line ends that it passed, or -1 where it has no lines.
+} piece;
+
+typedef struct {
+    batch_lane *lane;
+    size_t first, count; // Of its pieces.
+    bool finished;
+    const piece *blamed; // Where the error lies, if in the input.
+} lane_work;
+
+typedef struct {
+    const file_input *input;
+    batch_sink *sink;
+    planned_file *files;
+    GArray *pieces; // Of piece.
+    GArray *lanes;  // Of lane_work.
+} decoding;
+
+static void decoding_clear(decoding *d) {
+    for (guint i = 0; i < d->pieces->len; i++)
+        origin_unref(g_array_index(d->pieces, piece, i).origin);
+    for (size_t i = 0; i < d->input->file_count; i++)
+        g_mutex_clear(&d->files[i].seeking);
+    g_array_unref(d->pieces);
+    g_array_unref(d->lanes);
+    g_free(d->files);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(decoding, decoding_clear)
+
+static tarn_error *plan_file(const read_plan *plan, planned_file *f) {
+    struct stat status;
+    if (stat(f->file->path, &status) != 0)
+        return error_from_errno("cannot open the file");
+    if (!S_ISREG(status.st_mode))
+        return error_new(TARN_FAILED, "it is not a regular file");
+    f->size = status.st_size;
+    return read_plan_file_kind(plan, f->file->name, &f->kind);
+}
+
+static int64_t work_of(const planned_file *f) {
+    return f->kind.decompress || f->kind.format == FILE_PARQUET ? f->size * COMPRESSION_RATIO
+                                                                : f->size;
+}
+
+static int64_t choose_lane_bytes(const decoding *d) {
+    if (d->input->piece_bytes)
+        return (int64_t)d->input->piece_bytes;
+    int64_t total = 0;
+    for (size_t i = 0; i < d->input->file_count; i++)
+        total += work_of(&d->files[i]);
+    int64_t lanes = CLAMP(total / (int64_t)LEAST_LANE_BYTES, 1, job_threads(d->input->job));
+    return total / lanes + 1;
+}
+
+static void add_piece(decoding *d, planned_file *f, int64_t from, int64_t to) {
+    bool counts_rows = f->kind.format == FILE_JSON || f->kind.format == FILE_PARQUET;
+    piece p = {.file = f, .from = from, .to = to, .origin = origin_new(f->file->name, counts_rows)};
+    g_array_append_val(d->pieces, p);
+    g_array_index(d->lanes, lane_work, d->lanes->len - 1).count++;
+}
+
+static void plan_lanes(decoding *d) {
+    int64_t lane_bytes = choose_lane_bytes(d), room = 0;
+    for (planned_file *f = d->files; f < d->files + d->input->file_count; f++) {
+        bool may_be_cut = (f->kind.format == FILE_CSV || f->kind.format == FILE_JSON_LINES) &&
+                          !f->kind.decompress && !d->input->plan->encoding;
+        for (int64_t from = 0, to = 0; to != TO_THE_END; from = to) {
+            if (room <= 0) {
+                lane_work lane = {.lane = d->sink->open_lane(d->sink), .first = d->pieces->len};
+                g_array_append_val(d->lanes, lane);
+                room = lane_bytes;
+            }
+            to = MAX(from + room, FIRST_CUT_OFFSET);
+            if (!may_be_cut || to >= f->size)
+                to = TO_THE_END;
+            add_piece(d, f, from, to);
+            room -= work_of(f) - from;
+        }
+    }
+}
+
+static tarn_error *open_source(const planned_file *f, int64_t offset, byte_source **out) {
+    TRY(source_open_file(f->file->path, offset, out));
+    if (f->kind.decompress)
+        *out = f->kind.decompress(*out);
+    return NULL;
+}
+
+static tarn_error *open_window(const file_input *in, const planned_file *f, int64_t offset,
+                               window **out) {
+    byte_source *source = NULL;
+    TRY(open_source(f, offset, &source));
+    if (in->plan->encoding)
+        source = source_new_recoded(source, in->plan->encoding);
+    *out = window_new(in->job, source, offset, in->buffer_bytes);
+    return offset == 0 ? window_skip_mark(*out) : NULL;
+}
+
+// Finds where `p` starts, going on from the nearest piece before it that knows its own start.
+static tarn_error *find_csv_start(const file_input *in, piece *p, int64_t header_end) {
+    piece *known = p;
+    while (known->from > 0 && !known->start)
+        known--;
+    g_autoptr(window) w = NULL;
+    TRY(open_window(in, p->file, known->start ? known->start : header_end, &w));
+    while (known++ < p) {
+        TRY(csv_seek(w, &p->file->kind.dialect, known->from));
+        known->start = window_offset(w);
+    }
+    return NULL;
+}
+
+static tarn_error *decode_csv(const file_input *in, piece *p, mapped_row *row, window **w) {
+    const csv_dialect *dialect = &p->file->kind.dialect;
+    g_autoptr(csv_header) header = NULL;
+    TRY(open_window(in, p->file, 0, w));
+    TRY(csv_read_header(*w, dialect, row->mapping, &header));
+    if (p->from > 0) {
+        int64_t header_end = window_offset(*w);
+        g_clear_pointer(w, window_free);
+        g_mutex_lock(&p->file->seeking);
+        tarn_error *error = find_csv_start(in, p, header_end);
+        g_mutex_unlock(&p->file->seeking);
+        TRY(error);
+        TRY(open_window(in, p->file, p->start, w));
+    }
+    return csv_decode(*w, p->to, dialect, header, row);
+}
+
+static tarn_error *decode_json_lines(const file_input *in, const piece *p, mapped_row *row,
+                                     window **w) {
+    TRY(open_window(in, p->file, MAX(p->from - 1, 0), w));
+    if (p->from > 0)
+        TRY(json_lines_seek(*w, p->to));
+    return json_lines_decode(*w, p->to, row);
+}
+
+// Parquet is read out of order, so a compressed file is unpacked first.
+static tarn_error *unpack(const file_input *in, const planned_file *f, char **path) {
+    TRY(job_scratch_path(in->job, ".parquet", path));
+    g_auto(descriptor) fd = open(*path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return error_from_errno("cannot create %s", *path);
+    byte_source *source = NULL;
+    TRY(open_source(f, 0, &source));
+    g_autoptr(window) w = window_new(in->job, source, 0, 0);
+    for (; !w->ended; w->at = w->end) {
+        TRY(window_read(w));
+        TRY(descriptor_write(fd, *path, w->at, window_size(w)));
+    }
+    return NULL;
+}
+
+static tarn_error *decode_parquet(const file_input *in, const planned_file *f, mapped_row *row) {
+    g_autofree char *unpacked = NULL;
+    if (f->kind.decompress)
+        TRY(unpack(in, f, &unpacked));
+    void *reader = NULL;
+    TRY(in->parquet->open(in->parquet->context, unpacked ? unpacked : f->file->path, &reader));
+    tarn_error *error = typed_decode(in->job, in->parquet, reader, row);
+    in->parquet->close(reader);
+    TRY(error);
+    return unpacked ? file_remove_tree(unpacked) : NULL;
+}
+
+// Leaves in `*w` the window, if any, at the place where it stopped.
+static tarn_error *decode_format(const file_input *in, piece *p, mapped_row *row, window **w) {
+    switch (p->file->kind.format) {
+    case FILE_CSV:
+        return decode_csv(in, p, row, w);
+    case FILE_JSON_LINES:
+        return decode_json_lines(in, p, row, w);
+    case FILE_JSON:
+        TRY(open_window(in, p->file, 0, w));
+        return json_document_decode(*w, in->plan->rows, row);
+    default:
+        return decode_parquet(in, p->file, row);
+    }
+}
+
+static tarn_error *decode_piece(const file_input *in, lane_work *lane, piece *p, mapped_row *row) {
+    TRY(builder_set_origin(row->builder, p->origin));
+    g_autofree char *base = g_path_get_basename(p->file->file->path);
+    g_autofree char *name = g_utf8_make_valid(base, -1);
+    row->file_name =
+        (field_value){.data = name, .size = (uint32_t)strlen(name), .kind = VALUE_QUOTED_CELL};
+    g_autoptr(window) w = NULL;
+    tarn_error *error = decode_format(in, p, row, &w);
+    p->lines = w ? w->lines : -1;
+    if (error && mapped_row_blames_input(row, in->job))
+        lane->blamed = p;
+    return error;
+}
+
+static tarn_error *decode_lane(void *context, size_t index) {
+    decoding *d = context;
+    const read_plan *plan = d->input->plan;
+    lane_work *lane = &g_array_index(d->lanes, lane_work, index);
+    g_autoptr(builder) b = builder_new(d->input->job, d->sink, lane->lane, &plan->syntax);
+    g_autoptr(mapped_row) row = mapped_row_new(plan->mapping, b);
+    for (size_t i = lane->first; i < lane->first + lane->count; i++)
+        TRY(decode_piece(d->input, lane, &g_array_index(d->pieces, piece, i), row));
+    TRY(builder_finish(b));
+    lane->finished = true;
+    return NULL;
+}
+
+static void set_bases(decoding *d) {
+    for (guint i = 1; i < d->pieces->len; i++) {
+        const piece *p = &g_array_index(d->pieces, piece, i), *before = p - 1;
+        if (p->from > 0)
+            p->origin->base = before->origin->base + before->lines;
+    }
+}
+
+// The error is that of the first lane that did not finish.
+static tarn_error *place_error(const decoding *d, tarn_error *error) {
+    const lane_work *lane = &g_array_index(d->lanes, lane_work, 0);
+    while (lane->finished)
+        lane++;
+    const piece *p = lane->blamed;
+    if (!p)
+        return error;
+    if (p->lines < 0)
+        return error_wrap(error, "%s", p->origin->name);
+    return error_wrap(error, "%s:%" PRId64, p->origin->name, p->origin->base + p->lines + 1);
+}
+
+tarn_error *decode_files(const file_input *input, batch_sink *sink) {
+    g_auto(decoding) d = {.input = input,
+                          .sink = sink,
+                          .files = g_new0(planned_file, input->file_count),
+                          .pieces = g_array_new(FALSE, FALSE, sizeof(piece)),
+                          .lanes = g_array_new(FALSE, FALSE, sizeof(lane_work))};
+    for (size_t i = 0; i < input->file_count; i++) {
+        d.files[i].file = &input->files[i];
+        g_mutex_init(&d.files[i].seeking);
+    }
+    for (size_t i = 0; i < input->file_count; i++)
+        TRY_AS(plan_file(input->plan, &d.files[i]), "%s", input->files[i].name);
+    plan_lanes(&d);
+    tarn_error *error = job_parallel(input->job, d.lanes->len, decode_lane, &d);
+    set_bases(&d);
+    return error ? place_error(&d, error) : NULL;
+}

@@ -1,0 +1,41 @@
+// The decoder of each format. Each reads from a window, and puts a row at a time.
+//
+// Their errors name no place: the caller adds the line at which the window then stands.
+#pragma once
+
+#include "codec/csv_record.h"
+#include "codec/decode.h"
+#include "codec/row.h"
+#include "codec/window.h"
+
+#define TO_THE_END INT64_MAX
+
+// Passes the rest of the line that the window stands in, but gives up at the offset `to`.
+MUST_USE tarn_error *json_lines_seek(window *w, int64_t to);
+// Decodes the lines that start before the offset `to`.
+MUST_USE tarn_error *json_lines_decode(window *w, int64_t to, mapped_row *row);
+
+// Decodes the list at the dotted path `rows`, or at the top if that is NULL. An object there is one
+// row. Places are rows' numbers.
+MUST_USE tarn_error *json_document_decode(window *w, const char *rows, mapped_row *row);
+
+typedef struct {
+    char **names; // Quoted, for messages.
+    size_t width;
+    GArray *links;            // Of table_link.
+    size_t leading_key_cells; // Those that a row of the wrong width still has in their places.
+} csv_header;
+
+void csv_header_free(csv_header *header); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(csv_header, csv_header_free)
+
+// Reads from the start of a file to the end of its header.
+MUST_USE tarn_error *csv_read_header(window *w, const csv_dialect *dialect, const mapping *m,
+                                     csv_header **out);
+// Decodes the records that start before the offset `to`, and stops at the start of the next.
+MUST_USE tarn_error *csv_decode(window *w, int64_t to, const csv_dialect *dialect,
+                                const csv_header *header, mapped_row *row);
+
+// Decodes all batches of an open reader. Places are rows' numbers.
+MUST_USE tarn_error *typed_decode(job *j, const batch_reader_ops *ops, void *reader,
+                                  mapped_row *row);

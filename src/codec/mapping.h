@@ -1,0 +1,97 @@
+// Which of a source's fields fill which columns, and which rows are skipped or are deletes.
+//
+// It knows nothing of where rows come from. Not changed once made, so threads share it.
+#pragma once
+
+#include "base/options.h"
+#include "model/schema.h"
+
+// The keys of `read` that a mapping takes.
+#define MAPPING_KEYS "fields", "extra_fields", "only_when", "deleted_when"
+
+// Fields are numbered. These exist in every mapping; the source's own follow.
+enum {
+    FIELD_NONE, // Never has a value.
+    FIELD_ROW,
+    FIELD_FILE_NAME,
+    FIELD_DELETE, // From here to FIELD_ERROR, the keys of the pipe format.
+    FIELD_SEQUENCE,
+    FIELD_CHECKPOINT,
+    FIELD_COMPLETE,
+    FIELD_ERROR,
+};
+
+typedef struct {
+    size_t parent;
+    bool has_children;
+    const char *path;
+} mapped_field;
+
+// A name that leads from one field to another. The field at the path `a.b` also has the key "a.b".
+typedef struct {
+    size_t index; // Among the mapping's keys.
+    size_t parent, field;
+    const char *name;
+    size_t size;
+    const char *spelled; // As JSON most likely spells it, with quotes and colon.
+    size_t spelled_size;
+} mapped_key;
+
+typedef enum {
+    FIELD_FORMAT_TEXT,
+    FIELD_FORMAT_EPOCH_SECONDS,
+    FIELD_FORMAT_EPOCH_MILLIS,
+    FIELD_FORMAT_NONE,
+} field_format;
+
+typedef struct {
+    size_t field;
+    field_format format;
+} field_binding;
+
+typedef struct {
+    size_t field;  // FIELD_NONE if there is no such condition.
+    json *choices; // An array.
+} field_condition;
+
+typedef struct {
+    schema *schema;
+    GArray *fields;         // Of mapped_field.
+    GPtrArray *keys;        // Of mapped_key.
+    field_binding *columns; // For each column.
+    bool ignores_extras;
+    field_condition only_when, deleted_when;
+    field_binding deleted_sequence;
+
+    GHashTable *key_set;
+    arena *memory;
+} mapping;
+
+// Reads MAPPING_KEYS from `read`, which may be NULL. With a NULL `into` it only finds faults.
+mapping *mapping_new(const options *read, const schema *into, write_mode mode, tarn_error **faults);
+void mapping_free(mapping *m); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(mapping, mapping_free)
+
+// NULL if the mapping has no use for that name there.
+const mapped_key *mapping_find(const mapping *m, size_t parent, const char *name, size_t size);
+
+static inline const mapped_field *mapping_field(const mapping *m, size_t field) {
+    return &g_array_index(m->fields, mapped_field, field);
+}
+
+static inline bool field_is_directive(size_t field) {
+    return field >= FIELD_DELETE && field <= FIELD_ERROR;
+}
+
+// What to tell a user whose source has a field that no column takes.
+char *mapping_extra_hint(const mapping *m, const char *name);
+
+// A field that one of a table's columns gives.
+typedef struct {
+    size_t field, position;
+} table_link;
+
+// Matches the names of a table's columns, without regard to case where they do not match exactly.
+// `*out` is an array of table_link. TARN_REFUSED for a name that is extra, repeated or missing.
+MUST_USE tarn_error *mapping_link_table(const mapping *m, const char *const *names, size_t count,
+                                        GArray **out);

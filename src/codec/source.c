@@ -1,0 +1,234 @@
+#include "codec/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "base/file.h"
+
+void byte_source_free(byte_source *source) {
+    if (source)
+        source->free(source);
+}
+
+typedef struct {
+    byte_source source;
+    descriptor fd;
+    int64_t offset;
+} file_source;
+
+static tarn_error *file_source_read(byte_source *self, char *bytes, size_t capacity, size_t *size) {
+    file_source *f = (file_source *)self;
+    ssize_t got = pread(f->fd, bytes, capacity, f->offset);
+    if (got < 0)
+        return error_from_errno("cannot read the file");
+    f->offset += got;
+    *size = (size_t)got;
+    return NULL;
+}
+
+static void file_source_free(byte_source *self) {
+    descriptor_close(&((file_source *)self)->fd);
+    g_free(self);
+}
+
+tarn_error *source_open_file(const char *path, int64_t offset, byte_source **out) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_from_errno("cannot open the file");
+    file_source *f = g_new(file_source, 1);
+    *f = (file_source){{file_source_read, file_source_free}, fd, offset};
+    *out = &f->source;
+    return NULL;
+}
+
+enum {
+    FILTER_INPUT_BYTES = 64 * 1024,
+    FILTER_OUTPUT_BYTES = 64 * 1024,
+};
+
+// Turns the bytes of `inner` into others.
+typedef struct filter filter;
+struct filter {
+    byte_source source;
+    byte_source *inner;
+    // Moves on from `input_at`, and adds to `output_size`. Doing neither asks for more input.
+    tarn_error *(*step)(filter *f);
+    void (*release)(filter *f);
+    const char *format;
+    bool may_end; // The input so far is whole.
+    size_t input_at, input_size, output_at, output_size;
+    union {
+        z_stream gzip;
+        ZSTD_DStream *zstd;
+        GIConv converter;
+    };
+    char input[FILTER_INPUT_BYTES], output[FILTER_OUTPUT_BYTES];
+};
+
+static tarn_error *broken(const filter *f, const char *how) {
+    tarn_error *e = error_new(TARN_REFUSED, "the %s data is %s", f->format, how);
+    return error_hint(e, "get a complete copy of the file");
+}
+
+static tarn_error *filter_take_input(filter *f, bool *ended) {
+    size_t left = f->input_size - f->input_at, got = 0;
+    memmove(f->input, f->input + f->input_at, left);
+    TRY(f->inner->read(f->inner, f->input + left, sizeof f->input - left, &got));
+    f->input_at = 0;
+    f->input_size = left + got;
+    *ended = got == 0;
+    return *ended && (left > 0 || !f->may_end) ? broken(f, "cut off") : NULL;
+}
+
+static tarn_error *filter_read(byte_source *self, char *bytes, size_t capacity, size_t *size) {
+    filter *f = (filter *)self;
+    for (bool ended = false; !ended && f->output_at == f->output_size;) {
+        size_t before = f->input_at;
+        f->output_at = f->output_size = 0;
+        TRY(f->step(f));
+        if (f->output_size == 0 && f->input_at == before)
+            TRY(filter_take_input(f, &ended));
+    }
+    *size = MIN(capacity, f->output_size - f->output_at);
+    memcpy(bytes, f->output + f->output_at, *size);
+    f->output_at += *size;
+    return NULL;
+}
+
+static void filter_free(byte_source *self) {
+    filter *f = (filter *)self;
+    f->release(f);
+    byte_source_free(f->inner);
+    g_free(f);
+}
+
+static filter *filter_new(byte_source *inner, const char *format, tarn_error *(*step)(filter *),
+                          void (*release)(filter *)) {
+    filter *f = g_new0(filter, 1);
+    f->source = (byte_source){filter_read, filter_free};
+    f->inner = inner;
+    f->format = format;
+    f->step = step;
+    f->release = release;
+    return f;
+}
+
+static tarn_error *gzip_step(filter *f) {
+    if (f->may_end && f->input_at == f->input_size)
+        return NULL;
+    if (f->may_end) // Another member follows.
+        inflateReset(&f->gzip);
+    f->gzip.next_in = (Bytef *)f->input + f->input_at;
+    f->gzip.avail_in = (uInt)(f->input_size - f->input_at);
+    f->gzip.next_out = (Bytef *)f->output;
+    f->gzip.avail_out = sizeof f->output;
+    int status = inflate(&f->gzip, Z_NO_FLUSH);
+    if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
+        return broken(f, "damaged");
+    f->may_end = status == Z_STREAM_END;
+    f->input_at = f->input_size - f->gzip.avail_in;
+    f->output_size = sizeof f->output - f->gzip.avail_out;
+    return NULL;
+}
+
+static void gzip_release(filter *f) {
+    inflateEnd(&f->gzip);
+}
+
+byte_source *source_new_gzip(byte_source *inner) {
+    enum {
+        WITH_GZIP_HEADER = 16
+    };
+    filter *f = filter_new(inner, "gzip", gzip_step, gzip_release);
+    if (inflateInit2(&f->gzip, WITH_GZIP_HEADER + MAX_WBITS) != Z_OK)
+        g_abort();
+    return &f->source;
+}
+
+static tarn_error *zstd_step(filter *f) {
+    if (f->may_end && f->input_at == f->input_size)
+        return NULL;
+    ZSTD_inBuffer in = {f->input, f->input_size, f->input_at};
+    ZSTD_outBuffer out = {f->output, sizeof f->output, 0};
+    size_t status = ZSTD_decompressStream(f->zstd, &out, &in);
+    if (ZSTD_isError(status)) {
+        g_autofree char *how = g_strdup_printf("damaged (%s)", ZSTD_getErrorName(status));
+        return broken(f, how);
+    }
+    f->may_end = status == 0;
+    f->input_at = in.pos;
+    f->output_size = out.pos;
+    return NULL;
+}
+
+static void zstd_release(filter *f) {
+    ZSTD_freeDStream(f->zstd);
+}
+
+byte_source *source_new_zstd(byte_source *inner) {
+    filter *f = filter_new(inner, "zstd", zstd_step, zstd_release);
+    f->zstd = ZSTD_createDStream();
+    if (!f->zstd)
+        g_abort();
+    return &f->source;
+}
+
+static tarn_error *recode_step(filter *f) {
+    char *in = f->input + f->input_at, *out = f->output;
+    gsize in_left = f->input_size - f->input_at, out_left = sizeof f->output;
+    bool stopped = g_iconv(f->converter, &in, &in_left, &out, &out_left) == (gsize)-1;
+    f->input_at = f->input_size - in_left;
+    f->output_size = sizeof f->output - out_left;
+    if (!stopped || errno != EILSEQ || f->output_size > 0)
+        return NULL;
+    tarn_error *e = error_new(TARN_REFUSED, "the byte 0x%02x is not valid here in the encoding %s",
+                              (uint8_t)*in, f->format);
+    return error_hint(e, "set encoding in the sync's read options to the one that the file has");
+}
+
+// Some converters hold a letter back, in case an accent follows.
+static tarn_error *recode_read(byte_source *self, char *bytes, size_t capacity, size_t *size) {
+    filter *f = (filter *)self;
+    TRY(filter_read(self, bytes, capacity, size));
+    if (*size > 0)
+        return NULL;
+    char *out = f->output;
+    gsize out_left = sizeof f->output;
+    g_iconv(f->converter, NULL, NULL, &out, &out_left);
+    f->output_size = sizeof f->output - out_left;
+    return filter_read(self, bytes, capacity, size);
+}
+
+static void recode_release(filter *f) {
+    g_iconv_close(f->converter);
+}
+
+static bool open_converter(const char *encoding, GIConv *out) {
+    // After a slash come requests to drop or replace what cannot be converted.
+    if (!*encoding || strchr(encoding, '/'))
+        return false;
+    bool latin_1 = g_ascii_strcasecmp(encoding, "latin-1") == 0;
+    *out = g_iconv_open("UTF-8", latin_1 ? "ISO-8859-1" : encoding);
+    return (intptr_t)*out != -1;
+}
+
+byte_source *source_new_recoded(byte_source *inner, const char *encoding) {
+    filter *f = filter_new(inner, encoding, recode_step, recode_release);
+    f->source.read = recode_read;
+    f->may_end = true;
+    if (!open_converter(encoding, &f->converter))
+        g_abort();
+    return &f->source;
+}
+
+bool source_knows_encoding(const char *encoding) {
+    GIConv converter = NULL;
+    if (!open_converter(encoding, &converter))
+        return false;
+    g_iconv_close(converter);
+    return true;
+}
