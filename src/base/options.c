@@ -18,6 +18,12 @@ tarn_error *options_fault(const options *at, const char *format, ...) {
     return error_new(TARN_INVALID, "%s:%d: %s", at->file, at->line, message);
 }
 
+tarn_error **options_faults_end(tarn_error **faults) {
+    while (*faults)
+        faults = &(*faults)->next;
+    return faults;
+}
+
 static char *quote(const char *text) {
     return text_excerpt(text, strlen(text));
 }
@@ -89,8 +95,7 @@ void options_allow(const options *map, const char *const *keys, tarn_error **fau
     for (size_t i = 0; i < map->count; i++) {
         if (g_strv_contains(keys, map->items[i]->key))
             continue;
-        while (*faults) // A long run of faults would otherwise walk the chain for each.
-            faults = &(*faults)->next;
+        faults = options_faults_end(faults);
         *faults = unknown_key(map->items[i], keys);
     }
 }
@@ -230,6 +235,7 @@ GPtrArray *options_text_nodes(const options *map, const char *key, tarn_error **
     if (!options_expect(node, OPTIONS_LIST, faults))
         return nodes;
     for (size_t i = 0; i < node->count; i++) {
+        faults = options_faults_end(faults);
         // In a list of texts, `null` is a word like any other.
         bool spelt_null = node->items[i]->text && *node->items[i]->text;
         if (spelt_null || options_expect(node->items[i], OPTIONS_TEXT, faults))

@@ -37,6 +37,9 @@ typedef struct options {
 
 // "<file>:<line>: <format>".
 MUST_USE tarn_error *options_fault(const options *at, const char *format, ...) PRINTF(2, 3);
+// Where the next fault of a chain goes. A loop over a user's entries moves on to it in each round,
+// or a long run of faults would walk the whole chain for each.
+tarn_error **options_faults_end(tarn_error **faults);
 // A text as a message may show it: quoted, and with its variables' names in place of their values.
 char *options_shown(const options *node);
 // Faults `node` as an unknown `what`, and suggests the nearest of `known`, or else lists them.

@@ -33,6 +33,7 @@ struct project {
     GHashTable *by_lower_id[DEFINITION_KINDS];
     // Some of the kind's definitions could not be read, so an id that is not known may be right.
     bool incomplete[DEFINITION_KINDS];
+    size_t unknown_ids;
     GPtrArray *faults; // A report, which project_finish() returns.
 };
 

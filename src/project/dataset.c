@@ -38,6 +38,7 @@ static void inherit_columns(dataset_draft *draft, const options *derive, tarn_er
     }
     const column_list *inherited = &draft->parent->columns;
     for (guint i = 0; i < picked->len; i++) {
+        faults = options_faults_end(faults);
         int index = columns_find(inherited, picked->pdata[i], faults);
         if (index >= 0)
             columns_copy(columns, inherited, (size_t)index, picked->pdata[i]);
@@ -92,6 +93,7 @@ static void read_column_names(dataset_draft *draft, const char *key,
     const options *source = draft->dataset.def.options;
     g_autoptr(GPtrArray) names = options_text_nodes(source, key, faults);
     for (guint i = 0; i < names->len; i++) {
+        faults = options_faults_end(faults);
         int index = find_typed(&draft->columns, names->pdata[i], faults);
         if (index >= 0)
             add(draft->columns.schema, (size_t)index);
@@ -167,8 +169,10 @@ static void read_schema(dataset_draft *draft, tarn_error **faults) {
     const options *checks = options_get(source, "checks");
     if (!options_expect(checks, OPTIONS_MAP, faults))
         return;
-    for (size_t i = 0; i < checks->count; i++)
+    for (size_t i = 0; i < checks->count; i++) {
+        faults = options_faults_end(faults);
         read_check(s, checks->items[i], faults);
+    }
 }
 
 static void build_draft(project *p, dataset_draft *draft) {

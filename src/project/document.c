@@ -235,7 +235,7 @@ static void entries_add(reader *r, entries *e, const options *key, options *entr
 }
 
 // A mapping's own keys win, and then those of earlier sources.
-static void entries_merge(reader *r, entries *e, const options *source) {
+static void entries_merge_one(reader *r, entries *e, const options *source) {
     if (source->kind != OPTIONS_MAP) {
         note(r, source->line, "<< takes a mapping, or a list of mappings", "write <<: *anchor");
         return;
@@ -243,8 +243,21 @@ static void entries_merge(reader *r, entries *e, const options *source) {
     for (size_t i = 0; i < source->count; i++) {
         options *entry = source->items[i];
         if (g_hash_table_insert(e->by_key, (char *)entry->key, entry))
-            g_ptr_array_insert(e->items, (int)e->merged_at++, entry);
+            g_ptr_array_add(e->items, entry);
     }
+}
+
+static void entries_merge(reader *r, entries *e) {
+    GPtrArray *after = g_ptr_array_copy(e->items, NULL, NULL);
+    g_ptr_array_remove_range(after, 0, e->merged_at);
+    g_ptr_array_set_size(e->items, (int)e->merged_at);
+    if (e->merged->kind == OPTIONS_LIST) {
+        for (size_t i = 0; i < e->merged->count; i++)
+            entries_merge_one(r, e, e->merged->items[i]);
+    } else {
+        entries_merge_one(r, e, e->merged);
+    }
+    g_ptr_array_extend_and_steal(e->items, after);
 }
 
 // In {amount: decimal(12,2)} the comma ends the value, and `2)` becomes a key without a colon. The
@@ -293,10 +306,8 @@ static tarn_error *read_map(reader *r, int depth, subtree *out) {
     TRY(advance(r));
     while (r->event.type != YAML_MAPPING_END_EVENT)
         TRY(read_entry(r, depth, flow, out, &e));
-    if (e.merged && e.merged->kind != OPTIONS_LIST)
-        entries_merge(r, &e, e.merged);
-    for (size_t i = 0; e.merged && e.merged->kind == OPTIONS_LIST && i < e.merged->count; i++)
-        entries_merge(r, &e, e.merged->items[i]);
+    if (e.merged)
+        entries_merge(r, &e);
     node_set_items(r, out->node, e.items);
     return NULL;
 }

@@ -36,6 +36,7 @@ static void declare_steps(project *p, const definition *d, tarn_error **faults) 
     g_autoptr(GPtrArray) entries = entries_of(d);
     for (guint i = 0; i < entries->len; i++) {
         const options *entry = entries->pdata[i];
+        faults = options_faults_end(faults);
         const options *id = entry->kind == OPTIONS_MAP ? options_need(entry, "id", faults) : NULL;
         if (options_expect(id, OPTIONS_TEXT, faults) && !id->unset_variable)
             project_declare(p, DEFINITION_STEP, as_section_entry(p, entry, id));
@@ -101,10 +102,12 @@ static void add_matches(gathering *g, const options *glob, tarn_error **faults) 
 static void gather(gathering *g, const GPtrArray *entries, tarn_error **faults) {
     g_autofree definition **named = g_new0(definition *, entries->len);
     for (guint i = 0; i < entries->len; i++) {
+        faults = options_faults_end(faults);
         if (!is_glob(entries->pdata[i]))
             named[i] = claim_step(g, entries->pdata[i], faults);
     }
     for (guint i = 0; i < entries->len; i++) {
+        faults = options_faults_end(faults);
         if (named[i])
             g_ptr_array_add(g->steps, named[i]);
         else if (is_glob(entries->pdata[i]))

@@ -6,7 +6,8 @@
 #include "project/variables.h"
 
 enum {
-    LONGEST_ID = 128
+    LONGEST_ID = 128,
+    MOST_SUGGESTIONS = 200 // Each is a search through all ids.
 };
 
 const section *const sections[DEFINITION_KINDS] = {
@@ -190,9 +191,15 @@ definition *project_refer(project *p, definition *user, definition_kind kind, co
     definition *found = g_hash_table_lookup(p->by_id[kind], name->text);
     if (found)
         g_ptr_array_add(user->uses, found);
-    else if (!p->incomplete[kind])
-        error_add(faults, unknown_id(p, KINDS(kind), sections[kind]->noun, name));
-    return found;
+    if (found || p->incomplete[kind])
+        return found;
+    const char *noun = sections[kind]->noun;
+    if (p->unknown_ids++ < MOST_SUGGESTIONS)
+        error_add(faults, unknown_id(p, KINDS(kind), noun, name));
+    else
+        error_add(faults, error_hint(options_unknown(name, noun, (const char *const[]){NULL}),
+                                     "define it, or correct the id"));
+    return NULL;
 }
 
 tarn_error *definition_check_usable(const definition *d) {

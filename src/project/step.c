@@ -40,6 +40,7 @@ static void read_inputs(project *p, step_def *step, bool has_unknown_keys, tarn_
     step_input *inputs = arena_alloc(p->memory, written->count * sizeof *inputs);
     for (size_t i = 0; i < written->count; i++) {
         const options *entry = written->items[i];
+        faults = options_faults_end(faults);
         check_input_name(entry, names, faults);
         inputs[i].name = entry->key;
         inputs[i].dataset = (const dataset_def *)project_refer(

@@ -186,6 +186,7 @@ static const options *fill(variables *v, const options *node, const trail *t,
     options *copy = NULL;
     for (size_t i = 0; i < node->count; i++) {
         trail below = {node->items[i]->key, t};
+        faults = options_faults_end(faults);
         const options *item = fill(v, node->items[i], &below, sql_paths, faults);
         if (item == node->items[i])
             continue;
@@ -211,6 +212,8 @@ void variables_need(const options *node, tarn_error **faults) {
                                      "set it in the environment or in " DOTENV_FILE
                                      ", or give it a default: ${%s:-value}",
                                      name));
-    for (size_t i = 0; i < node->count; i++)
+    for (size_t i = 0; i < node->count; i++) {
+        faults = options_faults_end(faults);
         variables_need(node->items[i], faults);
+    }
 }
