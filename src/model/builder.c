@@ -1,4 +1,5 @@
 #include "model/builder_state.h"
+#include "model/shortcut.h"
 
 // What is kept of a row that is too large to keep.
 enum {
@@ -10,6 +11,17 @@ static size_t rows_per_batch(const schema *s) {
     for (size_t i = 0; i < s->column_count; i++)
         row_bytes += type_cell_size(s->columns[i].type.kind);
     return CLAMP(BATCH_BYTES / row_bytes, 1, BATCH_ROWS);
+}
+
+static void find_shortcuts(column_slot *slot) {
+    const value_syntax *syntax = &slot->converter.syntax;
+    type_kind kind = slot->converter.type.kind;
+    bool text = kind == TYPE_STRING ||
+                ((kind == TYPE_DATE || kind == TYPE_TIMESTAMP) && !syntax->date_format);
+    bool number = kind == TYPE_INT64 || kind == TYPE_FLOAT64 || kind == TYPE_DECIMAL;
+    slot->has_shortcut[SPELLED_CELL] = text || (number && syntax->decimal_separator != ',');
+    slot->has_shortcut[SPELLED_STRING] = text || (number && kind != TYPE_FLOAT64);
+    slot->has_shortcut[SPELLED_NUMBER] = number && (kind != TYPE_DECIMAL || syntax->exact_numbers);
 }
 
 builder *builder_new(job *j, const batch_sink *sink, batch_lane *lane, const value_syntax *syntax) {
@@ -31,6 +43,7 @@ builder *builder_new(job *j, const batch_sink *sink, batch_lane *lane, const val
                           .ordered_digits = s->sequence >= 0 ? fraction_digits : 0,
                           .buffer = b->buffer},
         };
+        find_shortcuts(&b->slots[i]);
         b->required_count += b->slots[i].required;
     }
     return b;
@@ -56,7 +69,7 @@ static const char *column_name_of(const builder *b, const column_slot *slot) {
 }
 
 // Forgets a row that was begun and not ended.
-static void abandon_row(builder *b) {
+G_NO_INLINE static void abandon_row(builder *b) {
     for (size_t i = 0; i < b->sink->schema->column_count; i++)
         batch_set_null(b->batch, i, b->row);
     b->batch->changes[b->row] = CHANGE_UPSERT;
@@ -120,7 +133,7 @@ static void refuse_oversized(builder *b) {
                    "the row is over the limit of %zu MiB", LIMIT_ROW_BYTES / MIB);
 }
 
-static void start_batch(builder *b) {
+G_NO_INLINE static void start_batch(builder *b) {
     b->batch = batch_new_unzeroed(b->sink->schema, b->capacity);
     b->batch_bytes = 0;
     for (size_t i = 0; i < b->sink->schema->column_count; i++)
@@ -156,12 +169,12 @@ static inline column_slot *claim(builder *b, size_t column_index) {
     return slot;
 }
 
-static inline void mark_present(builder *b, const column_slot *slot) {
+G_ALWAYS_INLINE static inline void mark_present(builder *b, const column_slot *slot) {
     slot->column->present[b->row / 64] |= UINT64_C(1) << b->row % 64;
     b->required_set += slot->required;
 }
 
-static inline void store_bytes(builder *b, column_slot *slot, const char *data, size_t size) {
+static void store_bytes(builder *b, column_slot *slot, const char *data, size_t size) {
     b->row_bytes += size;
     if (G_UNLIKELY(size > BYTES_CELL_INLINE && b->row_bytes > LIMIT_ROW_BYTES)) {
         refuse_oversized(b);
@@ -178,7 +191,7 @@ static inline void store_bytes(builder *b, column_slot *slot, const char *data, 
 }
 
 // Takes the outcome of a conversion.
-static inline void store(builder *b, column_slot *slot, tarn_error *fault, const value *v) {
+static void store(builder *b, column_slot *slot, tarn_error *fault, const value *v) {
     if (G_UNLIKELY(fault)) {
         refuse(b, column_name_of(b, slot), fault);
         return;
@@ -209,7 +222,8 @@ static inline void store(builder *b, column_slot *slot, tarn_error *fault, const
     mark_present(b, slot);
 }
 
-void builder_cell(builder *b, size_t column_index, const char *text, size_t size, bool quoted) {
+G_NO_INLINE static void set_cell(builder *b, size_t column_index, const char *text, size_t size,
+                                 bool quoted) {
     column_slot *slot = claim(b, column_index);
     if (!slot)
         return;
@@ -224,20 +238,74 @@ void builder_cell(builder *b, size_t column_index, const char *text, size_t size
         store(b, slot, convert_cell(&slot->converter, text, size, &v), &v);
 }
 
-void builder_json_string(builder *b, size_t column_index, const char *text, size_t size) {
+G_NO_INLINE static void set_json_string(builder *b, size_t column_index, const char *text,
+                                        size_t size) {
     column_slot *slot = claim(b, column_index);
     value v;
-    if (slot && slot->converter.type.kind == TYPE_STRING)
-        store_bytes(b, slot, text, size);
-    else if (slot)
+    if (slot)
         store(b, slot, convert_json_string(&slot->converter, text, size, &v), &v);
 }
 
-void builder_json_number(builder *b, size_t column_index, const char *digits, size_t size) {
+G_NO_INLINE static void set_json_number(builder *b, size_t column_index, const char *digits,
+                                        size_t size) {
     column_slot *slot = claim(b, column_index);
     value v;
     if (slot)
         store(b, slot, convert_json_number(&slot->converter, digits, size, &v), &v);
+}
+
+// Stores a value of a common spelling. It leaves any other, and every fault, to the setters above.
+G_ALWAYS_INLINE static inline bool take_shortcut(builder *b, column_slot *slot, type_kind kind,
+                                                 const char *text, size_t size) {
+    const converter *c = &slot->converter;
+    void *cells = slot->column->cells;
+    switch (kind) {
+    case TYPE_STRING:
+        if (size == 0 || b->row_bytes + size > LIMIT_ROW_BYTES)
+            return false;
+        b->row_bytes += size;
+        bytes_cell_set((bytes_cell *)cells + b->row, b->batch->memory, text, size);
+        return true;
+    case TYPE_INT64:
+        return shortcut_int64(text, size, (int64_t *)cells + b->row);
+    case TYPE_FLOAT64:
+        return shortcut_float64(text, size, (double *)cells + b->row);
+    case TYPE_DECIMAL:
+        return shortcut_decimal(text, size, c->type, (int128 *)cells + b->row);
+    case TYPE_DATE:
+        return shortcut_date(text, size, (int32_t *)cells + b->row);
+    case TYPE_TIMESTAMP:
+        return shortcut_timestamp(text, size, !c->syntax.timezone && !c->ordered_digits,
+                                  c->ordered_digits != 3, (int64_t *)cells + b->row);
+    default:
+        return false;
+    }
+}
+
+G_ALWAYS_INLINE static inline bool set_quickly(builder *b, size_t column_index, spelling spelled,
+                                               const char *text, size_t size) {
+    column_slot *slot = &b->slots[column_index];
+    if (!slot->has_shortcut[spelled] || slot->set_in_row == b->serial ||
+        !take_shortcut(b, slot, slot->converter.type.kind, text, size))
+        return false;
+    slot->set_in_row = b->serial;
+    mark_present(b, slot);
+    return true;
+}
+
+void builder_cell(builder *b, size_t column_index, const char *text, size_t size, bool quoted) {
+    if (!set_quickly(b, column_index, SPELLED_CELL, text, size))
+        set_cell(b, column_index, text, size, quoted);
+}
+
+void builder_json_string(builder *b, size_t column_index, const char *text, size_t size) {
+    if (!set_quickly(b, column_index, SPELLED_STRING, text, size))
+        set_json_string(b, column_index, text, size);
+}
+
+void builder_json_number(builder *b, size_t column_index, const char *digits, size_t size) {
+    if (!set_quickly(b, column_index, SPELLED_NUMBER, digits, size))
+        set_json_number(b, column_index, digits, size);
 }
 
 void builder_json_text(builder *b, size_t column_index, const char *text, size_t size) {
@@ -272,7 +340,7 @@ static void require(builder *b, size_t column_index, const char *hint) {
                        "a value is required, but it is missing or null");
 }
 
-static void find_missing(builder *b) {
+G_NO_INLINE static void find_missing(builder *b) {
     const schema *s = b->sink->schema;
     change_kind change = b->batch->changes[b->row];
     for (size_t i = 0; i < s->key_count; i++)
@@ -310,7 +378,7 @@ static char *spell_row(const builder *b, const char *source, size_t size) {
     return g_string_free(text, FALSE);
 }
 
-static tarn_error *end_refused_row(builder *b, const char *source, size_t size) {
+G_NO_INLINE static tarn_error *end_refused_row(builder *b, const char *source, size_t size) {
     batch *rows = b->batch;
     bool has_key = row_has_key(b);
     g_autofree char *text = spell_row(b, source, size);

@@ -7,10 +7,18 @@
 // A batch is passed on once its cells, or the bytes outside them, take this much.
 #define BATCH_BYTES (4 * MIB)
 
+typedef enum {
+    SPELLED_CELL,
+    SPELLED_STRING,
+    SPELLED_NUMBER,
+    SPELLING_COUNT
+} spelling;
+
 typedef struct {
     batch_column *column; // Of the current batch.
     int64_t set_in_row;   // The serial number of the last row that gave it a value, or null.
     bool required, in_key, in_partition;
+    bool has_shortcut[SPELLING_COUNT];
     converter converter;
 } column_slot;
 

@@ -21,27 +21,6 @@ static tarn_error *wrong_kind(const converter *c, const char *text, size_t size,
     return value_fault(text, size, hint, "is a JSON %s, not %s", kind, type_nouns[c->type.kind]);
 }
 
-// False leaves the verdict to read_any_number().
-static inline bool read_short_number(column_type type, const char *text, size_t size, value *out) {
-    int64_t digits = 0;
-    int scale = 0;
-    if (!number_read_short(text, size, &digits, &scale))
-        return false;
-    if (type.kind == TYPE_INT64) {
-        out->int64 = digits;
-        return scale == 0;
-    }
-    if (type.kind == TYPE_FLOAT64) {
-        out->float64 = (double)digits / (double)(int64_t)powers_of_ten[scale];
-        return digits != 0 && ABS(digits) <= INT64_C(1) << 53; // Zero has lost its sign.
-    }
-    if (scale > type.scale ||
-        (uint64_t)ABS(digits) >= powers_of_ten[type.precision - type.scale + scale])
-        return false;
-    out->decimal = digits * (int128)powers_of_ten[type.scale - scale];
-    return true;
-}
-
 // False if the text is no number at all.
 static bool read_any_number(const converter *c, const char *text, size_t size, value *out,
                             flaw *f) {
@@ -59,8 +38,6 @@ static bool read_any_number(const converter *c, const char *text, size_t size, v
 }
 
 static tarn_error *read_number(const converter *c, const char *text, size_t size, value *out) {
-    if (read_short_number(c->type, text, size, out))
-        return NULL;
     flaw f = FLAW_NONE;
     if (!read_any_number(c, text, size, out, &f))
         return misspelled(c, text, size, NULL);
@@ -124,8 +101,6 @@ static tarn_error *misspelled_cell_number(const converter *c, const char *text, 
 
 static tarn_error *read_cell_number(const converter *c, const char *text, size_t size, value *out) {
     char separator = c->syntax.decimal_separator;
-    if (separator != ',' && read_short_number(c->type, text, size, out))
-        return NULL;
     flaw f = FLAW_NONE;
     bool read = separator ? read_separated(c, text, size, separator, out, &f)
                           : read_any_number(c, text, size, out, &f);

@@ -8,10 +8,19 @@
 // Cells are copied as they lie in memory, and the encoding is little-endian.
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
-// The most that a column adds, apart from bytes that lie outside its cell.
 enum {
-    FIELD_BYTES = sizeof(uint64_t) + sizeof(int128) + 1
+    // The most that a column adds, apart from bytes that lie outside its cell.
+    FIELD_BYTES = sizeof(uint64_t) + sizeof(int128) + 1,
+    // Rows are encoded so many at once, a column at a time, which chooses by type only once.
+    GROUP_ROWS = 32,
+    KEPT_BUFFER_BYTES = 128 * 1024
 };
+
+// One row's bytes.
+typedef struct {
+    char *start, *at;
+    char *limit; // Past it there is still room for every field, but not for their long values.
+} encoding;
 
 typedef struct {
     const char *name;
@@ -24,13 +33,18 @@ struct row_hasher {
     schema *schema;
     field *fields; // By name.
     size_t field_count;
-    char *bytes; // The encoded row.
-    size_t capacity;
+    encoding rows[GROUP_ROWS];
     GString *canonical;
 };
 
 static int compare_fields(const void *a, const void *b) {
     return strcmp(((const field *)a)->name, ((const field *)b)->name);
+}
+
+static void resize(const row_hasher *h, encoding *e, size_t used, size_t room) {
+    e->start = g_realloc(e->start, room + (h->field_count + 1) * FIELD_BYTES);
+    e->at = e->start + used;
+    e->limit = e->start + room;
 }
 
 row_hasher *row_hasher_new(const schema *s) {
@@ -44,8 +58,8 @@ row_hasher *row_hasher_new(const schema *s) {
                 (field){c->name, XXH3_64bits(c->name, strlen(c->name)), i, c->type};
     }
     qsort(h->fields, h->field_count, sizeof(field), compare_fields);
-    h->capacity = (h->field_count + 1) * FIELD_BYTES;
-    h->bytes = g_malloc(h->capacity);
+    for (size_t i = 0; i < GROUP_ROWS; i++)
+        resize(h, &h->rows[i], 0, 0);
     h->canonical = g_string_new(NULL);
     return h;
 }
@@ -55,7 +69,8 @@ void row_hasher_free(row_hasher *h) {
         return;
     schema_unref(h->schema);
     g_free(h->fields);
-    g_free(h->bytes);
+    for (size_t i = 0; i < GROUP_ROWS; i++)
+        g_free(h->rows[i].start);
     g_string_free(h->canonical, TRUE);
     g_free(h);
 }
@@ -64,33 +79,32 @@ static inline char *put(char *at, const void *bytes, size_t size) {
     return (char *)memcpy(at, bytes, size) + size;
 }
 
-// Leaves room for every field that may follow, so that only this function need check.
-static inline char *put_long(row_hasher *h, const char *at, const char *data, size_t size) {
-    size_t used = (size_t)(at - h->bytes);
-    size_t needed = used + size + h->field_count * FIELD_BYTES;
-    if (needed > h->capacity) {
-        h->capacity = needed + needed / 4;
-        h->bytes = g_realloc(h->bytes, h->capacity);
+static inline char *put_long(const row_hasher *h, encoding *e, char *at, const char *data,
+                             size_t size) {
+    if (G_UNLIKELY((ptrdiff_t)size > e->limit - at)) {
+        size_t used = (size_t)(at - e->start);
+        resize(h, e, used, used + size + (used + size) / 4);
+        at = e->at;
     }
     uint32_t length = (uint32_t)size;
-    return put(put(h->bytes + used, &length, sizeof length), data, size);
+    return put(put(at, &length, sizeof length), data, size);
 }
 
-static inline char *put_bytes(row_hasher *h, char *at, const bytes_cell *cell) {
+static inline char *put_bytes(const row_hasher *h, encoding *e, char *at, const bytes_cell *cell) {
     if (cell->small.size > BYTES_CELL_INLINE)
-        return put_long(h, at, cell->large.data, cell->large.size);
+        return put_long(h, e, at, cell->large.data, cell->large.size);
     memcpy(at, cell, sizeof *cell);
     return at + sizeof cell->small.size + cell->small.size;
 }
 
-static char *put_json(row_hasher *h, char *at, const bytes_cell *cell) {
+static char *put_json(row_hasher *h, encoding *e, char *at, const bytes_cell *cell) {
     g_autoptr(json) j = NULL;
     g_autoptr(tarn_error) fault = json_parse(bytes_cell_data(cell), cell->small.size, &j);
     // Only another engine can have stored what is no JSON, and the digest then shows its change.
     if (fault)
-        return put_bytes(h, at, cell);
+        return put_bytes(h, e, at, cell);
     json_write_canonical(g_string_truncate(h->canonical, 0), j);
-    return put_long(h, at, h->canonical->str, h->canonical->len);
+    return put_long(h, e, at, h->canonical->str, h->canonical->len);
 }
 
 static inline void drop_zeros(int64_t *digits, int *scale, int count, int64_t power) {
@@ -116,8 +130,8 @@ static inline char *put_decimal(char *at, int128 scaled, int scale) {
     return at + 1;
 }
 
-static inline char *put_value(row_hasher *h, char *at, column_type type, const void *cells,
-                              size_t row) {
+G_ALWAYS_INLINE static inline char *put_value(row_hasher *h, encoding *e, char *at,
+                                              column_type type, const void *cells, size_t row) {
     switch (type.kind) {
     case TYPE_BOOLEAN:
         return put(at, (const bool *)cells + row, sizeof(bool));
@@ -134,25 +148,61 @@ static inline char *put_value(row_hasher *h, char *at, column_type type, const v
         return put_decimal(at, ((const int128 *)cells)[row], type.scale);
     case TYPE_STRING:
     case TYPE_BINARY:
-        return put_bytes(h, at, (const bytes_cell *)cells + row);
+        return put_bytes(h, e, at, (const bytes_cell *)cells + row);
     default:
-        return put_json(h, at, (const bytes_cell *)cells + row);
+        return put_json(h, e, at, (const bytes_cell *)cells + row);
+    }
+}
+
+G_ALWAYS_INLINE static inline void put_cells(row_hasher *h, uint64_t tag, column_type type,
+                                             const batch_column *c, size_t first,
+                                             uint64_t present) {
+    const void *cells = c->cells;
+    for (; present; present &= present - 1) {
+        size_t i = (size_t)__builtin_ctzll(present);
+        encoding *e = &h->rows[i];
+        e->at = put_value(h, e, put(e->at, &tag, sizeof tag), type, cells, first + i);
+    }
+}
+
+// Naming the kind gives each common one a loop of its own.
+static void put_column(row_hasher *h, const field *f, const batch_column *c, size_t first,
+                       size_t count) {
+    uint64_t present = c->present[first / 64] >> first % 64 & ((UINT64_C(1) << count) - 1);
+    switch (f->type.kind) {
+    case TYPE_STRING:
+        put_cells(h, f->tag, (column_type){.kind = TYPE_STRING}, c, first, present);
+        break;
+    case TYPE_INT64:
+    case TYPE_TIMESTAMP:
+        put_cells(h, f->tag, (column_type){.kind = TYPE_INT64}, c, first, present);
+        break;
+    default:
+        put_cells(h, f->tag, f->type, c, first, present);
+    }
+}
+
+// The rows must share one word of their columns' `present` bits.
+static void hash_group(row_hasher *h, const batch *b, size_t first, size_t count, uint128 *out) {
+    for (size_t i = 0; i < h->field_count; i++)
+        put_column(h, &h->fields[i], &b->columns[h->fields[i].index], first, count);
+    for (size_t i = 0; i < count; i++) {
+        encoding *e = &h->rows[i];
+        XXH128_hash_t hash = XXH3_128bits(e->start, (size_t)(e->at - e->start));
+        out[i] = (uint128)hash.high64 << 64 | hash.low64;
+        e->at = e->start;
+        if (e->limit - e->start > KEPT_BUFFER_BYTES)
+            resize(h, e, 0, 0);
     }
 }
 
 uint128 row_hasher_row(row_hasher *h, const batch *b, size_t row) {
-    char *at = h->bytes;
-    for (const field *f = h->fields, *end = f + h->field_count; f < end; f++) {
-        if (!batch_has(b, f->index, row))
-            continue;
-        const void *cells = b->columns[f->index].cells;
-        at = put_value(h, put(at, &f->tag, sizeof f->tag), f->type, cells, row);
-    }
-    XXH128_hash_t hash = XXH3_128bits(h->bytes, (size_t)(at - h->bytes));
-    return (uint128)hash.high64 << 64 | hash.low64;
+    uint128 hash = 0;
+    hash_group(h, b, row, 1, &hash);
+    return hash;
 }
 
 void row_hasher_batch(row_hasher *h, const batch *b, uint128 *out) {
-    for (size_t row = 0; row < b->count; row++)
-        out[row] = row_hasher_row(h, b, row);
+    for (size_t first = 0; first < b->count; first += GROUP_ROWS)
+        hash_group(h, b, first, MIN(b->count - first, GROUP_ROWS), out + first);
 }

@@ -41,27 +41,6 @@ double float_read(const char *text, size_t size);
 void float_write(GString *out, double number);
 void scaled_write(GString *out, int128 scaled, int scale); // Without padding zeros.
 
-// Reads what most data holds: an optional minus, and up to 18 digits with a point among them or
-// none. False says nothing of other texts.
-static inline bool number_read_short(const char *text, size_t size, int64_t *digits, int *scale) {
-    bool negative = size > 0 && text[0] == '-';
-    if (size - negative - 1 >= 18)
-        return false;
-    int64_t sum = 0;
-    *scale = 0;
-    for (size_t at = negative; at < size; at++) {
-        unsigned digit = (unsigned char)text[at] - (unsigned)'0';
-        if (digit < 10)
-            sum = sum * 10 + digit;
-        else if (text[at] == '.' && *scale == 0 && at + 1 < size)
-            *scale = (int)(size - at - 1);
-        else
-            return false;
-    }
-    *digits = negative ? -sum : sum;
-    return true;
-}
-
 static inline uint128 int128_magnitude(int128 number) {
     return number < 0 ? -(uint128)number : (uint128)number;
 }
