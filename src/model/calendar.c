@@ -94,16 +94,24 @@ static const char *find_fraction_field(const char *format) {
     return NULL;
 }
 
+static bool read_whole(const char *text, const char *format, struct tm *fields) {
+    const char *rest = strptime(text, format, fields);
+    return rest && !*rest;
+}
+
+// strptime knows no %f, and must see %I and %p in one call. So the fraction is found and taken out.
 static bool read_fields(const char *text, const char *format, struct tm *fields, moment *m) {
-    const char *fraction = find_fraction_field(format);
-    if (fraction) {
-        g_autofree char *before = g_strndup(format, (gsize)(fraction - format));
-        text = strptime(text, before, fields);
-        text = text ? read_fraction(text, text + strlen(text), m) : NULL;
-        format = fraction + 2;
-    }
-    text = text ? strptime(text, format, fields) : NULL;
-    return text && !*text;
+    const char *field = find_fraction_field(format);
+    if (!field)
+        return read_whole(text, format, fields);
+    g_autofree char *before = g_strndup(format, (gsize)(field - format));
+    const char *digits = strptime(text, before, &(struct tm){0});
+    const char *after = digits ? read_fraction(digits, digits + strlen(digits), m) : NULL;
+    if (!after)
+        return false;
+    g_autofree char *other_text = g_strdup_printf("%.*s%s", (int)(digits - text), text, after);
+    g_autofree char *other_format = g_strconcat(before, field + 2, NULL);
+    return read_whole(other_text, other_format, fields);
 }
 
 // The host program's locale must not decide what a month is called.
@@ -136,7 +144,6 @@ moment_status moment_read_format(const char *text, size_t size, const char *form
     memcpy(terminated, text, size);
     terminated[size] = '\0';
 
-    // strptime works out a day from its number in the year only if the day is left at zero.
     struct tm t = {.tm_year = UNSET, .tm_hour = UNSET, .tm_gmtoff = LONG_MIN};
     *out = (moment){0};
     if (!read_fields_in_english(terminated, format, &t, out))
