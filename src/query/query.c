@@ -150,13 +150,28 @@ typedef struct {
     const char *const *names; // Of each input, then NULL.
 } step_scope;
 
+// A step binds as `tarn check` bound it: columns that are declared but not yet stored are null.
+static tarn_error *describe_input(const query_input *input, sql_table *out) {
+    TRY(describe_table(input->dataset_id, input->table, input->schema, out));
+    if (!input->schema || !out->files)
+        return NULL;
+    schema *wider = NULL;
+    // A declaration that does not fit is for the dataset's own writer to report.
+    g_autoptr(tarn_error) unfit = schema_evolve(out->schema, input->schema, &wider);
+    if (!unfit) {
+        schema_unref(out->schema);
+        out->schema = wider;
+    }
+    return NULL;
+}
+
 static tarn_error *resolve_input(void *context, const sql_name *name, sql_table *out) {
     const step_scope *scope = context;
     const char *found = name_find(name, scope->project_id, scope->names);
     for (size_t i = 0; scope->names[i]; i++) {
         const query_input *input = &scope->inputs[i];
         if (scope->names[i] == found)
-            return describe_table(input->dataset_id, input->table, input->schema, out);
+            return describe_input(input, out);
     }
     g_autofree char *listed = g_strjoinv(", ", (char **)scope->names);
     g_autofree char *advice = g_strdup_printf("a step sees only its inputs: %s", listed);
