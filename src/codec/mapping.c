@@ -3,6 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/json_scan.h"
 #include "base/text.h"
 
 static guint key_hash(const void *key) {
@@ -220,6 +221,36 @@ void mapping_free(mapping *m) {
     json_free(m->deleted_when.choices);
     arena_free(m->memory);
     g_free(m);
+}
+
+static bool equals_number(const json *number, const char *text, size_t size) {
+    json_scanner s = {.at = text, .end = text + size};
+    if (!json_scan_number(&s) || s.at != s.end)
+        return false;
+    g_autofree char *digits = g_strndup(text, size);
+    g_autoptr(json) other = json_new_number(digits);
+    return json_equal(number, other);
+}
+
+static bool equals_choice(const json *choice, const char *text, size_t size) {
+    if (json_kind_of(choice) == JSON_NULL)
+        return false;
+    if (json_kind_of(choice) == JSON_BOOLEAN) {
+        const char *word = json_is_true(choice) ? "true" : "false";
+        return size == strlen(word) && g_ascii_strncasecmp(text, word, size) == 0;
+    }
+    if (size == json_text_size(choice) && memcmp(text, json_text(choice), size) == 0)
+        return true;
+    return json_kind_of(choice) == JSON_NUMBER && equals_number(choice, text, size);
+}
+
+bool field_condition_holds(const field_condition *condition, const char *text, size_t size) {
+    for (size_t i = 0; i < json_count(condition->choices); i++) {
+        const json *choice = json_at(condition->choices, i);
+        if (text ? equals_choice(choice, text, size) : json_kind_of(choice) == JSON_NULL)
+            return true;
+    }
+    return false;
 }
 
 char *mapping_extra_hint(const mapping *m, const char *name) {

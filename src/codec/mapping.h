@@ -54,6 +54,9 @@ typedef struct {
     json *choices; // An array.
 } field_condition;
 
+// Whether a value, as plain text or NULL for a null, is among the choices.
+bool field_condition_holds(const field_condition *condition, const char *text, size_t size);
+
 typedef struct {
     schema *schema;
     GArray *fields;         // Of mapped_field.

@@ -65,37 +65,11 @@ static bool is_null(const field_value *v) {
     return v->kind <= VALUE_NULL || (v->kind == VALUE_CELL && v->size == 0);
 }
 
-static bool equals_number(const json *number, const char *text, size_t size) {
-    json_scanner s = {.at = text, .end = text + size};
-    if (!json_scan_number(&s) || s.at != s.end)
-        return false;
-    g_autofree char *digits = g_strndup(text, size);
-    g_autoptr(json) other = json_new_number(digits);
-    return json_equal(number, other);
-}
-
-static bool equals_choice(const json *choice, const char *text, size_t size) {
-    if (json_kind_of(choice) == JSON_NULL)
-        return false;
-    if (json_kind_of(choice) == JSON_BOOLEAN) {
-        const char *word = json_is_true(choice) ? "true" : "false";
-        return size == strlen(word) && g_ascii_strncasecmp(text, word, size) == 0;
-    }
-    if (size == json_text_size(choice) && memcmp(text, json_text(choice), size) == 0)
-        return true;
-    return json_kind_of(choice) == JSON_NUMBER && equals_number(choice, text, size);
-}
-
 static bool holds(mapped_row *row, const field_condition *condition) {
     const field_value *v = &row->values[condition->field];
     size_t size = 0;
     const char *text = is_null(v) ? NULL : plain_text(row, v, &size);
-    for (size_t i = 0; i < json_count(condition->choices); i++) {
-        const json *choice = json_at(condition->choices, i);
-        if (text ? equals_choice(choice, text, size) : json_kind_of(choice) == JSON_NULL)
-            return true;
-    }
-    return false;
+    return field_condition_holds(condition, text, size);
 }
 
 static void set_formatted(mapped_row *row, size_t at, const field_value *v, field_format format) {

@@ -1,6 +1,7 @@
 #include "run/marked_deletes.h"
 
 #include "base/text.h"
+#include "codec/mapping.h"
 #include "model/builder.h"
 
 struct marked_deletes {
@@ -8,9 +9,9 @@ struct marked_deletes {
     job *job;
     batch_sink *back;
     schema *schema;
-    size_t mark;  // The marking column.
-    int sequence; // The column that holds a delete's sequence, or -1.
-    char **marks; // The values that mean a delete.
+    size_t mark;      // The marking column.
+    int sequence;     // The column that holds a delete's sequence, or -1.
+    mapping *mapping; // For its reading of the rule.
     GPtrArray *lanes;
 };
 
@@ -24,16 +25,18 @@ typedef struct {
 
 static bool is_marked(marking_lane *lane, const batch *b, size_t row) {
     const marked_deletes *m = lane->rule;
+    const field_condition *condition = &m->mapping->deleted_when;
     if (!batch_has(b, m->mark, row))
-        return false;
+        return field_condition_holds(condition, NULL, 0);
     column_type type = m->schema->columns[m->mark].type;
     g_string_truncate(lane->text, 0);
     value_write_text(lane->text, type, batch_get(b, m->mark, row));
     g_autoptr(json) string = NULL;
     if (type.kind == TYPE_JSON && lane->text->str[0] == '"')
         error_free(json_parse(lane->text->str, lane->text->len, &string));
-    return g_strv_contains((const char *const *)m->marks,
-                           string ? json_text(string) : lane->text->str);
+    if (string)
+        return field_condition_holds(condition, json_text(string), json_text_size(string));
+    return field_condition_holds(condition, lane->text->str, lane->text->len);
 }
 
 static tarn_error *pass_row(marking_lane *lane, const batch *b, size_t row) {
@@ -123,10 +126,9 @@ static tarn_error *add_rule_columns(marked_deletes *m, const options *rule, cons
     tarn_error *faults = NULL;
     const char *field = options_text(rule, "field", "", &faults);
     const char *sequence = options_text(rule, "sequence", NULL, &faults);
-    m->marks = options_texts(rule, options_get(rule, "in") ? "in" : "equals", &faults);
+    options read = {.kind = OPTIONS_MAP, .items = (options *[]){(options *)rule}, .count = 1};
+    m->mapping = mapping_new(&read, m->back->schema, m->back->mode, &faults);
     TRY(faults);
-    if (!m->marks)
-        return options_fault(rule, "deleted_when needs `equals` or `in`");
     if (result && find_column(result, field) < 0)
         return error_hint(
             error_new(TARN_INVALID, "the result has no column %s, which deleted_when names", field),
@@ -164,7 +166,7 @@ void marked_deletes_free(marked_deletes *m) {
     if (!m)
         return;
     g_ptr_array_unref(m->lanes);
-    g_strfreev(m->marks);
+    mapping_free(m->mapping);
     schema_unref(m->schema);
     g_free(m);
 }

@@ -167,7 +167,9 @@ def test_losing_the_state_database_repeats_no_row(project):
 
 @pytest.mark.parametrize("rows", ['{"n": 1}, ', ""])
 def test_a_run_that_committed_has_succeeded_whatever_the_state_database_does(project, rows):
-    define(project, f'announce("on"); wait_for("go"); emit({rows}{{"$checkpoint": {{"after": 1}}}})')
+    define(
+        project, f'announce("on"); wait_for("go"); emit({rows}{{"$checkpoint": {{"after": 1}}}})'
+    )
     path = project.path / ".tarn" / "state.db"
     with project.start("run", "load", "--json") as tarn:
         try:

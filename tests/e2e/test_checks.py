@@ -68,7 +68,9 @@ def test_a_query_with_severity_warn_only_warns(project):
 
 
 def test_a_query_sees_stored_rows_with_the_changes_applied(project):
-    define(project, {"budget": {"sql": "select sum(amount) as total from orders having total > 10"}})
+    define(
+        project, {"budget": {"sql": "select sum(amount) as total from orders having total > 10"}}
+    )
     load(project, [{"id": 1, "amount": 6}])
     assert "12" in load(project, [{"id": 2, "amount": 6}], status=1)["error"]
     project.write("orders", "merge", [{"id": 2, "amount": 6}], status=1)

@@ -40,7 +40,11 @@ def test_each_step_reads_what_the_one_before_committed(project):
     raw = fill(project, [1, 2, 3])
     record = project.run("all")
     assert numbers(project, "c") == [12]
-    assert [(s["id"], s["inserted"]) for s in record["steps"]] == [("double", 3), ("copy", 3), ("total", 1)]
+    assert [(s["id"], s["inserted"]) for s in record["steps"]] == [
+        ("double", 3),
+        ("copy", 3),
+        ("total", 1),
+    ]
     assert project.json("runs", "all") == [record]
     assert project.json("runs", "copy") == [record["steps"][1]]
     assert project.json("versions", "a")[0]["inputs"] == {"raw": raw}
@@ -150,7 +154,9 @@ def test_a_refused_row_passes_through_deleted_when_with_its_place(project):
     define(project, {"apply": apply}, people=PEOPLE)
     record = project.run("apply")
     assert project.rows("people") == [{"id": 2, "name": "Bo"}]
-    assert [reject["place"] for reject in project.lines("rejects", record["run_id"])] == ["stdout:2"]
+    assert [reject["place"] for reject in project.lines("rejects", record["run_id"])] == [
+        "stdout:2"
+    ]
 
 
 def test_a_program_reads_other_inputs_at_their_pinned_versions(project):
