@@ -14,23 +14,27 @@ from deltalake import DeltaTable, write_deltalake
 
 from bench.workload import SHAPES
 
-TYPES = {
-    "string": pl.String,
-    "int64": pl.Int64,
-    "float64": pl.Float64,
-    "decimal": pl.Decimal(38, 9),
-    "date": pl.Date,
-    "timestamp": pl.Datetime("us", "UTC"),
+NUMBERS = {"int64": pl.Int64, "float64": pl.Float64}
+
+# Reading text and converting it with a stated format is polars' quickest way: its readers take no
+# decimals, and their own parsing of timestamps costs several times as much.
+CONVERSIONS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
+    "decimal": lambda text: text.cast(pl.Decimal(38, 9)),
+    "date": lambda text: text.str.to_date("%Y-%m-%d"),
+    "timestamp": lambda text: text.str.to_datetime(
+        "%Y-%m-%dT%H:%M:%S.%3fZ", time_unit="us", time_zone="UTC", cache=False
+    ),
 }
 
 
 def read(shape: str, path: str) -> pl.DataFrame:
     """The file, in the types that Tarn gives it."""
-    schema = {name: TYPES[kind.rstrip("?")] for name, kind in SHAPES[shape].columns.items()}
-    # polars' own parsers take no decimals, so those are read as text and then cast.
-    decimals = {name: kind for name, kind in schema.items() if kind == pl.Decimal}
+    kinds = {name: kind.rstrip("?") for name, kind in SHAPES[shape].columns.items()}
     reader = pl.read_csv if path.endswith(".csv") else pl.read_ndjson
-    return reader(path, schema=schema | dict.fromkeys(decimals, pl.String)).cast(decimals)
+    schema = {name: NUMBERS.get(kind, pl.String) for name, kind in kinds.items()}
+    return reader(path, schema=schema).with_columns(
+        CONVERSIONS[kind](pl.col(name)) for name, kind in kinds.items() if kind in CONVERSIONS
+    )
 
 
 def load_delta(shape: str, source: str, table: str) -> None:
