@@ -39,32 +39,70 @@ static void draft_clear(draft *d) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(draft, draft_clear)
 
-void draft_set_schema(draft *d, const schema *s, bool every_file_is_new) {
-    if (!d->schema || every_file_is_new)
+void draft_set_schema(draft *d, const schema *s) {
+    if (!d->schema)
         json_set(d->state, "bounded", delta_bounded_columns(s));
     g_autoptr(schema) replaced = d->schema;
     d->schema = schema_ref(s);
 }
 
 file_layout draft_layout(const draft *d) {
-    return (file_layout){d->base->lake, d->base->id, d->schema, json_get(d->state, "bounded")};
+    return (file_layout){d->base->lake, d->base->id, d->schema,
+                         .bounded = json_get(d->state, "bounded")};
 }
 
-// Names the new files, and stores the list under `key` in the state.
-static tarn_error *save_files(draft *d, const char *key, const GPtrArray *files, const char *prefix,
-                              const char *suffix) {
+void draft_take_content(draft *d, const table *rows) {
+    content_clear(&d->content);
+    g_clear_pointer(&d->schema, schema_unref);
+    if (!rows || !rows->schema) {
+        d->content = content_empty();
+        return;
+    }
+    d->content = content_copy(&rows->content);
+    d->schema = schema_ref(rows->schema);
+    json_set(d->state, "bounded", json_copy(table_layout(rows).bounded));
+}
+
+// Names the new files, and stores the list under `key`, in place of the one that it grew from.
+static tarn_error *save_files(outbox *o, json *into, const char *key, const GPtrArray *files,
+                              const char *prefix, const char *suffix) {
     g_autoptr(json) records = json_new_array();
     for (guint i = 0; i < files->len; i++) {
         data_file *f = data_files_at(files, i);
         if (f->local) {
             g_free(f->name);
-            f->name = g_strdup(outbox_add_file(d->outbox, f->local, prefix, suffix));
+            f->name = g_strdup(outbox_add_file(o, f->local, prefix, suffix));
         }
-        json_push(records, data_file_to_json(f));
+        json *record = json_push(records, data_file_to_json(f));
+        // The log gets a pending file's statistics only when it is revealed.
+        if (json_is_true(json_get(into, "hidden")) && f->stats)
+            json_add(record, "stats", json_new_string(f->stats));
     }
     json *list = NULL;
-    TRY(segment_list_save(json_get(d->base->state, key), records, d->outbox, &list));
-    json_set(d->state, key, list);
+    TRY(segment_list_save(json_get(into, key), records, o, &list));
+    json_set(into, key, list);
+    return NULL;
+}
+
+static tarn_error *save_content(draft *d, json *into) {
+    g_autofree char *digest = digest_to_text(d->content.digest);
+    json_set(into, "definition", schema_to_json(d->schema));
+    json_set(into, "digest", json_new_string(digest));
+    TRY(save_files(d->outbox, into, "files", d->content.files, "", ".parquet"));
+    return save_files(d->outbox, into, "tombstones", d->content.tombstones, STATE_FOLDER,
+                      "-tombstones.parquet");
+}
+
+tarn_error *draft_hide_content(draft *d) {
+    json *pending = json_get(d->state, "pending");
+    pending = pending ? pending : json_add(d->state, "pending", json_new_object());
+    json_set(pending, "hidden", json_new_boolean(true));
+    json_set(pending, "bounded", json_copy(json_get(d->state, "bounded")));
+    TRY(save_content(d, pending));
+    g_autoptr(schema) first = schema_ref(d->schema);
+    draft_take_content(d, d->base);
+    if (!d->schema) // The log's first entry must declare some columns.
+        draft_set_schema(d, first);
     return NULL;
 }
 
@@ -102,15 +140,11 @@ static void record_version(draft *d, const producer *by, int64_t now_us) {
 }
 
 static tarn_error *complete_state(draft *d, const producer *by, int64_t now_us) {
-    g_autofree char *digest = digest_to_text(d->content.digest);
     json_set(d->state, "format", json_new_int(STATE_FORMAT));
     json_set(d->state, "entry", json_new_int(d->base->entry + 1));
-    json_set(d->state, "definition", schema_to_json(d->schema));
-    json_set(d->state, "digest", json_new_string(digest));
     if (d->version_mode)
         record_version(d, by, now_us);
-    TRY(save_files(d, "files", d->content.files, "", ".parquet"));
-    TRY(save_files(d, "tombstones", d->content.tombstones, STATE_FOLDER, "-tombstones.parquet"));
+    TRY(save_content(d, d->state));
     return record_run(d, by, now_us);
 }
 

@@ -35,7 +35,11 @@ typedef struct {
 // Plans and commits, three times if it loses races. `version` is the current one afterwards.
 MUST_USE tarn_error *commit_run(const commit_request *request, int64_t *version, bool *is_new);
 
-// Gives the draft another schema. The columns that the log has bounds for are chosen anew only for
-// a new table, or with `every_file_is_new`.
-void draft_set_schema(draft *d, const schema *s, bool every_file_is_new);
+// Makes the draft's schema and rows those of `rows`, or with NULL, none.
+void draft_take_content(draft *d, const table *rows);
+// Moves them to the state's pending rows, and takes the base's again.
+MUST_USE tarn_error *draft_hide_content(draft *d);
+
+// Gives the draft another schema. If it had none, this chooses the columns that get bounds.
+void draft_set_schema(draft *d, const schema *s);
 file_layout draft_layout(const draft *d);

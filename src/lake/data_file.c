@@ -71,8 +71,9 @@ tarn_error *data_file_from_json(const json *j, data_file **out) {
     f->high = bound_from_json(json_get(j, "high"));
     f->sorted = json_is_true(json_get(j, "sorted"));
     f->foreign = json_is_true(json_get(j, "foreign"));
+    f->stats = g_strdup(json_text(json_get(j, "stats")));
     if (!f->name || f->rows < 0 || f->size < 0 || !f->width || !f->low != !f->high)
-        return error_new(TARN_FAILED, "the record of a data file is incomplete");
+        return error_new(TARN_REFUSED, "the record of a data file is incomplete");
     *out = g_steal_pointer(&f);
     return NULL;
 }

@@ -13,6 +13,7 @@ struct file_writer {
     file_layout layout;
     bool by_partition;
     GPtrArray *finished;
+    schema *columns; // Those that files are written with.
 
     // Of the file that is open:
     data_file *file;
@@ -27,6 +28,8 @@ file_writer *file_writer_new(const file_layout *layout, bool by_partition) {
     w->layout = *layout;
     w->by_partition = by_partition && layout->schema->partition_count > 0;
     w->finished = data_files_new();
+    w->columns = layout->last_column_on_need ? schema_without_last(layout->schema)
+                                             : schema_ref(layout->schema);
     w->low = g_byte_array_new();
     w->high = g_byte_array_new();
     w->key_buffer = g_byte_array_new();
@@ -44,6 +47,7 @@ void file_writer_free(file_writer *w) {
         return;
     forget_file(w);
     g_ptr_array_unref(w->finished);
+    schema_unref(w->columns);
     g_byte_array_unref(w->low);
     g_byte_array_unref(w->high);
     g_byte_array_unref(w->key_buffer);
@@ -51,7 +55,7 @@ void file_writer_free(file_writer *w) {
 }
 
 static tarn_error *open_file(file_writer *w, const batch *first) {
-    const schema *s = w->layout.schema;
+    const schema *s = w->columns;
     w->file = data_file_new();
     w->file->width = s->column_count;
     w->file->sorted = s->key_count > 0;
@@ -107,9 +111,22 @@ static void widen_key_range(file_writer *w, const batch *b) {
     }
 }
 
+static bool needs_more_columns(const file_writer *w, const batch *b) {
+    size_t next = w->columns->column_count;
+    for (size_t row = 0; next < b->schema->column_count && row < b->count; row++)
+        if (batch_has(b, next, row))
+            return true;
+    return false;
+}
+
 // Takes a batch that belongs in one file.
 static tarn_error *write_whole(file_writer *w, batch *taken) {
     g_autoptr(batch) b = taken;
+    if (needs_more_columns(w, b)) {
+        TRY(close_file(w));
+        schema_unref(w->columns);
+        w->columns = schema_ref(w->layout.schema);
+    }
     if (!w->file)
         TRY(open_file(w, b));
     if (w->layout.schema->key_count)

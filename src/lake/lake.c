@@ -53,18 +53,6 @@ char *lake_location(const lake *l, const char *dataset_id) {
 }
 
 tarn_error *lake_drop(lake *l, const char *dataset_id) {
-    // The log goes first, newest entry last: until then the dataset is whole, and from then on it
-    // is gone, so a drop that is cut short leaves nothing between the two.
-    g_autofree char *log_folder = g_strconcat(dataset_id, "/_delta_log", NULL);
-    g_autoptr(GPtrArray) objects = NULL;
-    TRY(l->store->ops->list(l->store, log_folder, false, &objects));
-    for (int entries = 0; entries <= 1; entries++) {
-        for (guint i = 0; i < objects->len; i++) {
-            const char *key = ((store_object *)objects->pdata[i])->key;
-            if (!g_str_has_suffix(key, "/") && g_str_has_suffix(key, ".json") == entries)
-                TRY(l->store->ops->remove(l->store, key));
-        }
-    }
     g_autofree char *folder = g_strconcat(dataset_id, "/", NULL);
     return l->store->ops->remove(l->store, folder);
 }

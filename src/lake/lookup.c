@@ -111,6 +111,9 @@ typedef struct {
 static tarn_error *note_rows(void *context, batch *taken) {
     file_search *f = context;
     g_autoptr(batch) b = taken;
+    bool was_deleted[BATCH_ROWS] = {0};
+    if (f->search->wanted->mirror)
+        mirror_neutralize(f->search->wanted->mirror, b, was_deleted);
     for (size_t row = 0; row < b->count; row++, f->next_row++) {
         key_bytes key = key_of_row(b, row, f->buffer);
         if (!filter_has(&f->search->filter, key))
@@ -119,6 +122,8 @@ static tarn_error *note_rows(void *context, batch *taken) {
         entry.content = f->hasher ? row_hasher_row(f->hasher, b, row) : 0;
         entry.sequence = entry.kind == ENTRY_TOMBSTONE ? batch_get(b, TOMBSTONE_SEQUENCE, row).int64
                                                        : sequence_of_row(b, row);
+        if (was_deleted[row])
+            entry.sequence = MARKED_SEQUENCE;
         TRY(ledger_part_add(f->found, &entry));
     }
     return NULL;

@@ -3,13 +3,21 @@
 
 #include "lake/data_file.h"
 #include "lake/ledger.h"
+#include "lake/mirror.h"
 
 typedef struct {
     const ledger *changes; // Whose keys to find. NULL for every key.
     bool only_seen;        // Only those of its ENTRY_SEEN.
     bool needs_content;    // Else only the keys are read.
     entry_kind kind;       // Of the entries to add.
+    // May be NULL. With it, the content is as mirror_neutralize() leaves it, and a row that is
+    // marked as deleted has the sequence MARKED_SEQUENCE.
+    const mirror_options *mirror;
 } lookup;
+
+enum {
+    MARKED_SEQUENCE = 1
+};
 
 // Adds an entry to the detailed ledger `found` for each row of `files` that has a wanted key, and
 // perhaps for others. Reads only files whose key range holds such a key, and more than the keys

@@ -76,6 +76,10 @@ static tarn_error *find_horizon(const table *head, int64_t cutoff_us, GHashTable
     delta_log log = table_log(head->lake, head->id);
     add_state_names(head, names);
     TRY(quarantine_file_names(head, names));
+    g_autoptr(table) pending = NULL;
+    TRY(table_open_pending(head, &pending));
+    if (pending)
+        add_state_names(pending, names);
     for (int64_t number = *horizon = head->entry; number >= head->horizon; number--) {
         TRY(job_check(log.job));
         g_autoptr(json) entry = NULL;

@@ -4,6 +4,10 @@
 #include "lake/lookup.h"
 #include "lake/rewrite.h"
 
+content content_empty(void) {
+    return (content){.files = data_files_new(), .tombstones = data_files_new()};
+}
+
 content content_copy(const content *c) {
     return (content){data_files_copy(c->files), data_files_copy(c->tombstones), c->digest};
 }
@@ -31,6 +35,7 @@ typedef struct {
     uint32_t part, origin;
     uint8_t had, has; // Of holding, before the changes and after those so far.
     bool changed, seen;
+    bool marked; // Its row, stored or staged, is to be kept as a deleted one.
 } key_state;
 
 typedef struct {
@@ -43,7 +48,8 @@ typedef struct {
     const reconcile_options *options;
     file_layout tombstone_layout;
     row_set *staged_dropped, *tombstones_dropped;
-    row_set *stored_marked; // The rows that go or, where the changes replace them, that stay.
+    row_set *stored_chosen; // The rows that go or, where the changes replace them, that stay.
+    row_set *staged_marked, *stored_marked;
 } decisions;
 
 typedef struct {
@@ -160,6 +166,9 @@ static void step_key(void *context, void *state, const ledger_entry *entry) {
             drop_staged(w, &version);
         return;
     }
+    k->marked = entry->kind == ENTRY_DELETE && options->mirror && options->mirror->marks_deletes;
+    if (k->marked)
+        return;
     if (k->changed && k->has == HOLDS_ROW)
         drop_staged(w, &k->latest);
     holding after_delete = options->layout->schema->sequence < 0 ? HOLDS_NOTHING : HOLDS_TOMBSTONE;
@@ -199,7 +208,7 @@ static tarn_error *finish_replaced_key(void *context, const void *state,
     if (k->had != HOLDS_ROW || k->changed)
         return NULL;
     if (k->seen) {
-        row_set_add(w->all->stored_marked, k->stored.row);
+        row_set_add(w->all->stored_chosen, k->stored.row);
         w->digest_change += k->stored.content;
         w->stored_kept++;
     } else {
@@ -222,7 +231,7 @@ static tarn_error *finish_merged_key(void *context, const void *state, key_bytes
         return NULL;
 
     if (k->had == HOLDS_ROW) {
-        row_set_add(w->all->stored_marked, k->stored.row);
+        row_set_add(w->all->stored_chosen, k->stored.row);
         w->digest_change -= k->stored.content;
         w->counts.updated += k->has == HOLDS_ROW;
         w->counts.deleted += k->has != HOLDS_ROW;
@@ -234,6 +243,38 @@ static tarn_error *finish_merged_key(void *context, const void *state, key_bytes
         w->tombstones_changed++;
     }
     return k->has == HOLDS_TOMBSTONE ? add_tombstone(w, key, k->latest.sequence) : NULL;
+}
+
+// Here "deleted" is a state of a row as well as its absence. Stored rows were hashed as
+// mirror_neutralize() left them, so their part of the digest is left to the rewriting.
+static tarn_error *finish_mirrored_key(void *context, const void *state,
+                                       G_GNUC_UNUSED key_bytes key) {
+    worker *w = context;
+    const key_state *k = state;
+    const decisions *all = w->all;
+    bool was_live = k->had == HOLDS_ROW && k->stored.sequence != MARKED_SEQUENCE;
+    bool vanished = all->options->sweeps && !k->changed && !k->seen;
+    bool marked = k->marked || (vanished && all->options->mirror->marks_deletes);
+    bool has_row = k->has == HOLDS_ROW && (marked || !vanished);
+    bool is_staged = k->changed && has_row;
+    // A row that returns as it was still has to be written, to clear its mark.
+    if (is_staged && k->had == HOLDS_ROW && k->stored.content == k->latest.content &&
+        (was_live || marked)) {
+        drop_staged(w, &k->latest);
+        is_staged = false;
+    }
+    if (k->had == HOLDS_ROW && (is_staged || !has_row))
+        row_set_add(all->stored_chosen, k->stored.row);
+    else if (was_live && marked)
+        row_set_add(all->stored_marked, k->stored.row);
+    if (is_staged && marked)
+        row_set_add(all->staged_marked, k->latest.row);
+
+    if (is_staged && !marked)
+        ++*(k->had == HOLDS_ROW ? &w->counts.updated : &w->counts.inserted);
+    else
+        w->counts.deleted += is_staged || (was_live && marked) || (k->had == HOLDS_ROW && !has_row);
+    return NULL;
 }
 
 static void key_fault_clear(void *fault) {
@@ -272,6 +313,8 @@ static tarn_error *find_stored(const decisions *all, const content *stored, ledg
         return lookup_keys(&wanted, options->layout, stored->files, found);
     }
     wanted.needs_content = options->mode != MODE_APPEND;
+    wanted.mirror = options->mirror;
+    wanted.changes = options->sweeps ? NULL : staged->keys;
     TRY(lookup_keys(&wanted, options->layout, stored->files, found));
     wanted = (lookup){.changes = staged->keys, .kind = ENTRY_TOMBSTONE};
     return lookup_keys(&wanted, &all->tombstone_layout, stored->tombstones, found);
@@ -308,7 +351,8 @@ static tarn_error *gather_workers(GArray *workers, GPtrArray *tombstones) {
 static tarn_error *decide_keys(decisions *all, const content *stored, GArray *workers,
                                GPtrArray *new_tombstones) {
     const ledger *changes = stage_result(all->options->changes)->keys;
-    if (!changes || (ledger_count(changes) == 0 && !all->options->counts_losses))
+    bool asks_of_all = all->options->counts_losses || all->options->sweeps;
+    if (!changes || (ledger_count(changes) == 0 && !asks_of_all))
         return NULL;
     g_autoptr(ledger) found = ledger_new(all->options->layout->lake->job, true);
     TRY(find_stored(all, stored, found));
@@ -317,6 +361,8 @@ static tarn_error *decide_keys(decisions *all, const content *stored, GArray *wo
                         .finish = all->options->replaces ? finish_replaced_key : finish_merged_key,
                         .workers = workers->data,
                         .worker_size = sizeof(worker)};
+    if (all->options->mirror)
+        fold.finish = finish_mirrored_key;
     TRY(ledger_fold_keys(found, changes, &fold));
     return gather_workers(workers, new_tombstones);
 }
@@ -325,13 +371,20 @@ static tarn_error *apply_decisions(const decisions *all, const GPtrArray *new_to
                                    content *rows) {
     const file_layout *layout = all->options->layout;
     g_autoptr(GPtrArray) added = data_files_copy(stage_result(all->options->changes)->files);
-    TRY(rewrite_dropping(layout, all->staged_dropped, added));
+    const mirror_options *mirror = all->options->mirror;
+    TRY(rewrite_rows(
+        layout, &(row_edits){all->staged_dropped, mirror, all->staged_marked, &rows->digest, false},
+        added));
     TRY(rewrite_by_partition(layout, added));
     if (all->options->replaces)
-        row_set_invert(all->stored_marked, data_files_rows(rows->files));
-    TRY(rewrite_dropping(layout, all->stored_marked, rows->files));
+        row_set_invert(all->stored_chosen, data_files_rows(rows->files));
+    TRY(rewrite_rows(
+        layout,
+        &(row_edits){all->stored_chosen, mirror, all->stored_marked, &rows->digest, mirror != NULL},
+        rows->files));
     data_files_extend(rows->files, added);
-    TRY(rewrite_dropping(&all->tombstone_layout, all->tombstones_dropped, rows->tombstones));
+    TRY(rewrite_rows(&all->tombstone_layout, &(row_edits){.dropped = all->tombstones_dropped},
+                     rows->tombstones));
     data_files_extend(rows->tombstones, new_tombstones);
 
     enum {
@@ -346,13 +399,17 @@ tarn_error *reconcile(const reconcile_options *options, content *rows, reconcile
     int64_t staged_rows = data_files_rows(staged->files),
             stored_rows = data_files_rows(rows->files);
     g_autofree row_set *staged_dropped = row_set_new(staged_rows);
-    g_autofree row_set *stored_marked = row_set_new(stored_rows);
+    g_autofree row_set *stored_chosen = row_set_new(stored_rows);
+    g_autofree row_set *staged_marked = row_set_new(options->mirror ? staged_rows : 0);
+    g_autofree row_set *stored_marked = row_set_new(options->mirror ? stored_rows : 0);
     g_autofree row_set *tombstones_dropped = row_set_new(data_files_rows(rows->tombstones));
     decisions all = {
         .options = options,
         .tombstone_layout =
             file_layout_of_tombstones(options->layout->lake, options->layout->dataset_id),
         .staged_dropped = staged_dropped,
+        .stored_chosen = stored_chosen,
+        .staged_marked = staged_marked,
         .stored_marked = stored_marked,
         .tombstones_dropped = tombstones_dropped,
     };

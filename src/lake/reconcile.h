@@ -2,6 +2,7 @@
 // unique keys and the order of sequences.
 #pragma once
 
+#include "lake/mirror.h"
 #include "lake/stage.h"
 
 // What a version holds.
@@ -10,6 +11,7 @@ typedef struct {
     uint128 digest;
 } content;
 
+content content_empty(void);
 content content_copy(const content *c);
 void content_clear(content *c);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(content, content_clear)
@@ -18,8 +20,10 @@ typedef struct {
     const file_layout *layout;
     const stage *changes;
     write_mode mode;
-    bool replaces;      // Stored rows that the changes do not name are removed.
-    bool counts_losses; // With `replaces`: find out how many stored keys that removes.
+    bool replaces;                // Stored rows that the changes do not name are removed.
+    bool counts_losses;           // With `replaces`: find out how many stored keys that removes.
+    const mirror_options *mirror; // May be NULL. Only for a merge that does not replace.
+    bool sweeps; // With `mirror`: a stored key that the changes do not name is deleted.
 } reconcile_options;
 
 typedef struct {

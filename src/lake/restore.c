@@ -60,11 +60,12 @@ static tarn_error *plan_restore(void *context, draft *d, bool *writes) {
     // in other ways, and then the old ones come back with their rows.
     g_autoptr(schema) evolved = NULL;
     g_autoptr(tarn_error) misfit = schema_evolve(old->schema, d->schema, &evolved);
-    if (misfit || !schema_same_columns(evolved, d->schema))
-        draft_set_schema(d, old->schema, false);
-    json_set(d->state, "bounded", json_copy(table_layout(old).bounded));
-    content_clear(&d->content);
-    d->content = content_copy(&old->content);
+    g_autoptr(schema) kept =
+        misfit || !schema_same_columns(evolved, d->schema) ? NULL : schema_ref(d->schema);
+    draft_take_content(d, old);
+    if (kept)
+        draft_set_schema(d, kept);
+    json_remove(d->state, "pending");
     writers_restore(d, old);
     d->version_mode = "restore";
     *writes = true;
@@ -92,7 +93,7 @@ typedef struct {
 static tarn_error *plan_checkpoint(void *context, draft *d, bool *writes) {
     const repositioning *r = context;
     if (!d->schema)
-        draft_set_schema(d, r->options->schema, true);
+        draft_set_schema(d, r->options->schema);
     g_autoptr(checkpoint) stored = checkpoint_new(r->position->type);
     TRY(table_checkpoint(d->base, &r->options->producer, stored));
     *writes = d->base->state || !writer_is_unchanged(d->base, r->options, stored, r->position);

@@ -2,15 +2,17 @@
 
 #include "base/limits.h"
 #include "lake/file_writer.h"
+#include "model/hash.h"
 
 #define SMALL_FILE_BYTES ((int64_t)(16 * MIB))
 
-// Files that are to be replaced together. With neither a `dropped` nor `rewrites`, they stay.
+// Files that are to be replaced together. Without `rewrites`, they stay.
 typedef struct {
     GPtrArray *files;
     bool rewrites;
-    const row_set *dropped; // May be NULL.
-    int64_t next_row;       // In `dropped`.
+    const row_edits *edits; // May be NULL.
+    int64_t next_row;       // In their sets.
+    uint128 digest_change;
     file_writer *writer;
 } file_group;
 
@@ -43,16 +45,35 @@ static void file_group_join(file_group *g, data_file *f) {
     g->rewrites = true;
 }
 
+static int64_t count_edits(const row_edits *edits, int64_t first, int64_t count) {
+    return row_set_count(edits->dropped, first, count) +
+           (edits->mirror ? row_set_count(edits->marked, first, count) : 0);
+}
+
+static void edit_batch(file_group *g, batch *b) {
+    const row_edits *edits = g->edits;
+    g_autoptr(row_hasher) hasher = edits->mirror ? row_hasher_new(b->schema) : NULL;
+    bool kept[BATCH_ROWS] = {0};
+    for (size_t row = 0; row < b->count; row++) {
+        kept[row] = !row_set_has(edits->dropped, g->next_row + (int64_t)row);
+        if (!edits->mirror || (kept[row] ? !row_set_has(edits->marked, g->next_row + (int64_t)row)
+                                         : !edits->weighs_dropped))
+            continue;
+        g->digest_change -= row_hasher_row(hasher, b, row);
+        if (kept[row]) {
+            mirror_mark_row(edits->mirror, b, row);
+            g->digest_change += row_hasher_row(hasher, b, row);
+        }
+    }
+    batch_keep(b, kept);
+}
+
 static tarn_error *copy_batch(void *group, batch *b) {
     file_group *g = group;
-    int64_t first = g->next_row;
-    g->next_row += (int64_t)b->count;
-    if (g->dropped && row_set_count(g->dropped, first, (int64_t)b->count) > 0) {
-        bool kept[BATCH_ROWS];
-        for (size_t row = 0; row < b->count; row++)
-            kept[row] = !row_set_has(g->dropped, first + (int64_t)row);
-        batch_keep(b, kept);
-    }
+    int64_t count = (int64_t)b->count;
+    if (g->edits && count_edits(g->edits, g->next_row, count) > 0)
+        edit_batch(g, b);
+    g->next_row += count;
     return file_writer_put(g->writer, b);
 }
 
@@ -88,21 +109,23 @@ static tarn_error *rewrite_all(rewrite *r, GPtrArray *files) {
     return NULL;
 }
 
-tarn_error *rewrite_dropping(const file_layout *layout, const row_set *dropped, GPtrArray *files) {
+tarn_error *rewrite_rows(const file_layout *layout, const row_edits *edits, GPtrArray *files) {
     g_autoptr(GPtrArray) groups = file_groups_new();
     int64_t first = 0;
     for (guint i = 0; i < files->len; i++) {
         data_file *f = data_files_at(files, i);
-        int64_t lost = row_set_count(dropped, first, f->rows);
-        if (lost < f->rows) {
+        if (edits->weighs_dropped || row_set_count(edits->dropped, first, f->rows) < f->rows) {
             file_group *g = file_groups_add(groups, f);
-            g->rewrites = lost > 0;
-            g->dropped = dropped;
+            g->rewrites = count_edits(edits, first, f->rows) > 0;
+            g->edits = edits;
             g->next_row = first;
         }
         first += f->rows;
     }
-    return rewrite_all(&(rewrite){.layout = layout, .groups = groups}, files);
+    TRY(rewrite_all(&(rewrite){.layout = layout, .groups = groups}, files));
+    for (guint i = 0; edits->mirror && i < groups->len; i++)
+        *edits->digest += ((file_group *)groups->pdata[i])->digest_change;
+    return NULL;
 }
 
 tarn_error *rewrite_by_partition(const file_layout *layout, GPtrArray *files) {

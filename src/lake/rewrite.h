@@ -4,11 +4,22 @@
 #pragma once
 
 #include "lake/data_file.h"
+#include "lake/mirror.h"
 #include "lake/row_set.h"
 
-// Removes rows. Only files that lose some of their rows, and not all, are read.
-MUST_USE tarn_error *rewrite_dropping(const file_layout *layout, const row_set *dropped,
-                                      GPtrArray *files);
+typedef struct {
+    const row_set *dropped;
+    // For a mirrored table, else NULL. Marking changes a row's hash, so `*digest` is kept up here,
+    // where the rows pass whole; with `weighs_dropped`, for the dropped rows as well.
+    const mirror_options *mirror;
+    const row_set *marked;
+    uint128 *digest;
+    bool weighs_dropped;
+} row_edits;
+
+// Removes rows, or marks them as deleted. Only files that have such a row are read.
+MUST_USE tarn_error *rewrite_rows(const file_layout *layout, const row_edits *edits,
+                                  GPtrArray *files);
 
 // Regroups staged files so that each holds one partition.
 MUST_USE tarn_error *rewrite_by_partition(const file_layout *layout, GPtrArray *files);

@@ -170,7 +170,7 @@ tarn_error *segment_map_update(const table *t, const json *map, GHashTable *chan
 
 static tarn_error *add_files(const json *records, GPtrArray *files) {
     if (json_kind_of(records) != JSON_ARRAY)
-        return error_new(TARN_FAILED, "a list of data files is missing");
+        return error_new(TARN_REFUSED, "a list of data files is missing");
     for (size_t i = 0; i < json_count(records); i++) {
         data_file *f = NULL;
         TRY(data_file_from_json(json_at(records, i), &f));

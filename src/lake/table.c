@@ -10,7 +10,7 @@ delta_log table_log(lake *l, const char *dataset_id) {
 }
 
 file_layout table_layout(const table *t) {
-    return (file_layout){t->lake, t->id, t->schema, json_get(t->state, "bounded")};
+    return (file_layout){t->lake, t->id, t->schema, .bounded = json_get(t->state, "bounded")};
 }
 
 char *state_file_name(int64_t state_id) {
@@ -42,7 +42,7 @@ static table *table_new(lake *l, const char *dataset_id) {
     t->lake = l;
     t->id = g_strdup(dataset_id);
     t->entry = t->state_id = -1;
-    t->content = (content){.files = data_files_new(), .tombstones = data_files_new()};
+    t->content = content_empty();
     t->version.number = NO_VERSION;
     return t;
 }
@@ -96,14 +96,21 @@ static void read_version(table *t) {
     };
 }
 
-static tarn_error *parse_state(table *t) {
+static tarn_error *load_content(table *t) {
+    if (!digest_from_text(json_text(json_get(t->state, "digest")), &t->content.digest))
+        return error_new(TARN_REFUSED, "the digest is missing");
+    TRY(schema_from_json(json_get(t->state, "definition"), &t->schema));
+    TRY(segment_list_load(t, json_get(t->state, "files"), t->content.files));
+    return segment_list_load(t, json_get(t->state, "tombstones"), t->content.tombstones);
+}
+
+static tarn_error *load_state(table *t) {
     t->entry = json_int(json_get(t->state, "entry"), -1);
     t->horizon = json_int(json_get(t->state, "horizon"), -1);
     if (t->entry < 0 || t->horizon < 0 || !json_text(json_get(t->state, "table_id")) ||
-        json_kind_of(json_get(t->state, "writers")) != JSON_OBJECT ||
-        !digest_from_text(json_text(json_get(t->state, "digest")), &t->content.digest))
-        return error_new(TARN_FAILED, "a field is missing");
-    return schema_from_json(json_get(t->state, "definition"), &t->schema);
+        json_kind_of(json_get(t->state, "writers")) != JSON_OBJECT)
+        return error_new(TARN_REFUSED, "a field is missing");
+    return load_content(t);
 }
 
 tarn_error *table_open_state(lake *l, const char *dataset_id, int64_t state_id, table **out) {
@@ -119,12 +126,9 @@ tarn_error *table_open_state(lake *l, const char *dataset_id, int64_t state_id, 
                                   dataset_id, format, STATE_FORMAT);
         return error_hint(e, "upgrade Tarn");
     }
-    tarn_error *e = parse_state(t);
-    if (e)
-        return damaged(t, name, e);
-    TRY_AS(segment_list_load(t, json_get(t->state, "files"), t->content.files), "%s", dataset_id);
-    TRY_AS(segment_list_load(t, json_get(t->state, "tombstones"), t->content.tombstones), "%s",
-           dataset_id);
+    tarn_error *e = load_state(t);
+    if (e) // A fault of the store, or of a segment, has named its own place.
+        return e->kind == TARN_REFUSED || e->kind == TARN_INVALID ? damaged(t, name, e) : e;
     read_version(t);
     *out = g_steal_pointer(&t);
     return NULL;
@@ -162,6 +166,18 @@ tarn_error *table_open(lake *l, const char *dataset_id, table **out) {
     if (entry_state_id(entry) < 0)
         return open_after_foreign_entry(&log, l, head, out);
     return table_open_state(l, dataset_id, entry_state_id(entry), out);
+}
+
+tarn_error *table_open_pending(const table *t, table **out) {
+    *out = NULL;
+    const json *record = json_get(t->state, "pending");
+    if (!record)
+        return NULL;
+    g_autoptr(table) pending = table_new(t->lake, t->id);
+    pending->state = json_copy(record);
+    TRY_AS(load_content(pending), "%s: its pending rows", t->id);
+    *out = g_steal_pointer(&pending);
+    return NULL;
 }
 
 tarn_error *table_open_previous(const table *t, table **out) {

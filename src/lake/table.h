@@ -9,7 +9,7 @@ enum {
     NO_VERSION = -1
 };
 
-// Who writes. `kind` is "sync", "step", "write", "restore", "checkpoint" or "maintain".
+// Who writes. `kind` is "sync", "source", "step", "write", "restore", "checkpoint" or "maintain".
 typedef struct {
     const char *kind;
     const char *id; // NULL where there is no definition: such a run is a writer of its own.
@@ -38,6 +38,9 @@ MUST_USE tarn_error *table_open_at(lake *l, const char *dataset_id, int64_t inst
                                    table **out);
 // `*out` is NULL after the oldest version that is kept.
 MUST_USE tarn_error *table_open_previous(const table *t, table **out);
+// The rows that a long read has saved and not yet revealed, as a table with no version. `*out` is
+// NULL if there are none.
+MUST_USE tarn_error *table_open_pending(const table *t, table **out);
 void table_free(table *t); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(table, table_free)
 

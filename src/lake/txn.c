@@ -15,7 +15,8 @@ struct txn {
     json *bounded;
     checkpoint *stored, *position;
     stage *stage;
-    bool is_staged;
+    bool is_staged, is_complete;
+    bool raw_on_need; // The last column of `schema` is one that no row has needed so far.
     txn_result result;
 };
 
@@ -33,21 +34,22 @@ void txn_free(txn *t) {
 
 // Whether stored rows that the read does not have are removed.
 static bool replaces_rows(const txn_options *options) {
-    return (options->mode == MODE_SNAPSHOT || options->full) && options->schema->sequence < 0;
+    return (options->mode == MODE_SNAPSHOT || (options->full && !options->mirror)) &&
+           options->schema->sequence < 0;
 }
 
 // Whether the write starts the dataset afresh, in columns that the stored rows do not fit.
 static bool reshapes(const txn_options *options, const schema *stored) {
-    return stored && options->columns_may_change && replaces_rows(options) &&
+    return options->columns_may_change && replaces_rows(options) &&
            !schema_same_columns(stored, options->schema);
 }
 
-static tarn_error *schema_to_store(const txn_options *options, const schema *stored, schema **out) {
-    if (stored && !reshapes(options, stored)) {
-        TRY_AS(schema_evolve(stored, options->schema, out), "dataset %s", options->dataset_id);
-        return NULL;
-    }
-    *out = schema_ref(options->schema);
+static tarn_error *schema_to_store(const char *dataset_id, const table *target,
+                                   const schema *declared, schema **out) {
+    if (target)
+        TRY_AS(schema_evolve(target->schema, declared, out), "dataset %s", dataset_id);
+    else
+        *out = schema_ref(declared);
     return NULL;
 }
 
@@ -89,6 +91,38 @@ static tarn_error *load_checkpoint(txn *t) {
     return table_checkpoint(t->start, &options->producer, t->position);
 }
 
+// The rows that the write changes: the dataset's, its pending ones (which `*opened` then owns), or
+// NULL if it starts with none.
+static tarn_error *find_target(const txn_options *options, const table *t, table **opened,
+                               const table **out) {
+    bool is_ordinary = options->pending == PENDING_NONE;
+    *out = is_ordinary && t->schema && !reshapes(options, t->schema) ? t : NULL;
+    if (is_ordinary || options->pending == PENDING_START)
+        return NULL;
+    TRY(table_open_pending(t, opened));
+    *out = *opened;
+    return *out ? NULL : error_new(TARN_FAILED, "the rows saved for %s are gone", t->id);
+}
+
+static tarn_error *open_stage(txn *t) {
+    const txn_options *options = &t->options;
+    g_autoptr(table) opened = NULL;
+    const table *target = NULL;
+    TRY(find_target(options, t->start, &opened, &target));
+    TRY(schema_to_store(options->dataset_id, target, options->schema, &t->schema));
+    t->bounded =
+        target ? json_copy(table_layout(target).bounded) : delta_bounded_columns(t->schema);
+    t->raw_on_need = options->mirror &&
+                     schema_find(t->schema, RAW_COLUMN) == (int)t->schema->column_count - 1 &&
+                     (!target || schema_find(target->schema, RAW_COLUMN) < 0);
+    stage_options staging = {
+        .layout = {t->lake, options->dataset_id, t->schema, t->bounded, t->raw_on_need},
+        .mode = options->mode,
+        .quarantine = options->quarantine,
+        .is_complete = options->mode == MODE_SNAPSHOT || options->full};
+    return stage_new(&staging, &t->stage);
+}
+
 tarn_error *txn_begin(lake *l, const txn_options *options, txn **out) {
     TRY(check_mode(options));
     g_autoptr(txn) t = g_new0(txn, 1);
@@ -98,18 +132,18 @@ tarn_error *txn_begin(lake *l, const txn_options *options, txn **out) {
     t->result.version = t->start->version.number;
     TRY(foreign_check_protocol(t->start));
     TRY(check_expected_version(options, t->start));
-    const schema *stored = t->start->schema;
-    TRY(schema_to_store(options, stored, &t->schema));
-    t->bounded = stored && !reshapes(options, stored) ? json_copy(table_layout(t->start).bounded)
-                                                      : delta_bounded_columns(t->schema);
+    TRY(open_stage(t));
     TRY(load_checkpoint(t));
-    stage_options staging = {.layout = {l, options->dataset_id, t->schema, t->bounded},
-                             .mode = options->mode,
-                             .quarantine = options->quarantine,
-                             .is_complete = options->mode == MODE_SNAPSHOT || options->full};
-    TRY(stage_new(&staging, &t->stage));
     *out = g_steal_pointer(&t);
     return NULL;
+}
+
+void txn_declare_complete(txn *t) {
+    t->is_complete = true;
+}
+
+const table *txn_start(const txn *t) {
+    return t->start;
 }
 
 batch_sink *txn_sink(txn *t) {
@@ -163,33 +197,73 @@ static tarn_error *check_shrink(const txn *t, const table *base, const reconcile
     return error_hint(e, "add --allow-shrink if that is what you want");
 }
 
-static tarn_error *plan_rows(txn *t, draft *d) {
-    const txn_options *options = &t->options;
-    const table *base = d->base;
-    bool afresh = reshapes(options, base->schema);
+static bool needs_raw_column(const txn *t) {
+    const GPtrArray *files = stage_result(t->stage)->files;
+    for (guint i = 0; i < files->len; i++)
+        if (data_files_at(files, i)->width == t->schema->column_count)
+            return true;
+    return false;
+}
+
+static tarn_error *plan_schema(const txn *t, draft *d, const table *target) {
+    bool omits_raw = t->raw_on_need && !needs_raw_column(t);
+    g_autoptr(schema) declared =
+        omits_raw ? schema_without_last(t->options.schema) : schema_ref(t->options.schema);
     g_autoptr(schema) next = NULL;
-    TRY(schema_to_store(options, base->schema, &next));
-    draft_set_schema(d, next, afresh);
-    if (afresh) {
-        g_ptr_array_set_size(d->content.files, 0);
-        d->content.digest = 0;
-    }
+    TRY(schema_to_store(d->base->id, target, declared, &next));
+    draft_take_content(d, target);
+    draft_set_schema(d, next);
+    return NULL;
+}
+
+static tarn_error *plan_rows(txn *t, draft *d, bool *changed) {
+    const txn_options *options = &t->options;
     file_layout layout = draft_layout(d);
-    bool guards_rows = options->full && options->mode == MODE_APPEND && !options->allow_shrink;
-    reconcile_options how = {&layout, t->stage, options->mode, replaces_rows(options), guards_rows};
+    reconcile_options how = {
+        .layout = &layout,
+        .changes = t->stage,
+        .mode = options->mode,
+        .replaces = replaces_rows(options),
+        .counts_losses = options->full && options->mode == MODE_APPEND && !options->allow_shrink,
+        .mirror = options->mode == MODE_MERGE ? options->mirror : NULL,
+        .sweeps = t->is_complete,
+    };
     reconcile_result rows;
     TRY(reconcile(&how, &d->content, &rows));
-    if (guards_rows)
-        TRY(check_shrink(t, base, &rows));
+    if (how.counts_losses)
+        TRY(check_shrink(t, d->base, &rows));
     t->result.inserted = rows.inserted;
     t->result.updated = rows.updated;
-    t->result.deleted = afresh ? base->version.rows : rows.deleted;
+    t->result.deleted = rows.deleted;
+    *changed = rows.changed;
+    return NULL;
+}
 
-    bool shows_more = base->version.number == NO_VERSION
-                          ? options->mode == MODE_SNAPSHOT &&
-                                (options->empty_makes_version || next->sequence >= 0)
-                          : !schema_same_columns(base->schema, next);
-    d->version_mode = rows.changed || shows_more ? write_mode_names[options->mode] : NULL;
+// Whether the write makes a version although it changes no row.
+static bool shows_more_than_rows(const txn_options *options, const draft *d) {
+    if (options->pending == PENDING_REVEAL)
+        return true;
+    if (d->base->version.number != NO_VERSION)
+        return !schema_same_columns(d->base->schema, d->schema);
+    return options->empty_makes_version ||
+           (options->mode == MODE_SNAPSHOT && d->schema->sequence >= 0);
+}
+
+static tarn_error *plan_content(txn *t, draft *d) {
+    const txn_options *options = &t->options;
+    g_autoptr(table) opened = NULL;
+    const table *target = NULL;
+    TRY(find_target(options, d->base, &opened, &target));
+    TRY(plan_schema(t, d, target));
+    bool changed = false;
+    TRY(plan_rows(t, d, &changed));
+    if (options->pending == PENDING_START || options->pending == PENDING_ADD)
+        return draft_hide_content(d);
+    json_remove(d->state, "pending");
+    if (!target)
+        t->result.deleted += d->base->version.rows;
+    if (changed || shows_more_than_rows(options, d))
+        d->version_mode = write_mode_names[options->mode];
     d->inputs = options->inputs;
     return NULL;
 }
@@ -217,7 +291,7 @@ static tarn_error *plan_write(void *context, draft *d, bool *writes) {
     if (has_committed)
         return NULL;
     TRY(check_expected_version(options, d->base));
-    TRY(plan_rows(t, d));
+    TRY(plan_content(t, d));
     t->result.rejected = staged->rejected;
 
     bool shows_change = d->version_mode || changes_definition(d);
@@ -225,7 +299,8 @@ static tarn_error *plan_write(void *context, draft *d, bool *writes) {
         TRY(check_staged_version(t, d));
     bool moves =
         options->producer.id && !writer_is_unchanged(d->base, options, t->stored, t->position);
-    *writes = !options->dry_run && (shows_change || moves || staged->rejected > 0);
+    *writes = !options->dry_run &&
+              (shows_change || moves || staged->rejected > 0 || options->pending != PENDING_NONE);
     if (*writes && options->producer.id)
         TRY(writer_advance(d, options, t->stored, t->position));
     if (*writes && staged->rejects_path)

@@ -4,6 +4,7 @@
 // threads.
 #pragma once
 
+#include "lake/mirror.h"
 #include "lake/table.h"
 #include "model/sink.h"
 
@@ -17,6 +18,15 @@ typedef struct {
 
 // Judges the version that a commit would make, given as an array of parquet_file.
 typedef tarn_error *(*staged_check)(void *context, const schema *s, const GArray *files);
+
+// A long read saves its progress as pending rows, which no reader sees, and which have a schema of
+// their own. Each such commit carries the writer's checkpoint like any other.
+typedef enum {
+    PENDING_NONE,   // An ordinary write. Its commit discards any pending rows.
+    PENDING_START,  // Writes to new pending rows.
+    PENDING_ADD,    // Writes to those that there are.
+    PENDING_REVEAL, // The same, and then makes them the dataset's next version.
+} pending_use;
 
 // All is borrowed, and must outlive the transaction.
 typedef struct {
@@ -33,7 +43,10 @@ typedef struct {
     bool full, allow_shrink;
     bool quarantine;
     bool dry_run;             // Finds the result, and commits nothing.
-    bool empty_makes_version; // A first snapshot makes a version even with no rows.
+    bool empty_makes_version; // A first write makes a version even with no rows.
+    const mirror_options
+        *mirror; // May be NULL. For a merge; `full` then only clears the checkpoint.
+    pending_use pending;
     bool expects_version;
     int64_t expected_version; // May be NO_VERSION.
     const commit_lock *lock;  // May be NULL.
@@ -54,6 +67,10 @@ typedef struct txn txn;
 MUST_USE tarn_error *txn_begin(lake *l, const txn_options *options, txn **out);
 batch_sink *txn_sink(txn *t);       // Borrowed. Its columns are in the stored order.
 checkpoint *txn_checkpoint(txn *t); // Borrowed.
+// Says of a mirror that the read named every key of the source, so that any other is deleted.
+void txn_declare_complete(txn *t);
+// The dataset as it was when the transaction began. Borrowed.
+const table *txn_start(const txn *t);
 // Takes what the reader returned, and returns what to report: the first refused rows with their
 // places, the reader's own error, or NULL. Call it once, before txn_commit().
 MUST_USE tarn_error *txn_end_read(txn *t, tarn_error *read_error);

@@ -129,7 +129,9 @@ void writers_restore(draft *d, const table *old) {
     json *restored = json_set(d->state, "writers", json_new_object());
     for (size_t i = 0; i < json_count(current); i++) {
         const char *key = json_key_at(current, i);
-        const json *then = json_get(json_get(old->state, "writers"), key);
+        // A source's log may not reach back that far, so its table is read completely again.
+        bool disarms = g_str_has_prefix(key, "source:");
+        const json *then = disarms ? NULL : json_get(json_get(old->state, "writers"), key);
         json *record = json_add(restored, key, then ? json_copy(then) : json_new_object());
         int64_t counter = json_int(json_get(json_at(current, i), "counter"), 0);
         json_set(record, "counter", json_new_int(counter + 1));

@@ -115,3 +115,9 @@ bool schema_same_columns(const schema *a, const schema *b) {
     }
     return true;
 }
+
+schema *schema_without_last(const schema *s) {
+    schema *shorter = schema_copy(s);
+    g_free(shorter->columns[--shorter->column_count].name);
+    return shorter;
+}

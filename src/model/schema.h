@@ -66,6 +66,9 @@ bool schema_in_partition(const schema *s, size_t column_index);
 // The given columns alone, in that order, with no key or anything else.
 schema *schema_project(const schema *s, const size_t *column_indexes, size_t count);
 
+// All but its last column, which must be in no key or partition.
+schema *schema_without_last(const schema *s);
+
 // What no dataset may have: unfit or repeated names, too many columns, unfit key, sequence or
 // partition columns. A chain of TARN_INVALID.
 MUST_USE tarn_error *schema_validate(const schema *s);

@@ -271,11 +271,22 @@ static tarn_error *local_upload(store *self, const store_upload *files, size_t c
     return NULL;
 }
 
+// It is renamed first, so that a removal which is cut short leaves no part of it in its place.
+static tarn_error *remove_folder(const char *path) {
+    g_autofree char *parent = g_path_get_dirname(path);
+    g_autofree char *aside = g_build_filename(parent, ".removed.tmp", NULL);
+    TRY(file_remove_tree(aside));
+    if (rename(path, aside) != 0)
+        return errno == ENOENT ? NULL : error_from_errno("cannot remove %s", path);
+    TRY(file_sync(parent));
+    return file_remove_tree(aside);
+}
+
 static tarn_error *local_remove(store *self, const char *key) {
     g_autofree char *path = NULL;
     TRY(path_of(self, key, &path));
     if (g_str_has_suffix(key, "/"))
-        TRY(file_remove_tree(path));
+        TRY(remove_folder(path));
     else if (unlink(path) != 0 && errno != ENOENT)
         return error_from_errno("cannot remove %s", path);
     // Also if it was absent: whoever removed it may have died before the sync.

@@ -1,0 +1,25 @@
+// What is particular to a dataset that mirrors a source's table.
+//
+// Whoever fills the transaction sets the columns below like any others. The lake only marks rows as
+// deleted, and knows which columns do not count when it asks whether a row has changed.
+#pragma once
+
+#include "model/batch.h"
+
+#define DELETED_COLUMN "_deleted"     // A required boolean, false in every upsert.
+#define SYNCED_AT_COLUMN "_synced_at" // A timestamp. It is no part of a row's hash.
+// A nullable json. Declared as the last column, it is stored only once a row has a value there.
+#define RAW_COLUMN "_raw"
+
+typedef struct {
+    // A delete keeps the row's last values and sets DELETED_COLUMN. Otherwise it removes the row.
+    bool marks_deletes;
+    int64_t synced_at_us; // For the rows that it marks.
+    // Columns that the source has dropped; the list ends with NULL, and may be NULL. Upserts have
+    // null there, and a stored row that differs in nothing else keeps its values.
+    const char *const *retired;
+} mirror_options;
+
+// Makes stored rows comparable with upserts, and tells for each whether it was marked as deleted.
+void mirror_neutralize(const mirror_options *mirror, batch *b, bool *was_deleted);
+void mirror_mark_row(const mirror_options *mirror, batch *b, size_t row);
