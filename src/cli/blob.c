@@ -90,6 +90,7 @@ const command command_blob_put = {
                    {"--media-type", "TYPE", "Such as application/pdf"},
                    {"--logical-path", "PATH", "Where the file stands in its source"}),
     .examples = NAMES("tarn blob put data/orders.csv --media-type text/csv"),
+    .writes = true,
     .run = put,
 };
 

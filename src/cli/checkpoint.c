@@ -49,6 +49,7 @@ const command command_checkpoint_set = {
     .summary = "Move a sync's saved position",
     .details = "No row changes. A run of the sync that is under way will fail, not commit.",
     .examples = NAMES("tarn checkpoint set sync-tickets '{\"after\": 3}'"),
+    .writes = true,
     .run = set,
 };
 
@@ -59,5 +60,6 @@ const command command_checkpoint_reset = {
     .details = "The rows stay, so an append sync will add them again. To rebuild a dataset\n"
                "instead, use `tarn run SYNC --full`.",
     .examples = NAMES("tarn checkpoint reset sync-tickets"),
+    .writes = true,
     .run = reset,
 };

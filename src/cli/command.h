@@ -36,6 +36,7 @@ struct command {
     const flag *flags;           // May be NULL.
     const char *const *examples; // Ends with NULL.
     bool standalone;             // It needs no project.
+    bool writes;                 // Else it creates nothing in the project.
     tarn_error *(*run)(invocation *call);
 };
 

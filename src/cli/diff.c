@@ -98,8 +98,8 @@ const command command_diff = {
     .name = "diff",
     .operands = "DATASET FROM TO",
     .summary = "Show the rows that differ between two versions",
-    .details = "Rows are matched by key, or without one by content. + marks a row that was added,\n"
-               "~ one that changed, and - one that was removed.",
+    .details = "Rows are matched by key, or without one by content.\n"
+               "+ marks a row that was added, ~ one that changed, and - one that was removed.",
     .examples = NAMES("tarn diff shop.orders 0 1"),
     .run = diff,
 };

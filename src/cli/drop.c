@@ -35,5 +35,6 @@ const command command_drop = {
     .details = "Its definition stays, so the next run builds it again from the beginning.",
     .flags = FLAGS({"--yes", NULL, "Confirm: this cannot be undone"}),
     .examples = NAMES("tarn drop shop.sales --yes"),
+    .writes = true,
     .run = drop,
 };

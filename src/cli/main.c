@@ -50,7 +50,8 @@ static tarn_error *run_in_project(invocation *call) {
     TRY(project_load(folder, &p));
 
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    workspace_settings settings = {.cancelled = &interrupted, .tarn_bin = self};
+    workspace_settings settings = {
+        .cancelled = &interrupted, .tarn_bin = self, .only_reads = !call->command->writes};
     report_observe(call, &settings);
     g_autoptr(workspace) w = NULL;
     TRY(workspace_open(p, &settings, &w));

@@ -75,5 +75,6 @@ const command command_maintain = {
                "also removes old runs from the history.",
     .flags = FLAGS({"--dry-run", NULL, "Say what it would do, and change nothing"}),
     .examples = NAMES("tarn maintain --dry-run", "tarn maintain shop.orders"),
+    .writes = true,
     .run = maintain,
 };

@@ -68,7 +68,7 @@ static schema *with_distinct_names(const schema *result) {
     return distinct;
 }
 
-static tarn_error *print_text(sql_query *q, result_format format) {
+static tarn_error *print_text(job *j, sql_query *q, result_format format) {
     g_autoptr(schema) columns = with_distinct_names(sql_result_schema(q));
     g_autoptr(grid) g = format == RESULT_TABLE ? console_grid() : NULL;
     // A query that fails at once prints nothing, not even its heading.
@@ -85,8 +85,10 @@ static tarn_error *print_text(sql_query *q, result_format format) {
         renamed.schema = columns;
         if (g)
             grid_add_batch(g, b);
+        else if (format == RESULT_CSV)
+            encode_csv(j, console_buffer(), b);
         else
-            (format == RESULT_CSV ? encode_csv : encode_jsonl)(console_buffer(), &renamed);
+            encode_jsonl(console_buffer(), &renamed);
         rows += (int64_t)b->count;
         g_clear_pointer(&b, batch_free);
         TRY(console_drain());
@@ -114,15 +116,15 @@ static tarn_error *query(invocation *call) {
     TRY(choose_instant(call, &scope));
     g_autoptr(sql_query) q = NULL;
     TRY(query_open(&scope, operand(call, 0), &q));
-    return format == RESULT_PARQUET ? print_parquet(l->job, q) : print_text(q, format);
+    return format == RESULT_PARQUET ? print_parquet(l->job, q) : print_text(l->job, q, format);
 }
 
 const command command_query = {
     .name = "query",
     .operands = "SQL",
     .summary = "Ask a question in SQL",
-    .details = "Each dataset is a table, held at one version while the query runs. The dialect is\n"
-               "DuckDB's. `_tarn.datasets` lists the datasets.",
+    .details = "Each dataset is a table, held at one version while the query runs.\n"
+               "The dialect is DuckDB's. `_tarn.datasets` lists the datasets.",
     .flags = FLAGS({"--format", "FORMAT", "table (the default), csv, jsonl or parquet"},
                    {"--output", "FILE", "Write to FILE; its suffix picks the format"},
                    {"--at", "TIME", "Read every dataset as it was at TIME"}),

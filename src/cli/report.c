@@ -34,13 +34,14 @@ static void append_success(GString *text, const run_record *r) {
         g_string_append(text, words_plural(r->steps->len, "step").text);
         return;
     }
-    g_string_append(text, r->dataset);
+    if (!g_str_equal(r->dataset, r->id))
+        g_string_append_printf(text, "%s ", r->dataset);
     if (r->dry_run)
-        g_string_append(text, " (dry run, nothing written)");
+        g_string_append(text, "untouched (dry run)");
     else if (result->version == NO_VERSION)
-        g_string_append(text, " has no version yet");
+        g_string_append(text, "has no version yet");
     else
-        g_string_append_printf(text, result->new_version ? " version %s" : " stays at version %s",
+        g_string_append_printf(text, result->new_version ? "version %s" : "stays at version %s",
                                words_number(result->version).text);
     if (!g_str_equal(r->kind, "restore"))
         append_counts(text, result);
@@ -58,6 +59,14 @@ static void print_outcome(const invocation *call, const run_record *r) {
     report_line(call, status, r->id, text->str);
 }
 
+// The one failure of a run that is a fault of its definitions.
+static bool met_conflict(const invocation *call, const run_record *r) {
+    if (r->steps && r->steps->len > 0)
+        r = r->steps->pdata[r->steps->len - 1];
+    return r->error && r->error->kind == TARN_INVALID && r->dataset &&
+           workspace_has_conflict(call->workspace, r->dataset);
+}
+
 void report_run(invocation *call, const run_record *r) {
     if (call->json)
         console_json(run_record_to_json(r));
@@ -66,7 +75,7 @@ void report_run(invocation *call, const run_record *r) {
         return;
     g_autoptr(tarn_error) error = error_wrap(error_copy(r->error), "%s", r->id);
     console_error(error);
-    call->status = MAX(call->status, 1);
+    call->status = MAX(call->status, met_conflict(call, r) ? 2 : 1);
 }
 
 static void on_step(void *call, const run_record *step) {

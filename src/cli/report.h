@@ -6,7 +6,7 @@
 
 // Shows progress, warnings and each step's end. `call` must outlive the workspace.
 void report_observe(invocation *call, workspace_settings *settings);
-// Prints the record, and any error, which raises the exit status to 1.
+// Prints the record, and any error, which raises the exit status.
 void report_run(invocation *call, const run_record *r);
 // A line of the same form for what did not run. Nothing under --json.
 void report_line(const invocation *call, const char *status, const char *id, const char *text);

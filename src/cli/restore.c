@@ -3,11 +3,10 @@
 #include "cli/report.h"
 
 static tarn_error *restore(invocation *call) {
-    int64_t version = 0;
-    TRY(lookup_dataset(call, operand(call, 0)));
-    TRY(count_parse("a version", operand(call, 1), &version));
+    g_autoptr(table) old = NULL;
+    TRY(lookup_table(call, operand(call, 0), operand(call, 1), &old));
     g_autoptr(run_record) record = NULL;
-    TRY(run_restore(call->workspace, operand(call, 0), version, &record));
+    TRY(run_restore(call->workspace, operand(call, 0), table_version(old)->number, &record));
     report_run(call, record);
     return NULL;
 }
@@ -19,5 +18,6 @@ const command command_restore = {
     .details = "Checkpoints go back with the rows, so the next run reads on from there.\n"
                "The versions in between stay readable.",
     .examples = NAMES("tarn restore shop.orders 0"),
+    .writes = true,
     .run = restore,
 };

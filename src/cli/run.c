@@ -96,5 +96,6 @@ const command command_run = {
                    {"--allow-shrink", NULL, "Let --full remove rows of an append sync"},
                    FLAG_DRY_RUN, FLAG_EXPECT_VERSION),
     .examples = NAMES("tarn run", "tarn run sync-orders reporting", "tarn run sync-orders --full"),
+    .writes = true,
     .run = run,
 };

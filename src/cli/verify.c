@@ -21,7 +21,7 @@ static tarn_error *verify_dataset(invocation *call, const char *id) {
     tarn_error *faults = table_open(workspace_lake(call->workspace), id, &t);
     int64_t version = faults ? NO_VERSION : table_version(t)->number;
     if (!faults)
-        faults = upkeep_verify(t);
+        faults = error_wrap(upkeep_verify(t), "%s", id);
     if (faults && faults->kind == TARN_CANCELLED)
         return faults;
     if (call->json)
@@ -47,7 +47,7 @@ const command command_verify = {
     .name = "verify",
     .operands = "[DATASET...]",
     .summary = "Check that stored datasets are whole",
-    .details = "Reads every row of the current version, and checks files, keys, digests and blobs.",
+    .details = "Reads every row of the current version. Checks files, keys, digests and blobs.",
     .examples = NAMES("tarn verify", "tarn verify shop.orders"),
     .run = verify,
 };

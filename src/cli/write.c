@@ -31,5 +31,6 @@ const command command_write = {
                    FLAG_EXPECT_VERSION),
     .examples = NAMES("tarn write shop.orders data/orders.csv --mode snapshot",
                       "echo '{\"$delete\":{\"id\":4}}' | tarn write shop.orders --mode merge"),
+    .writes = true,
     .run = write_rows,
 };

@@ -47,16 +47,36 @@ void encode_csv_header(GString *out, const schema *s) {
     g_string_append_c(out, '\n');
 }
 
-void encode_csv(GString *out, const batch *b) {
+// Alone on its line a null would be a blank line, which readers skip.
+static void write_lone_null(job *j, GString *out, const column *c) {
+    if (c->type.kind != TYPE_STRING)
+        g_string_append(out, "\"\"");
+    else
+        job_warn_counted(j, 1, "column %s: a null is a blank line, which CSV readers may skip",
+                         c->name);
+}
+
+static void write_cell(job *j, GString *out, const batch *b, size_t column_index, size_t row) {
+    const column *c = &b->schema->columns[column_index];
+    if (!batch_has(b, column_index, row)) {
+        if (b->schema->column_count == 1)
+            write_lone_null(j, out, c);
+        return;
+    }
+    size_t start = out->len;
+    value_write_text(out, c->type, batch_get(b, column_index, row));
+    if (out->len == start && c->type.kind == TYPE_BINARY)
+        job_warn_counted(j, 1, "column %s: an empty binary value in CSV reads back as null",
+                         c->name);
+    finish_cell(out, start);
+}
+
+void encode_csv(job *j, GString *out, const batch *b) {
     for (size_t row = 0; row < b->count; row++) {
         for (size_t i = 0; i < b->schema->column_count; i++) {
             if (i > 0)
                 g_string_append_c(out, ',');
-            if (!batch_has(b, i, row))
-                continue;
-            size_t start = out->len;
-            value_write_text(out, b->schema->columns[i].type, batch_get(b, i, row));
-            finish_cell(out, start);
+            write_cell(j, out, b, i, row);
         }
         g_string_append_c(out, '\n');
     }

@@ -1,10 +1,12 @@
 // Batches as JSON Lines and as CSV. Values are in canonical form, and lines end with LF.
 #pragma once
 
+#include "base/job.h"
 #include "model/batch.h"
 
 void encode_jsonl(GString *out, const batch *b);
 
 // As RFC 4180. A null is an empty cell and an empty value is `""`, which is how Tarn reads them.
 void encode_csv_header(GString *out, const schema *s);
-void encode_csv(GString *out, const batch *b);
+// Warns of the values that no CSV can carry back.
+void encode_csv(job *j, GString *out, const batch *b);

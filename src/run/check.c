@@ -11,6 +11,13 @@ static tarn_error *check_stored(lake *l, const dataset_def *dataset) {
     return table_schema(t) ? schema_evolve(table_schema(t), dataset->schema, &evolved) : NULL;
 }
 
+bool workspace_has_conflict(workspace *w, const char *dataset_id) {
+    const definition *d = project_get(workspace_project(w), DEFINITION_DATASET, dataset_id);
+    g_autoptr(tarn_error) fault =
+        d ? check_stored(workspace_lake(w), (const dataset_def *)d) : NULL;
+    return fault && fault->kind == TARN_INVALID;
+}
+
 static tarn_error *bind_conditions(job *j, const schema *s) {
     g_autoptr(conditions) bound = NULL;
     return conditions_open(j, s, &bound);

@@ -74,10 +74,11 @@ const commit_lock *workspace_commit_lock(workspace *w) {
 
 job *workspace_new_job(const workspace *w) {
     const project_settings *settings = project_settings_of(w->project);
-    return job_new(&(job_settings){.memory_bytes = settings->memory_bytes,
-                                   .threads = settings->threads,
-                                   .scratch_root = settings->scratch_root,
-                                   .cancelled = w->settings.cancelled});
+    return job_new(
+        &(job_settings){.memory_bytes = settings->memory_bytes,
+                        .threads = settings->threads,
+                        .scratch_root = w->settings.only_reads ? NULL : settings->scratch_root,
+                        .cancelled = w->settings.cancelled});
 }
 
 tarn_error *workspace_open_lake(const workspace *w, job *j, lake **out) {

@@ -12,6 +12,8 @@
 typedef struct {
     const atomic_bool *cancelled; // As in job_settings.
     const char *tarn_bin;         // The running command, for programs.
+    // Nothing will be written, so scratch files lie outside the project, which stays as it is.
+    bool only_reads;
 
     void *context;
     // Each line of a run's log as it is made: a program's standard error, warnings and notes. The
@@ -46,6 +48,9 @@ MUST_USE tarn_error *workspace_open_lake(const workspace *w, job *j, lake **out)
 // The scope of a query over the stored and declared datasets in `l`, for query_open(). The caller
 // may add an instant. It borrows from the workspace.
 query_scope workspace_query_scope(workspace *w, lake *l);
+
+// Whether the dataset's definition asks for a change that what is stored cannot take.
+bool workspace_has_conflict(workspace *w, const char *dataset_id);
 
 // Holds the definitions against the stored datasets, and binds every SQL step and check. Returns a
 // chain of all that is wrong, and leaves warnings with the job of workspace_lake(). Creates and
