@@ -68,6 +68,7 @@ static void refuse_repeat(mapped_row *row, const mapped_key *key) {
     const char *path = mapping_field(row->mapping, key->field)->path;
     g_autofree char *shown = text_excerpt(path, strlen(path));
     mapped_row_fault(row, NULL, "the key %s is repeated", shown);
+    row->values[key->field].kind = VALUE_NULL; // Neither value may pass for the row's key.
 }
 
 static bool scan_object(mapped_row *row, json_scanner *s, size_t parent, int depth) {
@@ -85,10 +86,11 @@ static bool scan_object(mapped_row *row, json_scanner *s, size_t parent, int dep
         *expected = key;
         expected = &row->next_keys[key->index];
         row->has_directive |= field_is_directive(key->field);
-        if (row->values[key->field].kind != VALUE_ABSENT)
-            refuse_repeat(row, key);
+        bool repeated = row->values[key->field].kind != VALUE_ABSENT;
         if (!scan_field(row, s, key->field, depth))
             return false;
+        if (repeated)
+            refuse_repeat(row, key);
     } while (json_scan_take(s, ','));
     return json_scan_expect(s, '}');
 }

@@ -1,0 +1,216 @@
+"""The file connector: formats, patterns, and files read once."""
+
+import csv
+import gzip
+import io
+import os
+
+import pytest
+
+PAIR = {"id": "int64", "v": "string?"}
+
+
+def define(project, read, columns=PAIR, key=None, **sync):
+    dataset = {"columns": columns, **({"primary_key": key} if key else {})}
+    project.define(
+        {
+            "connectors": {"drop": {"type": "file", "root": "data"}},
+            "datasets": {"t": dataset},
+            "syncs": {"load": {"from": "drop", "into": "t", "read": read, **sync}},
+        }
+    )
+
+
+def column(project, name):
+    return [row[name] for row in project.rows("t")]
+
+
+def test_a_late_file_is_appended_once_whatever_its_name_and_time(project):
+    define(project, {"path": "in/*.csv"}, mode="append")
+    first = project.file("data/in/b.csv", "id\n2\n")
+    project.run("load")
+    late = project.file("data/in/a.csv", "id\n1\n")
+    year_before = first.stat().st_mtime - 365 * 86400
+    os.utime(late, (year_before, year_before))
+    assert project.run("load")["new_version"]
+    first.touch()
+    assert not project.run("load")["new_version"]
+    assert column(project, "id") == [2, 1]
+
+
+def test_a_changed_file_fails_an_append_until_a_full_read(project):
+    define(project, {"path": "*.csv"}, mode="append")
+    project.file("data/a.csv", "id\n1\n")
+    project.run("load")
+    project.file("data/a.csv", "id\n1\n2\n")
+    assert "data/a.csv has changed" in project.fails("run", "load")
+    project.run("load", "--full")
+    assert project.run("load")["rows_read"] == 0
+    assert column(project, "id") == [1, 2]
+
+
+def test_a_merge_reads_only_new_and_changed_files(project):
+    read = {"path": "*.csv", "deleted_when": {"field": "op", "equals": "D"}}
+    define(project, read, key="id", mode="merge")
+    project.file("data/a.csv", "id,v\n1,x\n2,y\n")
+    project.file("data/b.csv", "id,v,op\n3,z,U\n")
+    project.run("load")
+    project.file("data/b.csv", "id,v,op\n3,w,U\n1,,D\n")
+    assert project.run("load")["rows_read"] == 2
+    assert sorted(column(project, "v")) == ["w", "y"]
+
+
+def test_a_file_that_failed_is_read_again(project):
+    define(project, {"path": "*.gz"}, mode="append")
+    packed = gzip.compress(b"id\n1\n")
+    project.file("data/a.csv.gz", packed[:-3])
+    assert "gzip data is cut off" in project.fails("run", "load")
+    project.file("data/a.csv.gz", packed)
+    project.run("load")
+    assert column(project, "id") == [1]
+
+
+def test_no_match_fails_a_snapshot_and_is_an_empty_append(project):
+    define(project, {"path": "*.csv"})
+    assert "no file matches data/*.csv" in project.fails("run", "load")
+    define(project, {"path": "*.csv"}, mode="append")
+    assert project.run("load")["version"] is None
+
+
+def test_a_pattern_reaches_every_depth_in_order_and_skips_hidden_files(project):
+    define(project, {"path": "**/*.*", "fields": {"v": "$(file.name)"}})
+    project.file("data/z/y/c.json", '[{"id":3}]')
+    project.file("data/b.tsv", "id\n2\n")
+    project.file("data/a/a.jsonl", '{"id":1}\n')
+    project.file("data/.partial.csv", "id\n4\n")
+    project.file("data/.cache/d.csv", "id\n5\n")
+    (project.path / "data/z/loop").symlink_to("..")
+    project.run("load")
+    assert column(project, "v") == ["a.jsonl", "b.tsv", "c.json"]
+
+
+def test_brackets_in_a_name_can_mean_themselves(project):
+    define(project, {"path": "report [1].csv"})
+    project.file("data/report [1].csv", "id\n1\n")
+    assert project.run("load")["rows_read"] == 1
+
+
+def test_a_semicolon_in_a_single_column_is_data(project):
+    define(project, {"path": "t.csv"}, {"tag": "string"})
+    project.file("data/t.csv", "tag\nred\ngreen\nx;y\n")
+    project.run("load")
+    assert column(project, "tag") == ["red", "green", "x;y"]
+
+
+@pytest.mark.parametrize("key", [None, "id"])
+def test_wide_rows_are_refused_even_when_they_are_the_most(project, key):
+    project.file("data/t.csv", "id,v\n1,a\n2,b\n3,c,d\n4,e,f\n5,g,h\n")
+    define(project, {"path": "t.csv"}, key=key)
+    message = project.fails("run", "load")
+    assert [n for n in range(1, 7) if f"data/t.csv:{n}:" in message] == [4, 5, 6]
+    assert project.versions("t") == []
+    define(project, {"path": "t.csv"}, key=key, on_bad_row="quarantine")
+    assert project.run("load")["rejected"] == 3
+    assert column(project, "v") == ["a", "b"]
+
+
+def test_the_first_quote_may_come_on_the_last_line(project):
+    define(project, {"path": "t.csv"})
+    plain = "".join(f"{n},plain\n" for n in range(1, 500_001))
+    project.file("data/t.csv", f'id,v\n{plain}500001,"left, ""right"""\n')
+    assert project.run("load")["rows_read"] == 500_001
+    assert project.rows("t", "--offset", 500_000) == [{"id": 500_001, "v": 'left, "right"'}]
+
+
+def test_a_fault_in_a_later_piece_of_a_large_file_names_its_line(project):
+    define(project, {"path": "t.csv"})
+    record = '1,"' + "x" * 1000 + '\n2,y"\n'
+    project.file("data/t.csv", "id,v\n" + record * 35_000 + "oops,z\n")
+    assert "data/t.csv:70002: column id" in project.fails("run", "load")
+
+
+@pytest.mark.parametrize(("read", "second"), [({}, "NA"), ({"null_values": ["NA"]}, None)])
+def test_no_word_means_null_unless_it_is_listed(project, read, second):
+    define(project, {"path": "t.csv", **read})
+    project.file("data/t.csv", 'id,v\n1,null\n2,NA\n3,None\n4,""\n5,\n')
+    project.run("load")
+    assert column(project, "v") == ["null", second, "None", "", None]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_what_another_writer_quotes_reads_back_the_same(project, line_end, quoting):
+    texts = ["Oslo, Norway", "", '"', 'a "b" c', '{"k": [1, 2]}', "ŋ 水", " x ", f'"{line_end}"']
+    text = io.StringIO()
+    csv.writer(text, lineterminator=line_end, quoting=quoting).writerows(
+        [("id", "v"), *enumerate(texts)]
+    )
+    define(project, {"path": "t.csv"}, {"id": "int64", "v": "string"})
+    project.file("data/t.csv", text.getvalue())
+    project.run("load")
+    assert column(project, "v") == texts
+
+
+def test_a_european_export_reads_with_its_options(project):
+    read = {
+        "path": "t.csv",
+        "delimiter": ";",
+        "encoding": "utf-16",
+        "decimal_separator": ",",
+        "date_format": "%d.%m.%Y %H:%M",
+        "timezone": "Europe/Berlin",
+    }
+    project.file("data/t.csv", "Größe;at\r\n1,50;01.07.2026 12:00\r\n".encode("utf-16"))
+    define(project, {"path": "t.csv"}, {"größe": "decimal", "at": "timestamp"})
+    assert "encoding" in project.fails("run", "load")
+    define(project, read, {"größe": "decimal", "at": "timestamp"})
+    project.run("load")
+    assert project.rows("t") == [{"größe": "1.5", "at": "2026-07-01T10:00:00.000Z"}]
+
+
+def test_a_cut_off_last_line_fails_even_under_quarantine(project):
+    define(project, {"path": "t.jsonl"}, on_bad_row="quarantine")
+    project.file("data/t.jsonl", '{"id":1}\nnonsense\n{"id":3,"v":"ab')
+    assert "data/t.jsonl:3: the last line is cut off" in project.fails("run", "load")
+    project.file("data/t.jsonl", '{"id":1}\nnonsense\n')
+    assert project.run("load")["rejected"] == 1
+
+
+def test_deep_json_and_wide_headers_are_refused_by_their_limits(project):
+    define(project, {"path": "t.*"}, {"id": "int64", "v": "json?"})
+    deep = project.file("data/t.jsonl", '{"id":1,"v":' + "[" * 100_000 + "\n")
+    assert "limit of 128" in project.fails("run", "load")
+    deep.unlink()
+    project.file("data/t.csv", "id" + ",c" * 2000 + "\n")
+    assert "limit of 2000" in project.fails("run", "load")
+
+
+def write_parquet(project, name, sql):
+    (project.path / "data").mkdir(exist_ok=True)
+    project.tarn("query", sql, "--format", "parquet", "--output", f"data/{name}")
+    return project.path / "data" / name
+
+
+def test_parquet_columns_match_by_name(project):
+    define(project, {"path": "*.gz"})
+    plain = write_parquet(project, "t.parquet", "select 'x' as V, 1::integer as id")
+    project.file("data/t.parquet.gz", gzip.compress(plain.read_bytes()))
+    project.run("load")
+    project.tarn("write", "t", "data/t.parquet", "--mode", "append")
+    assert project.rows("t") == [{"id": 1, "v": "x"}] * 2
+    plain.write_bytes(plain.read_bytes()[:-9])
+    assert "data/t.parquet" in project.fails("write", "t", "data/t.parquet", "--mode", "append")
+
+
+def test_parquet_rows_go_through_the_mapping(project):
+    read = {"path": "t.parquet", "fields": {"v": "s.name"}, "only_when": {"field": "k", "in": [1]}}
+    define(project, read)
+    rows = "select i as id, {'name': 'n' || i} as s, i % 2 as k from range(4) r(i)"
+    write_parquet(project, "t.parquet", rows)
+    project.run("load")
+    assert project.rows("t") == [{"id": 1, "v": "n1"}, {"id": 3, "v": "n3"}]
+
+
+def test_deleted_when_outside_a_merge_is_a_wrong_definition(project):
+    define(project, {"path": "t.csv", "deleted_when": {"field": "v", "equals": "x"}})
+    assert "only in merge mode" in project.fails("check", status=2)
