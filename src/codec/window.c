@@ -52,11 +52,21 @@ static tarn_error *make_room(window *w) {
     return NULL;
 }
 
+// A fault of the source lies after all that it gave, however far the decoder has come.
+static void pass_all(window *w) {
+    for (char before = '\0'; w->at < w->end; before = *w->at++)
+        w->lines += *w->at == '\r' || (*w->at == '\n' && before != '\r');
+}
+
 tarn_error *window_read(window *w) {
     TRY(job_check(w->job));
     TRY(make_room(w));
     size_t held = window_size(w), got = 0;
-    TRY(w->source->read(w->source, w->buffer + held, w->capacity - held, &got));
+    tarn_error *error = w->source->read(w->source, w->buffer + held, w->capacity - held, &got);
+    if (error) {
+        pass_all(w);
+        return error;
+    }
     w->end += got;
     w->end_offset += (int64_t)got;
     w->ended = got == 0;

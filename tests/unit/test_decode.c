@@ -144,7 +144,7 @@ static void a_damaged_table_fails_with_its_line(void **state) {
     assert_says(state, csv(NULL, "a,\xe9\n"), "set encoding");
     assert_says(state, csv(NULL, "a,b\n1,\xe9\n"),
                 "2 refused with key: column 'b': '\\xe9' is not");
-    assert_says(state, csv("{'encoding':'ascii'}", "a,b\n1,\xe9\n"), "0xe9 is not valid");
+    assert_says(state, csv("{'encoding':'ascii'}", "a,b\n1,\xe9\n"), "t.csv:2: the byte 0xe9");
 }
 
 static char *random_text(GRand *random, const char *start, const char *const *parts, int count) {
