@@ -10,10 +10,11 @@
 
 // A writer holds its queue, one row group, and that group's encoded pages.
 #define QUEUE_BYTES (4 * MIB)
+#define ROW_GROUP_BYTES (16 * MIB)
 // A dictionary that DuckDB gives up on early saves it a quarter of its time.
 #define COPY_OPTIONS                                                                               \
     " (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, DICTIONARY_SIZE_LIMIT 2000, "        \
-    "WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE_BYTES '16MiB', USE_TMP_FILE false)"
+    "WRITE_BLOOM_FILTER false, USE_TMP_FILE false, ROW_GROUP_SIZE_BYTES %zu)"
 
 struct parquet_writer {
     batch_feed feed; // First, so that the feed's address is the writer's.
@@ -36,12 +37,22 @@ struct parquet_writer {
     bool has_all_rows, has_stopped;
 };
 
+// DuckDB counts room for BATCH_ROWS rows, and some padding, from the first row on. With very many
+// columns that alone would fill a row group, and each short batch would become one.
+static size_t row_group_bytes(const schema *s) {
+    size_t room = 0;
+    for (size_t i = 0; i < s->column_count; i++)
+        room += vector_cell_size(s->columns[i].type) * BATCH_ROWS * 5 / 4;
+    return MAX(ROW_GROUP_BYTES, room + ROW_GROUP_BYTES / 2);
+}
+
 // Takes `query`.
-static char *copy_statement(GString *query, const char *path) {
+static char *copy_statement(GString *query, const char *path, size_t group_bytes) {
     g_autofree char *absolute = path_absolute(path);
     g_string_append(g_string_prepend(query, "COPY ("), ") TO ");
     quote_text(query, absolute);
-    return g_string_free(g_string_append(query, COPY_OPTIONS), FALSE);
+    g_string_append_printf(query, COPY_OPTIONS, group_bytes);
+    return g_string_free(query, FALSE);
 }
 
 static const batch *take_batch(batch_feed *feed) {
@@ -64,7 +75,7 @@ static void *write_file(void *self) {
     parquet_writer *w = self;
     GString *query = g_string_new(NULL);
     feed_write_query(query, &w->feed, JSON_AS_TEXT);
-    g_autofree char *statement = copy_statement(query, w->path);
+    g_autofree char *statement = copy_statement(query, w->path, row_group_bytes(w->schema));
     w->error = connection_count(w->connection, statement, &w->rows_written);
     g_mutex_lock(&w->lock);
     w->has_stopped = true;
@@ -167,7 +178,7 @@ tarn_error *parquet_write_json(engine *e, const json *columns, const json *rows,
     TRY(engine_connect(e, &c));
     GString *query = g_string_new(NULL);
     relation_write_rows(query, columns, rows);
-    g_autofree char *statement = copy_statement(query, path);
+    g_autofree char *statement = copy_statement(query, path, ROW_GROUP_BYTES);
     TRY_AS(connection_run(c, statement), "cannot write %s", path);
     return NULL;
 }

@@ -6,6 +6,7 @@ struct stream {
     connection *connection;
     duckdb_prepared_statement statement;
     arena *memory;
+    const char *text; // Of the statement.
     shape *shapes;
     size_t shape_count;
     schema *schema;
@@ -42,8 +43,9 @@ static tarn_error *cast_columns(stream *s, const char *query) {
     // As a string, so that a last semicolon or comment does no harm.
     quote_text(g_string_append(sql, "FROM query("), query);
     g_string_append_c(sql, ')');
+    s->text = arena_strdup(s->memory, sql->str);
     duckdb_destroy_prepare(&s->statement);
-    return connection_prepare(s->connection, sql->str, false, &s->statement);
+    return connection_prepare(s->connection, s->text, false, &s->statement);
 }
 
 static schema *nearest_schema(const stream *s) {
@@ -58,6 +60,7 @@ static tarn_error *bind_query(connection *c, const char *query, bool is_users, c
     g_autoptr(stream) s = g_new0(stream, 1);
     s->connection = c;
     s->memory = arena_new();
+    s->text = arena_strdup(s->memory, query);
     TRY(connection_prepare(c, query, is_users, &s->statement));
     find_shapes(s);
     TRY(cast_columns(s, query));
@@ -78,6 +81,16 @@ const schema *stream_schema(const stream *s) {
     return s->schema;
 }
 
+// One of DuckDB's threads that fails interrupts the rest, and a stream may report only the
+// interrupt. The same work without a stream reports the cause.
+static tarn_error *find_lost_cause(stream *s) {
+    TRY(job_check(s->connection->job));
+    g_autoptr(GString) sql = g_string_new("SELECT max(hash(COLUMNS(*))) FROM query(");
+    quote_text(sql, s->text);
+    TRY(connection_run(s->connection, g_string_append_c(sql, ')')->str));
+    return error_new(TARN_FAILED, "the query failed midway, and DuckDB did not say why");
+}
+
 static tarn_error *fetch(stream *s, duckdb_data_chunk *out) {
     TRY(job_check(s->connection->job));
     if (!s->has_started) {
@@ -91,6 +104,8 @@ static tarn_error *fetch(stream *s, duckdb_data_chunk *out) {
     // A stream that fails ends just as a good one does.
     s->has_ended = true;
     const char *report = duckdb_result_error(&s->result);
+    if (report && duckdb_result_error_type(&s->result) == DUCKDB_ERROR_INTERRUPT)
+        return find_lost_cause(s);
     return report ? connection_error(s->connection, report) : NULL;
 }
 

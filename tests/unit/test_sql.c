@@ -179,7 +179,16 @@ static void faults_name_their_line(void **state) {
 static void a_failure_midway_is_an_error_and_keeps_the_old_output(void **state) {
     sandbox *box = *state;
     const char *text = "SELECT if(range = 100000, error('too late'), 1) AS n FROM range(200000)";
-    assert_error(run_query(box, text), TARN_FAILED, "too late");
+    // A slow reader leaves it to DuckDB's own threads to meet the fault.
+    g_autoptr(sql_query) slow = NULL;
+    assert_ok(open_query(box, text, &slow));
+    tarn_error *error = NULL;
+    for (int i = 0; i < 100 && !error; i++) {
+        g_autoptr(batch) b = NULL;
+        g_usleep(2 * MILLISECOND_US);
+        error = sql_next(slow, &b);
+    }
+    assert_error(error, TARN_FAILED, "too late");
     assert_error(run_query(box, "SELECT '[1,]'::JSON AS bad"), TARN_REFUSED, "column bad");
 
     g_autoptr(sql_query) q = NULL;
