@@ -120,21 +120,31 @@ json *delta_metadata(const char *table_id, const schema *s, const json *bounded,
     return action;
 }
 
-static void describe_file(json *body, const char *path, const json *partition_values, int64_t size,
-                          bool data_change) {
+static void describe_file(json *body, const char *path, int64_t size, bool data_change) {
     g_autofree char *uri = g_uri_escape_string(path, "/=", false);
     json_add(body, "path", json_new_string(uri));
-    bool has_values = json_kind_of(partition_values) == JSON_OBJECT;
-    json_add(body, "partitionValues", has_values ? json_copy(partition_values) : json_new_object());
     json_add(body, "size", json_new_int(size));
     json_add(body, "dataChange", json_new_boolean(data_change));
+}
+
+static void describe_partition(json *body, const json *values) {
+    bool has_values = json_kind_of(values) == JSON_OBJECT;
+    json_add(body, "partitionValues", has_values ? json_copy(values) : json_new_object());
+}
+
+static bool holds_null(const json *values) {
+    for (size_t i = 0; i < json_count(values); i++)
+        if (json_kind_of(json_at(values, i)) == JSON_NULL)
+            return true;
+    return false;
 }
 
 json *delta_add(const char *path, const json *partition_values, int64_t size, const char *stats,
                 int64_t now_us, bool data_change) {
     json *body = NULL;
     json *action = action_new("add", &body);
-    describe_file(body, path, partition_values, size, data_change);
+    describe_file(body, path, size, data_change);
+    describe_partition(body, partition_values);
     json_add(body, "modificationTime", milliseconds(now_us));
     if (stats)
         json_add(body, "stats", json_new_string(stats));
@@ -145,8 +155,12 @@ json *delta_remove(const char *path, const json *partition_values, int64_t size,
                    bool data_change) {
     json *body = NULL;
     json *action = action_new("remove", &body);
-    describe_file(body, path, partition_values, size, data_change);
+    describe_file(body, path, size, data_change);
     json_add(body, "deletionTimestamp", milliseconds(now_us));
+    // Partition values are optional here, and deltalake's vacuum fails on a null among them.
+    if (holds_null(partition_values))
+        return action;
+    describe_partition(body, partition_values);
     json_add(body, "extendedFileMetadata", json_new_boolean(true));
     return action;
 }

@@ -17,18 +17,18 @@ def row(number, amount="1.5"):
     return {"id": number, "zone": ZONES[number % 4], "amount": Decimal(amount), "at": at}
 
 
-def fill(project, **settings):
-    """Three versions, with several files in any partition. Returns the folder and the rows."""
+def fill(project, count=12, **settings):
+    """A version for every four rows, which lie in four zones. Returns the folder and the rows."""
     table = define(project, COLUMNS, primary_key="id", **settings)
-    rows = [row(number) for number in range(12)]
-    for first in range(0, 12, 4):
+    rows = [row(number) for number in range(count)]
+    for first in range(0, count, 4):
         write(project, "append", rows[first : first + 4])
     return table, rows
 
 
 def assert_everyone_reads(project, table, rows):
     assert_read(table, rows)
-    assert_read(table, rows, where=("id", ">=", 8))
+    assert_read(table, rows, where=("id", ">=", 5))
     read = [
         {**found, "amount": Decimal(found["amount"]), "at": datetime.fromisoformat(found["at"])}
         for found in project.rows("t")
@@ -57,13 +57,24 @@ def vacuum(table):
 
 @pytest.mark.parametrize("settings", [{}, {"partition_by": ["zone"]}], ids=["flat", "partitioned"])
 def test_optimize_and_vacuum_are_read_through(project, settings):
-    table, rows = fill(project, **settings)
-    assert DeltaTable(table).optimize.compact()["numFilesRemoved"] >= 3
+    # The null zone gets one file, which optimize leaves: see the next test.
+    table, rows = fill(project, 7, **settings)
+    assert DeltaTable(table).optimize.compact()["numFilesRemoved"] >= 2
     assert_everyone_reads(project, table, rows)
     assert vacuum(table)
     assert_everyone_reads(project, table, rows)
-    assert project.versions("t")[0] == 2
+    assert project.versions("t")[0] == 1
     assert_tarn_writes_on(project, table, rows)
+
+
+def test_vacuum_works_after_tarn_has_rewritten_a_null_partition(project):
+    # deltalake's vacuum fails on a removal that states a null partition value, as its own do.
+    table, rows = fill(project, partition_by=["zone"])
+    rows[3] = row(3, "7")
+    write(project, "merge", [rows[3]])
+    assert vacuum(table)
+    assert DeltaTable(table).optimize.compact()["partitionsOptimized"] == len(ZONES)
+    assert_everyone_reads(project, table, rows)
 
 
 def test_deltalakes_log_checkpoint_and_clean_up_are_read_through(project):
