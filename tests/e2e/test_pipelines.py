@@ -1,9 +1,10 @@
 """Steps in SQL and as programs, alone and in pipelines."""
 
 import json
+import signal
 
 import pytest
-from support.programs import announced, python
+from support.programs import announced, python, wait_until
 
 NUMBERS = {"columns": {"n": "int64"}}
 
@@ -82,6 +83,26 @@ def test_an_input_without_a_version_is_empty_and_warned_of(project, transform):
     assert (record["kind"], record["new_version"]) == ("step", True)
     assert "raw has no version" in record["warnings"][0]
     assert numbers(project, "a") == []
+
+
+def test_cancelling_stops_the_sql_in_hand_and_keeps_earlier_commits(project):
+    endless = "select count(*) as n from t, range(1000000000000000) r(i) where hash(i) = n"
+    steps = {
+        "first": step("a", sql="from t"),
+        "endless": step("b", sql=endless),
+        "last": step("c", sql="from t"),
+    }
+    define(project, steps)
+    fill(project, [1])
+    with project.start("run", "all", "--json") as tarn:
+        try:
+            wait_until(lambda: project.json("runs", "endless"))
+        finally:
+            tarn.send_signal(signal.SIGINT)
+        record = json.loads(tarn.communicate()[0])
+    assert record["status"] == "cancelled"
+    assert [s["status"] for s in record["steps"]] == ["succeeded", "cancelled"]
+    assert [len(project.versions(dataset)) for dataset in "abc"] == [1, 0, 0]
 
 
 def test_a_step_may_read_its_own_output_which_full_empties(project):
