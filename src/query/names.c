@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 
-static const char *without_project(const char *project_id, const char *dataset_id) {
+static const char *without_project(const char *project_id, const char *name) {
     size_t size = strlen(project_id);
-    bool has_project = strncmp(dataset_id, project_id, size) == 0 && dataset_id[size] == '.';
-    return has_project ? dataset_id + size + 1 : dataset_id;
+    bool has_project = g_ascii_strncasecmp(name, project_id, size) == 0 && name[size] == '.';
+    return has_project ? name + size + 1 : name;
 }
 
 const char *name_find(const sql_name *name, const char *project_id,
@@ -15,23 +15,19 @@ const char *name_find(const sql_name *name, const char *project_id,
     for (; *dataset_ids; dataset_ids++) {
         if (text_same_name(dotted, *dataset_ids))
             return *dataset_ids;
-        if (!found && text_same_name(dotted, without_project(project_id, *dataset_ids)))
+        if (text_same_name(without_project(project_id, dotted), *dataset_ids))
             found = *dataset_ids;
     }
     return found;
 }
 
-static const char *nearest_name(const char *dotted, const char *project_id,
-                                const char *const *known) {
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (; *known; known++) {
-        const char *last_dot = strrchr(*known, '.');
+static const char *nearest_name(const char *dotted, const char *const *known) {
+    for (const char *const *id = known; *id; id++) {
+        const char *last_dot = strrchr(*id, '.');
         if (last_dot && text_same_name(dotted, last_dot + 1))
-            return without_project(project_id, *known);
-        g_ptr_array_add(names, (char *)without_project(project_id, *known));
+            return *id;
     }
-    g_ptr_array_add(names, NULL);
-    return text_nearest(without_project(project_id, dotted), (const char *const *)names->pdata);
+    return text_nearest(dotted, known);
 }
 
 tarn_error *name_unknown(const sql_name *name, const char *project_id, const char *const *known,
@@ -39,6 +35,6 @@ tarn_error *name_unknown(const sql_name *name, const char *project_id, const cha
     g_autofree char *dotted = g_strjoinv(".", name->parts);
     g_autofree char *shown = text_excerpt(dotted, strlen(dotted));
     tarn_error *e = error_new(TARN_INVALID, "there is no %s named %s", what, shown);
-    const char *nearest = nearest_name(dotted, project_id, known);
+    const char *nearest = nearest_name(without_project(project_id, dotted), known);
     return nearest ? error_hint(e, "did you mean %s?", nearest) : error_hint(e, "%s", advice);
 }

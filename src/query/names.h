@@ -3,8 +3,8 @@
 
 #include "engine/sql.h"
 
-// The one of `dataset_ids` (which ends with NULL) that `name` spells, with or without its project
-// and in any case, or NULL. A whole id comes first.
+// The one of `dataset_ids` (which ends with NULL) that `name` spells, in any case and perhaps after
+// the project's id, or NULL. The id alone comes first.
 const char *name_find(const sql_name *name, const char *project_id, const char *const *dataset_ids);
 // "there is no <what> named ...", with the nearest of `known` as the hint, or else `advice`.
 MUST_USE tarn_error *name_unknown(const sql_name *name, const char *project_id,

@@ -7,7 +7,7 @@
 #include "lake/table.h"
 
 // The datasets that a query may name: those stored, and those declared. All is borrowed, and needed
-// only while the query opens. Ids are whole: `acme.erp.invoices`.
+// only while the query opens.
 typedef struct {
     lake *lake;
     const char *project_id;
@@ -33,8 +33,8 @@ typedef struct {
     } staged;
 } query_scope;
 
-// A query that names datasets as `erp.invoices`, `acme.erp.invoices` or `"acme.erp.invoices"`,
-// without regard to case. It may also name `_tarn.datasets`.
+// A query that names datasets as `erp.invoices`, `"erp.invoices"` or, in the project acme,
+// `acme.erp.invoices`, without regard to case. It may also name `_tarn.datasets`.
 MUST_USE tarn_error *query_open(const query_scope *scope, const char *text, sql_query **out);
 
 // One of a step's tables. All is borrowed, and needed only while the query opens.

@@ -27,15 +27,15 @@ def erp(project):
     return fill(project)
 
 
-def define_step(project, sql, columns=None, **step):
-    output = {"mart.out": {"columns": columns}} if columns else {}
-    steps = {"mart.out": {"sql": sql, **step}}
-    project.define({"datasets": DATASETS | output, "steps": steps})
+def define_step(project, sql, columns):
+    datasets = DATASETS | {"mart.out": {"columns": columns}}
+    step = {"inputs": {"bills": "erp.invoices"}, "output": "mart.out", "sql": sql}
+    project.define({"datasets": datasets, "steps": {"build": step}})
 
 
 def test_a_dataset_has_three_spellings_in_any_case(erp):
     sql = """select count(*) as n from ERP.Invoices a
-             join Acme.erp.invoices b using (id) join "acme.ERP.invoices" c using (id)"""
+             join Acme.erp.invoices b using (id) join "ERP.invoices" c using (id)"""
     assert erp.query(sql) == [{"n": 2}]
 
 
@@ -57,8 +57,8 @@ def test_a_dataset_without_a_version_is_an_empty_table(erp):
 def test_the_datasets_are_a_table(erp):
     sql = "select id, version, rows, changed_at <= now() as changed from _tarn.datasets"
     assert erp.query(sql) == [
-        {"id": "acme.erp.empty", "version": None, "rows": 0, "changed": None},
-        {"id": "acme.erp.invoices", "version": 0, "rows": 2, "changed": True},
+        {"id": "erp.empty", "version": None, "rows": 0, "changed": None},
+        {"id": "erp.invoices", "version": 0, "rows": 2, "changed": True},
     ]
 
 
@@ -132,22 +132,22 @@ def test_an_interrupt_stops_running_sql(erp):
 
 
 def test_a_step_sees_only_its_inputs(erp):
-    define_step(erp, "from erp.invoices", inputs={"nothing": "erp.empty"})
-    assert "a step sees only its inputs: nothing" in erp.fails("check", status=2)
+    define_step(erp, "from erp.empty", {"name": "string"})
+    assert "a step sees only its inputs: bills" in erp.fails("check", status=2)
 
 
 def test_check_names_the_cast_that_a_float_needs(erp):
-    define_step(erp, "select amount / 3 as third from erp.invoices", {"third": "decimal(12,2)"})
+    define_step(erp, "select amount / 3 as third from bills", {"third": "decimal(12,2)"})
     assert "AS DECIMAL(12,2))" in erp.fails("check", status=2)
 
 
 def test_a_step_converts_values_only_where_nothing_is_lost(erp):
     columns = {"total": "int64", "amounts": "json", "note": "string?"}
-    sql = "select list(amount order by id) as AMOUNTS, sum(id) as total from erp.invoices"
+    sql = "select list(amount order by id) as AMOUNTS, sum(id) as total from bills"
     define_step(erp, sql, columns)
-    erp.run("mart.out")
+    erp.run("build")
     assert erp.rows("mart.out") == [{"total": 3, "amounts": [10.5, 0.25], "note": None}]
 
-    define_step(erp, "select amount * 2 as total, [1] as amounts from erp.invoices", columns)
-    assert "row 2" in erp.fails("run", "mart.out")
+    define_step(erp, "select amount * 2 as total, [1] as amounts from bills", columns)
+    assert "row 2" in erp.fails("run", "build")
     assert erp.versions("mart.out") == [0]
