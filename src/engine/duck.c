@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/limits.h"
-#include "engine/sql.h"
 
 struct instance {
     job *job;
@@ -154,7 +153,7 @@ static tarn_error *error_from_report(connection *c, tarn_error_kind kind, const 
     const char *position = json_text(json_get(fields, "position"));
     if (!text || !position)
         return error;
-    return sql_error_at_line(error, line_at_offset(text, g_ascii_strtoull(position, NULL, 10)));
+    return error_at_line(error, line_at_offset(text, g_ascii_strtoull(position, NULL, 10)));
 }
 
 tarn_error *connection_error(connection *c, const char *report) {
@@ -239,6 +238,6 @@ int line_at_offset(const char *text, size_t offset_bytes) {
     return line;
 }
 
-tarn_error *sql_error_at_line(tarn_error *error, int line) {
+tarn_error *error_at_line(tarn_error *error, int line) {
     return error_wrap(error, "line %d of the SQL", line);
 }

@@ -49,3 +49,5 @@ void quote_text(GString *sql, const char *text);
 void quote_name(GString *sql, const char *name);
 
 int line_at_offset(const char *text, size_t offset_bytes);
+// Puts "line N of the SQL: " before the message.
+MUST_USE tarn_error *error_at_line(tarn_error *error, int line);

@@ -22,19 +22,6 @@ static void table_clear(sql_table *t) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(sql_table, table_clear)
 
-static tarn_error *start(job *j, int threads, sql_query **out) {
-    *out = g_new0(sql_query, 1);
-    (*out)->job = j;
-    TRY(instance_open(j, threads, &(*out)->instance));
-    return connection_open((*out)->instance, &(*out)->connection);
-}
-
-tarn_error *sql_table_names(job *j, const char *text, GArray **out) {
-    g_autoptr(sql_query) q = NULL;
-    TRY(start(j, 1, &q));
-    return syntax_check(q->connection, text, out);
-}
-
 static void write_rows(GString *sql, const sql_table *t) {
     g_autoptr(json) columns = json_new_object();
     for (size_t i = 0; i < t->schema->column_count; i++) {
@@ -121,7 +108,7 @@ static tarn_error *create_views(sql_query *q, const GArray *names, sql_resolver 
         if (!error)
             error = check_not_reserved(name);
         if (error)
-            return error->kind == TARN_INVALID ? sql_error_at_line(error, name->line) : error;
+            return error->kind == TARN_INVALID ? error_at_line(error, name->line) : error;
         TRY(create_view(q, names, name, &t, paths));
     }
     return NULL;
@@ -129,8 +116,10 @@ static tarn_error *create_views(sql_query *q, const GArray *names, sql_resolver 
 
 tarn_error *sql_open(job *j, const char *text, sql_resolver resolve, void *context,
                      sql_query **out) {
-    g_autoptr(sql_query) q = NULL;
-    TRY(start(j, job_threads(j), &q));
+    g_autoptr(sql_query) q = g_new0(sql_query, 1);
+    q->job = j;
+    TRY(instance_open(j, job_threads(j), &q->instance));
+    TRY(connection_open(q->instance, &q->connection));
     g_autoptr(GArray) names = NULL;
     TRY(syntax_check(q->connection, text, &names));
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);

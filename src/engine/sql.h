@@ -23,12 +23,6 @@ typedef struct {
 // Fills the zeroed `out`, whose members then belong to the caller, also after a failure.
 typedef tarn_error *(*sql_resolver)(void *context, const sql_name *name, sql_table *out);
 
-// Puts "line N of the SQL: " before the message.
-MUST_USE tarn_error *sql_error_at_line(tarn_error *error, int line);
-
-// The tables that a query names, without its own common table expressions: an array of sql_name.
-MUST_USE tarn_error *sql_table_names(job *j, const char *text, GArray **out);
-
 typedef struct sql_query sql_query;
 
 // Checks and binds the query, and runs nothing. `resolve` is called only during this call, once for

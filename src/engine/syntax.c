@@ -110,7 +110,7 @@ static tarn_error *refuse_function(const inspection *in, const json *call) {
     g_autofree char *shown = text_excerpt(name, strlen(name));
     tarn_error *e = error_new(TARN_INVALID, "the function %s is not available", shown);
     e = error_hint(e, "SQL sees only its tables, not files or settings; a sync brings a file in");
-    return sql_error_at_line(e, line_of(in, call));
+    return error_at_line(e, line_of(in, call));
 }
 
 static bool calls_one_of(const json *call, const char *const *names) {
@@ -128,7 +128,7 @@ static tarn_error *inspect_node(inspection *in, const json *node) {
         return refuse_function(in, node);
     if (field_is(node, "class", "PARAMETER")) {
         tarn_error *e = error_new(TARN_INVALID, "a query takes no parameters");
-        return sql_error_at_line(error_hint(e, "write the value itself"), line_of(in, node));
+        return error_at_line(error_hint(e, "write the value itself"), line_of(in, node));
     }
     if (field_is(node, "type", "SHOW_REF") && !json_get(node, "query"))
         return error_hint(error_new(TARN_INVALID, "SHOW is not available"),
@@ -180,7 +180,7 @@ static tarn_error *parse_fault(const char *text, const json *tree) {
     // The parser counts characters, where all else counts bytes.
     glong characters = (glong)g_ascii_strtoll(field(tree, "position"), NULL, 10);
     const char *at = g_utf8_offset_to_pointer(text, CLAMP(characters, 0, g_utf8_strlen(text, -1)));
-    return sql_error_at_line(error, line_at_offset(text, (size_t)(at - text)));
+    return error_at_line(error, line_at_offset(text, (size_t)(at - text)));
 }
 
 static void name_clear(void *self) {

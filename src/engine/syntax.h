@@ -4,6 +4,6 @@
 #include "engine/duck.h"
 #include "engine/sql.h"
 
-// Passes one query that calls nothing which reaches files, settings or the catalog. `*tables` is as
-// for sql_table_names(). Faults are TARN_INVALID.
+// Passes one query that calls nothing which reaches files, settings or the catalog. `*tables` holds
+// a sql_name for each table that it does not define itself. Faults are TARN_INVALID.
 MUST_USE tarn_error *syntax_check(connection *c, const char *text, GArray **tables);

@@ -4,7 +4,6 @@
 #include "query/names.h"
 
 #define LIST_OF_DATASETS "_tarn.datasets"
-#define DATASETS_ADVICE "tarn datasets lists them"
 
 // `t` may be NULL, as may `declared`.
 static tarn_error *describe_table(const char *dataset_id, const table *t, const schema *declared,
@@ -128,7 +127,7 @@ static tarn_error *resolve_dataset(void *context, const sql_name *name, sql_tabl
     const char *const *ids = (const char *const *)c->ids->pdata;
     const char *id = name_find(name, c->scope->project_id, ids);
     if (!id)
-        return name_unknown(name, c->scope->project_id, ids, "dataset", DATASETS_ADVICE);
+        return name_unknown(name, c->scope->project_id, ids, "dataset", "tarn datasets lists them");
     return describe_dataset(c, id, out);
 }
 
@@ -182,26 +181,7 @@ tarn_error *query_open_step(job *j, const char *project_id, const char *text,
                             const query_input *inputs, size_t input_count, sql_query **out) {
     g_autofree const char **names = g_new0(const char *, input_count + 1);
     for (size_t i = 0; i < input_count; i++)
-        names[i] = inputs[i].name ? inputs[i].name : inputs[i].dataset_id;
+        names[i] = inputs[i].name;
     step_scope scope = {.project_id = project_id, .inputs = inputs, .names = names};
     return sql_open(j, text, resolve_input, &scope, out);
-}
-
-tarn_error *query_named_datasets(job *j, const char *project_id, const char *const *dataset_ids,
-                                 const char *text, GPtrArray **out) {
-    g_autoptr(GArray) names = NULL;
-    TRY(sql_table_names(j, text, &names));
-    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < names->len; i++) {
-        const sql_name *name = &g_array_index(names, sql_name, i);
-        const char *id = name_find(name, project_id, dataset_ids);
-        if (!id)
-            return sql_error_at_line(
-                name_unknown(name, project_id, dataset_ids, "dataset", DATASETS_ADVICE),
-                name->line);
-        if (!g_ptr_array_find_with_equal_func(found, id, g_str_equal, NULL))
-            g_ptr_array_add(found, g_strdup(id));
-    }
-    *out = g_steal_pointer(&found);
-    return NULL;
 }

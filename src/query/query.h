@@ -39,8 +39,7 @@ MUST_USE tarn_error *query_open(const query_scope *scope, const char *text, sql_
 
 // One of a step's tables. All is borrowed, and needed only while the query opens.
 typedef struct {
-    // What the SQL calls it. NULL if the SQL names it by its id, in any of the ways above.
-    const char *name;
+    const char *name; // What the SQL calls it.
     const char *dataset_id;
     const table *table;   // Pinned. NULL to bind without rows.
     const schema *schema; // Used where `table` is NULL or stores nothing. NULL if not known.
@@ -50,9 +49,3 @@ typedef struct {
 MUST_USE tarn_error *query_open_step(job *j, const char *project_id, const char *text,
                                      const query_input *inputs, size_t input_count,
                                      sql_query **out);
-
-// The inputs of a step that lists none: those of `dataset_ids` (which ends with NULL) that the SQL
-// names, each once, as strings in the order of first use. Any other name is TARN_INVALID.
-MUST_USE tarn_error *query_named_datasets(job *j, const char *project_id,
-                                          const char *const *dataset_ids, const char *text,
-                                          GPtrArray **out);

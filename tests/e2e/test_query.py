@@ -121,7 +121,9 @@ def test_an_interrupt_stops_running_sql(erp):
     erp.env["TMPDIR"] = str(erp.path)
     with erp.start("query", "select max(hash(range)) from range(1000000000000000)") as process:
         try:
-            while process.poll() is None and not any(erp.path.glob(scratch)):
+            deadline = time.monotonic() + 30
+            while not any(erp.path.glob(scratch)):
+                assert time.monotonic() < deadline
                 time.sleep(0.01)
             process.send_signal(signal.SIGINT)
             _, message = process.communicate(timeout=30)
