@@ -20,7 +20,7 @@ static json *report_to_json(const char *id, bool dry_run, const upkeep_report *r
 static void print_report(const char *id, bool dry_run, const upkeep_report *r) {
     g_autoptr(GString) done = g_string_new(NULL);
     if (r->files_compacted)
-        g_string_append_printf(done, ", %s %s into %s", dry_run ? "would compact" : "compacted",
+        g_string_append_printf(done, ", %s %s as %s", dry_run ? "would rewrite" : "rewrote",
                                words_plural(r->files_compacted, "file").text,
                                words_count(r->files_written).text);
     if (r->versions_expired)

@@ -43,7 +43,7 @@ static const definition *find_obstacle(const invocation *call, const definition 
 
 static void report_skipped(const invocation *call, const definition *target,
                            const definition *obstacle) {
-    g_autofree char *reason = g_strdup_printf("%s, which it follows, failed", obstacle->id);
+    g_autofree char *reason = g_strdup_printf("it depends on %s, which failed", obstacle->id);
     report_line(call, "skipped", target->id, reason);
     if (call->json)
         console_note("warning: %s: skipped: %s", target->id, reason);

@@ -12,11 +12,12 @@ static char *outcome_text(const run_record *r) {
         return g_strdup(r->error->message);
     if (r->status != RUN_SUCCEEDED)
         return NULL;
+    words took = words_duration(r->finished_us - r->started_us);
     if (r->steps)
-        return g_strdup(words_plural(r->steps->len, "step").text);
-    if (!r->result.new_version)
-        return g_strdup("no change");
-    return g_strconcat("version ", words_number(r->result.version).text, NULL);
+        return g_strdup_printf("%s (%s)", words_plural(r->steps->len, "step").text, took.text);
+    return g_strdup_printf("%s%s, %s read (%s)", r->result.new_version ? "version " : "no change",
+                           r->result.new_version ? words_number(r->result.version).text : "",
+                           words_plural(r->result.rows_read, "row").text, took.text);
 }
 
 static void print_table(const GPtrArray *records, guint count) {
@@ -25,8 +26,6 @@ static void print_table(const GPtrArray *records, guint count) {
     grid_add_column(g, "id", GRID_TEXT);
     grid_add_column(g, "status", GRID_WHOLE);
     grid_add_column(g, "started", GRID_WHOLE);
-    grid_add_column(g, "took", GRID_NUMBER);
-    grid_add_column(g, "rows", GRID_NUMBER);
     grid_add_column(g, "outcome", GRID_TEXT);
     for (guint i = 0; i < count; i++) {
         const run_record *r = records->pdata[i];
@@ -35,8 +34,6 @@ static void print_table(const GPtrArray *records, guint count) {
         grid_add_cell(g, r->id);
         grid_add_cell(g, run_status_names[r->status]);
         grid_add_cell(g, words_instant(r->started_us).text);
-        grid_add_cell(g, r->finished_us ? words_duration(r->finished_us - r->started_us).text : "");
-        grid_add_cell(g, words_count(r->result.rows_read).text);
         grid_add_cell(g, outcome);
     }
     grid_finish(g);

@@ -7,6 +7,7 @@ enum {
     GAP = 2,
     NARROWEST_CUT = 12,
     WIDEST_PADDED = 120, // One huge value must not pad every other row to its size.
+    LARGEST_PADDED_SCALE = 4,
     SAMPLE_ROWS = 1000,
     NAMED_HIDDEN_COLUMNS = 8,
 };
@@ -167,15 +168,27 @@ void grid_add_cell(grid *g, const char *text) {
     add_bytes(g, text ? text : "", text ? strlen(text) : 0);
 }
 
+// Money lines up at its point. The nine places of a plain `decimal` would only be noise.
+static void pad_to_scale(GString *text, column_type type) {
+    if (type.kind != TYPE_DECIMAL || type.scale == 0 || type.scale > LARGEST_PADDED_SCALE)
+        return;
+    size_t point = strcspn(text->str, ".");
+    if (point == text->len)
+        g_string_append_c(text, '.');
+    repeat(text, "0", point + 1 + type.scale - text->len);
+}
+
 void grid_add_batch(grid *g, const batch *b) {
     g_autoptr(GString) text = g_string_new(NULL);
     for (size_t row = 0; row < b->count; row++) {
         for (size_t i = 0; i < b->schema->column_count; i++) {
             g_string_truncate(text, 0);
-            if (batch_has(b, i, row))
+            if (batch_has(b, i, row)) {
                 value_write_text(text, b->schema->columns[i].type, batch_get(b, i, row));
-            else
+                pad_to_scale(text, b->schema->columns[i].type);
+            } else {
                 g_string_append(text, "NULL");
+            }
             add_bytes(g, text->str, text->len);
         }
     }

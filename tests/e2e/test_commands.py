@@ -11,8 +11,8 @@ from support.project import ROOT, TARN
 from support.terminal import Terminal, on_terminal
 
 NAMES = [
-    *["init", "check", "help", "run", "write", "query", "rows", "datasets", "describe", "runs", "logs", "rejects"],
-    *["versions", "diff", "restore", "maintain", "verify", "drop"],
+    *("init", "check", "help", "run", "write", "query", "rows", "datasets", "describe"),
+    *("runs", "logs", "rejects", "versions", "diff", "restore", "maintain", "verify", "drop"),
     *(f"checkpoint {action}" for action in ("show", "set", "reset")),
     *(f"blob {action}" for action in ("put", "get", "stat")),
 ]
@@ -197,7 +197,7 @@ def test_history_agrees_with_what_the_runs_reported(starter):
     assert (version["mode"], version["rows"]) == ("snapshot", 3)
     assert version["inputs"] == {"shop.orders": 0}
     assert "shop.orders@0" in starter.tarn("versions", "shop.sales").stdout
-    assert sync["run_id"] in starter.tarn("runs").stdout
+    assert re.search(rf"{sync['run_id']} .* version 0, ", on_terminal(starter, "runs"))
 
 
 def test_describe_gives_the_shape_and_a_location_that_is_a_delta_table(shop):
@@ -221,7 +221,7 @@ def test_run_goes_on_with_what_does_not_depend_on_a_failure(starter):
     }
     assert re.search(r"^error: sync-orders: .*orders.csv:2: column id", result.stderr, re.MULTILINE)
     assert "reporting: skipped" in result.stderr
-    assert re.search(r"skipped +reporting +sync-orders", starter.tarn("run", status=1).stdout)
+    assert re.search(r"skipped +reporting .* sync-orders", starter.tarn("run", status=1).stdout)
 
 
 def test_a_definition_that_the_stored_dataset_cannot_take_is_status_2(shop):
@@ -362,3 +362,12 @@ def test_a_signal_cancels_the_run_and_a_pipe_gets_no_progress(project, number):
     assert (process.returncode, json.loads(out)["status"]) == (1, "cancelled")
     assert re.fullmatch(r"error: pull: .*cancelled\n", err)
     assert_cancelled(project)
+
+
+def test_ctrl_c_cancels_a_write_that_waits_for_its_rows(starter):
+    with Terminal(starter, "write", "shop.orders", "--mode", "append") as terminal:
+        terminal.wait_for("Ctrl-D commits")
+        terminal.type(json.dumps(ORDER) + "\n")
+        terminal.type("\x03")
+        assert "cancelled" in terminal.finish(status=1)
+    assert starter.versions("shop.orders") == []

@@ -38,7 +38,7 @@ def test_what_a_query_writes_reads_back_the_same(project, suffix):
     full = [2**63 - 1, "x", False, 0.1, "-1.000000001", "0001-01-01", "2026-01-01T00:00:00.000001Z"]
     rows = [
         {"id": -1},
-        dict(zip(COLUMNS, [*full, {"a": [1, 'q"', None]}, "AP8="])),
+        dict(zip(COLUMNS, [*full, {"a": [1, 'q"', None]}, "AP8="], strict=True)),
         *({"id": i, "text, or not": text, "tree": text} for i, text in enumerate(TEXTS)),
     ]
     project.write("a", "snapshot", rows)
@@ -98,6 +98,12 @@ def test_a_table_fits_the_terminal_and_is_whole_in_a_pipe(project):
         "(1 row)",
     ]
     assert "long " * 20 in project.tarn("query", sql).stdout
+
+
+def test_a_table_lines_up_money_at_its_point(project):
+    sql = "select unnest([-1, 2.5, 0.25, null])::decimal(9,2) as n, 1.5::decimal(38,9) as m"
+    lines = project.tarn("query", sql).stdout.splitlines()
+    assert lines[2:-1] == ["-1.00  1.5", " 2.50  1.5", " 0.25  1.5", " NULL  1.5"]
 
 
 @pytest.mark.parametrize("form", ["table", "csv", "jsonl"])
