@@ -11,6 +11,7 @@ endif()
 
 option(TARN_WERROR "Fail on the compiler's warnings" ON)
 option(TARN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(TARN_FUZZ "Instrument for libFuzzer, which needs clang and TARN_SANITIZE" OFF)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
@@ -30,6 +31,9 @@ if(TARN_SANITIZE)
     # As shared libraries, only one of the two obeys log_path, which the tests rely on.
     add_link_options(-static-libasan -static-libubsan)
   endif()
+endif()
+if(TARN_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 add_compile_definitions(_GNU_SOURCE TARN_VERSION="${PROJECT_VERSION}")
 

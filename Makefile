@@ -6,6 +6,7 @@ PYTHON ?= /usr/bin/python3
 # Off, so that a newer compiler's new warning does not stop a user. CI turns it on.
 WERROR ?= OFF
 SANITIZE ?= OFF
+FUZZ_SECONDS ?= 600
 
 export PYTHON
 export TARN_BIN = $(abspath $(BUILD))/tarn
@@ -13,7 +14,7 @@ export TARN_BIN = $(abspath $(BUILD))/tarn
 CONFIGURE = scripts/configure.sh $(BUILD) -DTARN_WERROR=$(WERROR) -DTARN_SANITIZE=$(SANITIZE)
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: all demo test sanitize interop lint format bench clean
+.PHONY: all demo test sanitize interop lint format bench fuzz clean
 .NOTPARALLEL:
 
 all:
@@ -51,5 +52,11 @@ bench: all
 	@scripts/packages.sh bench
 	@tools=$$(scripts/conda.sh bench) && "$$tools/bin/python" -m bench $(BENCH)
 
+fuzz:
+	@scripts/packages.sh build test fuzz
+	@CC=clang scripts/configure.sh $(BUILD)-fuzz -DTARN_WERROR=OFF -DTARN_SANITIZE=ON -DTARN_FUZZ=ON
+	@cmake --build $(BUILD)-fuzz --parallel $(JOBS) --target fuzzers
+	@scripts/fuzz.sh $(BUILD)-fuzz $(FUZZ_SECONDS) $(FUZZ)
+
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-fuzz

@@ -32,6 +32,8 @@ lint  clang-format         program clang-format
 lint  clang-tidy           program clang-tidy
 lint  mypy                 module  mypy
 lint  shellcheck           program shellcheck
+fuzz  clang                program clang
+fuzz  libclang-rt-dev      runtime fuzzer
 bench time                 file    /usr/bin/time
 '
 
@@ -40,6 +42,7 @@ is_there() {
     program) command -v "$2" ;;
     header) cc -E -include "$2" - </dev/null ;;
     library) pkg-config --exists "$2" ;;
+    runtime) compgen -G "$(clang -print-resource-dir)/lib/*/libclang_rt.$2*" ;;
     file) test -e "$2" ;;
     module) "${PYTHON:-/usr/bin/python3}" -c \
         "import importlib.util as u; raise SystemExit(not u.find_spec('$2'))" ;;
