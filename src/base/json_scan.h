@@ -66,7 +66,7 @@ static inline bool json_scan_finish(json_scanner *s) {
 // The part of json_scan_string() that follows the first byte which is not plain ASCII.
 bool json_scan_string_rest(json_scanner *s, json_string *out);
 
-static inline bool json_scan_string(json_scanner *s, json_string *out) {
+G_ALWAYS_INLINE static inline bool json_scan_string(json_scanner *s, json_string *out) {
     if (!json_scan_expect(s, '"'))
         return false;
     *out = (json_string){.data = s->at};

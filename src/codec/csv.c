@@ -151,7 +151,7 @@ static void fill_fields(csv_reader *r, size_t count) {
             (field_value){.data = cell->data,
                           .size = cell->size,
                           .kind = cell->flags & CELL_QUOTED ? VALUE_QUOTED_CELL : VALUE_CELL};
-        if (mapping_field(r->row->mapping, link.field)->has_children)
+        if (link.has_children)
             json_row_scan_cell(r->row, link.field, cell->data, cell->size);
     }
 }

@@ -92,6 +92,7 @@ char *mapping_extra_hint(const mapping *m, const char *name);
 // A field that one of a table's columns gives.
 typedef struct {
     size_t field, position;
+    bool has_children; // The field's.
 } table_link;
 
 // Matches the names of a table's columns, without regard to case where they do not match exactly.

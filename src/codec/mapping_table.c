@@ -42,7 +42,8 @@ static size_t find_name(matcher *t, const char *const *names, const char *name, 
 }
 
 static void link_key(matcher *t, const mapped_key *key) {
-    table_link link = {.field = key->field};
+    table_link link = {.field = key->field,
+                       .has_children = mapping_field(t->mapping, key->field)->has_children};
     size_t found = find_name(t, t->names, key->name, &link.position);
     if (found == 0) {
         g_autofree char *folded = g_utf8_casefold(key->name, -1);

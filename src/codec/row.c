@@ -82,19 +82,22 @@ static void set_formatted(mapped_row *row, size_t at, const field_value *v, fiel
                       format == FIELD_FORMAT_EPOCH_SECONDS ? SECOND_US : MILLISECOND_US);
 }
 
-static inline void set_column(mapped_row *row, size_t at, field_binding from) {
+static inline bool takes_json(const column *c) {
+    return c->type.kind == TYPE_JSON || c->type.kind == TYPE_FILE_REF;
+}
+
+static void set_column(mapped_row *row, size_t at, field_binding from) {
     const field_value *v = &row->values[from.field];
     builder *b = row->builder;
     if (v->kind <= VALUE_NULL)
         return;
-    type_kind into = row->mapping->schema->columns[at].type.kind;
     if (from.format != FIELD_FORMAT_NONE) {
         set_formatted(row, at, v, from.format);
     } else if (v->kind <= VALUE_QUOTED_CELL) {
         builder_cell(b, at, v->data, v->size, v->kind == VALUE_QUOTED_CELL);
     } else if (v->kind == VALUE_TYPED) {
         builder_value(b, at, v->typed->type, v->typed->value);
-    } else if (v->kind == VALUE_JSON_OTHER || into == TYPE_JSON || into == TYPE_FILE_REF) {
+    } else if (v->kind == VALUE_JSON_OTHER || takes_json(&row->mapping->schema->columns[at])) {
         builder_json_text(b, at, v->data, v->size);
     } else if (v->kind == VALUE_JSON_STRING) {
         builder_json_string(b, at, v->data + 1, v->size - 2);
@@ -121,8 +124,19 @@ static void set_upsert(mapped_row *row, int64_t place) {
         mapped_row_fault(row, hint, "unknown column %s", shown);
     }
     begin(row, CHANGE_UPSERT, place);
-    for (size_t i = 0; i < m->schema->column_count; i++)
-        set_column(row, i, m->columns[i]);
+    builder *b = row->builder;
+    const field_value *values = row->values;
+    for (size_t i = 0, count = m->schema->column_count; i < count; i++) {
+        const field_value *v = &values[m->columns[i].field];
+        // The commonest values are spared the way through set_column().
+        bool as_it_is = m->columns[i].format == FIELD_FORMAT_NONE;
+        if (as_it_is && v->kind == VALUE_CELL)
+            builder_cell(b, i, v->data, v->size, false);
+        else if (as_it_is && v->kind == VALUE_JSON_STRING && !takes_json(&m->schema->columns[i]))
+            builder_json_string(b, i, v->data + 1, v->size - 2);
+        else
+            set_column(row, i, m->columns[i]);
+    }
 }
 
 static void set_mapped_delete(mapped_row *row, int64_t place) {

@@ -20,11 +20,11 @@ static int *plain_sources(const mapping *m, const GArray *links) {
     return g_steal_pointer(&sources);
 }
 
-static void fill_field(mapped_row *row, size_t field, const typed_value *cell) {
-    row->values[field] = (field_value){.typed = cell, .kind = VALUE_TYPED};
+static void fill_field(mapped_row *row, table_link link, const typed_value *cell) {
+    row->values[link.field] = (field_value){.typed = cell, .kind = VALUE_TYPED};
     bool is_text = cell->type.kind == TYPE_JSON || cell->type.kind == TYPE_STRING;
-    if (is_text && mapping_field(row->mapping, field)->has_children)
-        json_row_scan_cell(row, field, cell->value.bytes.data, cell->value.bytes.size);
+    if (is_text && link.has_children)
+        json_row_scan_cell(row, link.field, cell->value.bytes.data, cell->value.bytes.size);
 }
 
 static tarn_error *put_rows(const batch *b, const GArray *links, int64_t first_place,
@@ -38,7 +38,7 @@ static tarn_error *put_rows(const batch *b, const GArray *links, int64_t first_p
                 continue;
             cells[i] = (typed_value){b->schema->columns[link.position].type,
                                      batch_get(b, link.position, at)};
-            fill_field(row, link.field, &cells[i]);
+            fill_field(row, link, &cells[i]);
         }
         batch_write_json(g_string_truncate(source, 0), b, at);
         TRY(mapped_row_put(row, first_place + (int64_t)at, source->str, source->len));
