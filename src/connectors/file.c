@@ -187,8 +187,7 @@ static tarn_error *find_files(const file_connection *c, const char *pattern, GPt
 static tarn_error *file_read_rows(void *self, const read_request *request, batch_sink *sink) {
     const file_connection *c = self;
     tarn_error *faults = NULL;
-    // The definition has passed with its own mode, which a full read replaces in the sink.
-    g_autoptr(read_plan) plan = read_plan_new(request->read, sink->schema, MODE_MERGE, &faults);
+    g_autoptr(read_plan) plan = read_plan_new(request->read, sink->schema, sink->mode, &faults);
     const char *pattern = options_text(request->read, "path", "", &faults);
     TRY(faults);
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(found_file_free);
@@ -199,7 +198,7 @@ static tarn_error *file_read_rows(void *self, const read_request *request, batch
                           "check the sync's path and the connector's root; to empty the dataset, "
                           "give it a file with no rows");
     }
-    if (sink->mode == MODE_SNAPSHOT && !request->full)
+    if (sink->mode == MODE_SNAPSHOT)
         return read_files(c->context.job, c->context.engine, plan, files, sink);
     return read_each_once(&c->context, plan, files, request->checkpoint, sink);
 }

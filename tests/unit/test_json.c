@@ -133,7 +133,7 @@ static void utf8_is_judged_as_glib_judges_it(G_GNUC_UNUSED void **state) {
         for (size_t tail = 0; tail < 16; tail++) {
             char text[] = {(char)(pair >> 8), (char)pair, (char)tails[tail / 4],
                            (char)tails[tail % 4]};
-            int size = g_utf8_skip[pair >> 8];
+            int size = (uint8_t)g_utf8_skip[pair >> 8];
             bool valid = size <= 4 && g_utf8_validate_len(text, (gsize)size, NULL);
             assert_int_equal(scan_utf8(text, text + 4), valid ? size : UTF8_INVALID);
         }
