@@ -3,6 +3,7 @@
 
 #include "base/job.h"
 #include "base/options.h"
+#include "connectors/source.h"
 #include "engine/engine.h"
 #include "model/checkpoint.h"
 #include "model/sink.h"
@@ -36,6 +37,7 @@ typedef struct {
     // Succeeds only if the read was complete.
     tarn_error *(*read)(void *self, const read_request *request, batch_sink *sink);
     void (*close)(void *self);
+    const source_ops *source; // NULL if the type cannot serve a source.
 } connector_ops;
 
 const connector_ops *connector_find(const char *type); // NULL if there is no such type.

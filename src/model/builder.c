@@ -1,3 +1,6 @@
+#include <math.h>
+
+#include "base/text.h"
 #include "model/builder_state.h"
 #include "model/shortcut.h"
 
@@ -31,6 +34,7 @@ builder *builder_new(job *j, const batch_sink *sink, batch_lane *lane, const val
     b->sink = sink;
     b->lane = lane;
     b->buffer = g_string_new(NULL);
+    b->misfits = g_string_new(NULL);
     b->capacity = rows_per_batch(s);
     int fraction_digits = s->microseconds ? 6 : 3;
     for (size_t i = 0; i < s->column_count; i++) {
@@ -52,6 +56,7 @@ builder *builder_new(job *j, const batch_sink *sink, batch_lane *lane, const val
 static void forget_fault(builder *b) {
     g_clear_pointer(&b->fault, error_free);
     g_clear_pointer(&b->fault_column, g_free);
+    g_string_truncate(b->misfits, 0);
 }
 
 void builder_free(builder *b) {
@@ -61,6 +66,7 @@ void builder_free(builder *b) {
     batch_free(b->batch);
     origin_unref(b->origin);
     g_string_free(b->buffer, TRUE);
+    g_string_free(b->misfits, TRUE);
     g_free(b);
 }
 
@@ -88,7 +94,11 @@ tarn_error *builder_flush(builder *b) {
         job_warn_counted(b->job, c->cut_count,
                          "column %s: digits finer than a microsecond were cut",
                          full->schema->columns[i].name);
-        c->cut_count = 0;
+        job_warn_counted(b->job, b->slots[i].misfit_count,
+                         "column %s: what does not fit its type is null, and its text is in %s",
+                         full->schema->columns[i].name,
+                         full->schema->columns[full->schema->column_count - 1].name);
+        c->cut_count = b->slots[i].misfit_count = 0;
     }
     batch_zero_nulls(full);
     full->origin = origin_ref(b->origin);
@@ -190,10 +200,37 @@ static void store_bytes(builder *b, column_slot *slot, const char *data, size_t 
     mark_present(b, slot);
 }
 
-// Takes the outcome of a conversion.
-static void store(builder *b, column_slot *slot, tarn_error *fault, const value *v) {
-    if (G_UNLIKELY(fault)) {
+// Takes the fault.
+__attribute__((cold)) static void set_aside(builder *b, column_slot *slot, tarn_error *fault,
+                                            const char *text, size_t size) {
+    if (b->sink->is_mirror && slot->in_key)
+        fault = error_hint(fault, "a key cannot be null: in the table's overrides, make the column "
+                                  "a string under types, or name another primary_key");
+    if (!b->sink->is_mirror || slot->in_key) {
         refuse(b, column_name_of(b, slot), fault);
+        return;
+    }
+    error_free(fault);
+    slot->misfit_count++;
+    misfits_add(b->misfits, column_name_of(b, slot), text, size);
+}
+
+// Takes the fault of a conversion from `text`, which is valid UTF-8.
+__attribute__((cold)) static void store_text(builder *b, column_slot *slot, tarn_error *fault,
+                                             const char *text, size_t size) {
+    if (!b->sink->is_mirror || slot->converter.type.kind != TYPE_STRING) {
+        set_aside(b, slot, fault, text, size);
+        return;
+    }
+    error_free(fault);
+    store_bytes(b, slot, text, size);
+}
+
+// Takes the outcome of a conversion from `text`.
+static void store(builder *b, column_slot *slot, tarn_error *fault, const value *v,
+                  const char *text, size_t size) {
+    if (G_UNLIKELY(fault)) {
+        store_text(b, slot, fault, text, size);
         return;
     }
     void *cells = slot->column->cells;
@@ -235,7 +272,7 @@ G_NO_INLINE static void set_cell(builder *b, size_t column_index, const char *te
     trim_spaces(&text, &size);
     value v;
     if (size > 0)
-        store(b, slot, convert_cell(&slot->converter, text, size, &v), &v);
+        store(b, slot, convert_cell(&slot->converter, text, size, &v), &v, text, size);
 }
 
 G_NO_INLINE static void set_json_string(builder *b, size_t column_index, const char *text,
@@ -243,7 +280,7 @@ G_NO_INLINE static void set_json_string(builder *b, size_t column_index, const c
     column_slot *slot = claim(b, column_index);
     value v;
     if (slot)
-        store(b, slot, convert_json_string(&slot->converter, text, size, &v), &v);
+        store(b, slot, convert_json_string(&slot->converter, text, size, &v), &v, text, size);
 }
 
 G_NO_INLINE static void set_json_number(builder *b, size_t column_index, const char *digits,
@@ -251,7 +288,7 @@ G_NO_INLINE static void set_json_number(builder *b, size_t column_index, const c
     column_slot *slot = claim(b, column_index);
     value v;
     if (slot)
-        store(b, slot, convert_json_number(&slot->converter, digits, size, &v), &v);
+        store(b, slot, convert_json_number(&slot->converter, digits, size, &v), &v, digits, size);
 }
 
 // Stores a value of a common spelling. It leaves any other, and every fault, to the setters above.
@@ -314,16 +351,48 @@ void builder_json_text(builder *b, size_t column_index, const char *text, size_t
     if (size > LIMIT_ROW_BYTES)
         refuse_oversized(b);
     else if (slot && !value_is_json_null(TYPE_JSON, (value){.bytes = {text, size}}))
-        store(b, slot, convert_json_text(&slot->converter, text, size, &v), &v);
+        store(b, slot, convert_json_text(&slot->converter, text, size, &v), &v, text, size);
+}
+
+static void store_value(builder *b, column_slot *slot, column_type from, value v) {
+    value converted = v;
+    bool is_kept_float = b->sink->is_mirror && from.kind == TYPE_FLOAT64 &&
+                         slot->converter.type.kind == TYPE_FLOAT64 && !isfinite(v.float64);
+    if (is_kept_float && isnan(v.float64))
+        converted.float64 = NAN; // Its sign and payload would change the row's hash.
+    tarn_error *fault = is_kept_float ? NULL : convert_value(&slot->converter, from, v, &converted);
+    if (G_LIKELY(!fault)) {
+        store(b, slot, NULL, &converted, NULL, 0);
+        return;
+    }
+    g_autoptr(GString) text = g_string_new(NULL);
+    value_write_text(text, from, v);
+    store_text(b, slot, fault, text->str, text->len);
 }
 
 void builder_value(builder *b, size_t column_index, column_type from, value v) {
     column_slot *slot = claim(b, column_index);
-    value converted;
     if (type_is_bytes(from.kind) && v.bytes.size > LIMIT_ROW_BYTES)
         refuse_oversized(b);
     else if (slot && !value_is_json_null(from.kind, v))
-        store(b, slot, convert_value(&slot->converter, from, v, &converted), &converted);
+        store_value(b, slot, from, v);
+}
+
+void builder_misfit(builder *b, size_t column_index, const char *text, size_t size,
+                    const char *why) {
+    column_slot *slot = claim(b, column_index);
+    g_autofree char *shown = text_excerpt(text, size);
+    if (slot)
+        set_aside(b, slot, error_new(TARN_REFUSED, "%s %s", shown, why), text, size);
+}
+
+void builder_unheld(builder *b, size_t column_index, const char *text, size_t size,
+                    const char *why) {
+    if (b->slots[column_index].converter.type.kind == TYPE_STRING &&
+        g_utf8_validate_len(text, size, NULL))
+        builder_json_string(b, column_index, text, size);
+    else
+        builder_misfit(b, column_index, text, size, why);
 }
 
 void builder_epoch(builder *b, size_t column_index, const char *digits, size_t size,
@@ -331,7 +400,8 @@ void builder_epoch(builder *b, size_t column_index, const char *digits, size_t s
     column_slot *slot = claim(b, column_index);
     value v;
     if (slot)
-        store(b, slot, convert_epoch(&slot->converter, digits, size, unit_us, &v), &v);
+        store(b, slot, convert_epoch(&slot->converter, digits, size, unit_us, &v), &v, digits,
+              size);
 }
 
 static void require(builder *b, size_t column_index, const char *hint) {
@@ -404,8 +474,16 @@ G_NO_INLINE static tarn_error *end_refused_row(builder *b, const char *source, s
     return enough_to_fail || full ? builder_flush(b) : NULL;
 }
 
+G_NO_INLINE static void store_misfits(builder *b) {
+    g_string_append_c(b->misfits, '}');
+    store_bytes(b, &b->slots[b->sink->schema->column_count - 1], b->misfits->str, b->misfits->len);
+    g_string_truncate(b->misfits, 0);
+}
+
 tarn_error *builder_end(builder *b, const char *source, size_t size) {
     b->in_row = false;
+    if (G_UNLIKELY(b->misfits->len))
+        store_misfits(b);
     if (G_UNLIKELY(size > LIMIT_ROW_BYTES))
         refuse_oversized(b);
     if (G_UNLIKELY(builder_row_is_refused(b)))

@@ -47,6 +47,20 @@ void builder_value(builder *b, size_t column_index, column_type from, value v);
 void builder_epoch(builder *b, size_t column_index, const char *digits, size_t size,
                    int64_t unit_us);
 
+// In place of a setter, for a value that no type holds, or that belies its column's. `text` is the
+// source's spelling, in any bytes, and `why` follows it in a message: "is not a real date".
+//
+// This refuses the row, except in a mirror. There the cell is null, with a counted warning, and the
+// sink's last column keeps the text; so it goes with every value outside the key that a setter
+// cannot convert. A mirror's float64 also takes NaN and infinities, and its strings the text of a
+// value of any type.
+void builder_misfit(builder *b, size_t column_index, const char *text, size_t size,
+                    const char *why);
+// The same, but a string column takes the text: for a value of another type that has a spelling and
+// no more, such as an infinite date.
+void builder_unheld(builder *b, size_t column_index, const char *text, size_t size,
+                    const char *why);
+
 // Refuses the row for a fault that the reader found. `column_name` and `hint` may be NULL.
 void builder_refuse(builder *b, const char *column_name, const char *hint, const char *format, ...)
     PRINTF(4, 5);

@@ -20,6 +20,7 @@ typedef struct {
     bool required, in_key, in_partition;
     bool has_shortcut[SPELLING_COUNT];
     converter converter;
+    int64_t misfit_count; // Since the last warning.
 } column_slot;
 
 struct builder {
@@ -41,6 +42,7 @@ struct builder {
     size_t row, required_set, row_bytes;
     tarn_error *fault;
     char *fault_column;
+    GString *misfits; // The start of a JSON object, or empty.
 
     column_slot slots[];
 };
@@ -52,6 +54,9 @@ static inline bool value_is_json_null(type_kind kind, value v) {
     trim_spaces(&v.bytes.data, &v.bytes.size);
     return v.bytes.size == 4 && memcmp(v.bytes.data, "null", 4) == 0;
 }
+
+// Appends a member to the object that `misfits` begins. Bytes that are not UTF-8 are spelled \xNN.
+void misfits_add(GString *misfits, const char *name, const char *text, size_t size);
 
 // Makes the checks that need the whole row.
 bool builder_row_is_refused(builder *b);

@@ -24,6 +24,9 @@ typedef struct batch_sink batch_sink;
 struct batch_sink {
     const schema *schema; // Of every batch.
     write_mode mode;
+    // It takes a source's values as they are: see builder_misfit(). Its last column is a nullable
+    // json, which only builders fill.
+    bool is_mirror;
     // The lane belongs to the sink. Not for two threads at once.
     batch_lane *(*open_lane)(batch_sink *self);
 };

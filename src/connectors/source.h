@@ -1,0 +1,161 @@
+// What a connector gives to serve a source, which mirrors every table that a credential can see.
+//
+// A run opens the connector once and calls, from one thread: discover, review for each selected
+// table, begin, read for each table that is due, finish and confirm. `tarn tables` and
+// `tarn check --connect` stop before begin, so nothing up to there may change the server.
+// Names, schema changes, `_deleted`, hashing, sweeps and commits are not the connector's concern.
+#pragma once
+
+#include "base/job.h"
+#include "base/options.h"
+#include "model/sink.h"
+
+typedef struct {
+    const char *name;
+    const char *id;          // One that survives a rename, or NULL to go by the name.
+    column_type type;        // What holds its values without loss.
+    const char *source_type; // As the source calls it, for people. May be NULL.
+    const void *detail;      // The connector's own.
+} source_column;
+
+typedef struct {
+    const char *schema; // NULL in the default schema, or where there are none.
+    const char *name;
+    const char *id; // As a column's.
+    bool is_view;
+    const source_column *columns;
+    size_t column_count;
+    const size_t *key; // Indexes of columns.
+    size_t key_count;
+
+    int64_t estimated_rows; // Negative if not known.
+    bool is_slow;           // A first read is long whatever its size, as from an API.
+    bool can_resume;        // It can be read in chunks: see `chunk_rows`.
+
+    bool has_log;                 // A change log or events tell its changes.
+    const char *cursor;           // A column that is its cursor unless the user names another.
+    const char *suggested_cursor; // One that `tarn tables` only suggests.
+    int64_t lookback_us;          // Unless the user sets it.
+    const char *note;             // Why it is read as it is, or what that cannot see. May be NULL.
+    const char *unreadable;       // If not NULL, why it is left out with a warning.
+    const void *detail;           // The connector's own.
+} source_table;
+
+typedef struct {
+    // Tells this server's data from another's behind the same address. NULL if nothing does.
+    const char *identity;
+    GPtrArray *tables; // Of source_table, in a stable order. Made by the caller.
+} source_catalog;
+
+typedef struct {
+    const char *source_id;
+    const options *definition; // The source's own, for the keys that `source_ops` lists.
+} source_request;
+
+typedef enum {
+    READ_COMPLETE,
+    READ_CURSOR,
+    READ_LOG,
+} read_method;
+
+// How one table is mirrored. It lasts until the connector is closed.
+typedef struct {
+    const source_table *table;
+    const char *name; // Its dataset's, without the prefix.
+    // Those that are selected: columns[i] fills column i of every sink for this table.
+    const source_column *const *columns;
+    size_t column_count;
+    // Of those sinks: the columns under their datasets' names, in the types that the user asked
+    // for, with the key if there is one. Then comes a last one, which the builder fills.
+    const schema *schema;
+    bool has_own_key;            // The key is the table's, in the table's types.
+    const source_column *cursor; // May be NULL, and need not be selected.
+    int64_t lookback_us;
+    const char *where; // The user's condition, in the source's language. May be NULL.
+
+    read_method follows; // How changes are found once the table is armed.
+    const char *note;    // At first the table's.
+
+    // The rest is set before `begin`.
+    bool is_due;        // False if this run leaves it out. It still needs its position.
+    read_method method; // Of this run's first read of it.
+    // Where its changes are followed from, or NULL. Kept up to date as reads are committed, so it
+    // is borrowed only until the table's next read has ended.
+    const json *position;
+    bool has_succeeded; // In this run.
+} table_plan;
+
+typedef enum {
+    SAW_PART,   // Changes, a chunk, or a table whose rows may be hidden. Nothing counts as gone.
+    SAW_ALL,    // Every row that there is, so any other is deleted.
+    SAW_LISTED, // All that the source lists. Any other is deleted unless `fetch` finds it.
+} read_coverage;
+
+// The log of a table may leave cells out. Its sink then has this nullable json column between the
+// selected ones and the last. In an upsert, {"kept": [NAME...]} names the sink's columns that keep
+// the value which the row had, and "moved": true says that this row is the one whose key the change
+// just before it deleted.
+#define PATCH_COLUMN "$patch"
+
+// One read of a table, which is one commit.
+typedef struct {
+    const table_plan *plan;
+    read_method method;
+    // For a cursor or a log, where to go on. A complete read gets it too, if there is one.
+    const json *position;
+    // If not 0, a complete read stops after about so many rows, in an order that lets it go on.
+    int64_t chunk_rows;
+    const json *resume; // What the chunk before this one left in `next_chunk`, or NULL.
+
+    // The connector sets these, and the caller frees them, also after a failure.
+    read_coverage coverage;
+    // NULL keeps the old one. A complete read of a table that follows a cursor or a log takes it
+    // before its first row. Only that of the first chunk counts; after the last chunk, the changes
+    // since then are read in the same run.
+    json *next_position;
+    json *next_chunk; // NULL after the last.
+} table_read_request;
+
+// All the tables of one run.
+typedef struct source_session source_session;
+struct source_session {
+    const source_request *request;
+    table_plan *const *plans; // Every selected table, due or not.
+    size_t plan_count;
+    bool full;    // Positions were set aside. The memory was not.
+    bool dry_run; // Nothing is stored and nothing confirmed: leave the server as it is.
+    // An object that the connector may change, and that the lake keeps from run to run. It must
+    // hold no secret. It is empty again if `full` has bound the source to another identity.
+    json *memory;
+    // Makes the memory durable now, for what must be on record before the server is changed.
+    tarn_error *(*save_memory)(source_session *self);
+};
+
+// `self` is what the connector's `open` gave. All but `discover` and `read` may be NULL.
+typedef struct {
+    const char *const *keys; // Those of a source's definition that only this type takes.
+    void (*check)(const options *definition, tarn_error **faults);
+    bool takes_cursor, takes_where; // Whether a table's overrides may set them.
+    bool sends_patches;             // Reads of its log need PATCH_COLUMN.
+
+    // All that it hands back lives in `memory`, which outlives the connector.
+    tarn_error *(*discover)(void *self, const source_request *request, arena *memory,
+                            source_catalog *out);
+    // May change `follows` and `note`, where the log cannot serve what the user has asked for.
+    void (*review)(void *self, table_plan *plan);
+    // May change a plan's `method` to READ_COMPLETE. The session lasts until the connector closes.
+    tarn_error *(*begin)(void *self, source_session *session);
+    // Fills a sink in merge mode, through builders. After a transient fault it is called again for
+    // the same rows. TARN_CURSOR_GAP says why a cursor or log will not do (a gap, a truncation);
+    // what was read is dropped, and the table is read completely at once.
+    tarn_error *(*read)(void *self, table_read_request *request, batch_sink *sink);
+    // Upserts those rows that exist. `keys` has just the columns of the plan's key, in its order.
+    // It may be called many times with one sink, whose lanes it leaves to the caller: `lane` is
+    // open, and stays so.
+    tarn_error *(*fetch)(void *self, const table_plan *plan, const batch *keys,
+                         const batch_sink *sink, batch_lane *lane);
+    // After the last table, also if some failed. The memory is stored next.
+    tarn_error *(*finish)(void *self, source_session *session);
+    // Once it is stored: the server may now forget what the memory says that no table needs.
+    tarn_error *(*confirm)(void *self, const source_session *session);
+} source_ops;
