@@ -44,7 +44,7 @@ static tarn_error *make_room(window *w) {
     if (w->at != w->buffer)
         memmove(w->buffer, w->at, held);
     if (held == w->capacity) {
-        w->capacity = MIN(2 * held, LIMIT_ROW_BYTES + LINE_END_ROOM);
+        w->capacity = 2 * held < LIMIT_ROW_BYTES ? 2 * held : LIMIT_ROW_BYTES + LINE_END_ROOM;
         w->buffer = g_realloc(w->buffer, w->capacity);
     }
     w->at = w->buffer;
