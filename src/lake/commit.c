@@ -201,19 +201,32 @@ static tarn_error *is_still_head(const delta_log *log, const table *base, bool *
     return NULL;
 }
 
-// Clean-up frees the numbers of old entries. A writer that slept through it can put one of those,
-// where no reader looks.
+// After a drop the number may be that of a new dataset's entry.
+static tarn_error *withdraw_entry(const delta_log *log, int64_t number, int64_t state_id) {
+    g_autoptr(json) entry = NULL;
+    TRY(delta_read_entry(log, number, &entry));
+    return entry_state_id(entry) == state_id ? delta_remove_entry(log, number) : NULL;
+}
+
+// Clean-up and drops free the numbers of entries, and a writer that slept through either can put
+// one of those. After clean-up it lies where no reader looks; after a drop its files are gone.
 static tarn_error *confirm_entry(const commit_request *request, const delta_log *log,
-                                 int64_t number, bool *won) {
+                                 int64_t number, int64_t state_id, bool *won) {
+    // Asked first: upkeep too removes the state, but only once a later entry is there.
+    g_autofree char *name = state_file_name(state_id);
+    g_autofree char *key = g_strconcat(log->folder, "/", name, NULL);
+    g_autoptr(store_object) state = NULL;
+    TRY(log->store->ops->stat(log->store, key, &state));
     int64_t head = -1;
     g_autoptr(json) entry = NULL;
     TRY(delta_read_head(log, &head, &entry));
-    if (head == number)
-        return NULL;
-    g_autoptr(table) t = NULL;
-    TRY(table_open(request->lake, request->dataset_id, &t));
-    TRY(table_has_run(t, &request->producer, won));
-    return *won ? NULL : delta_remove_entry(log, number);
+    *won = head == number && state;
+    if (head != number) {
+        g_autoptr(table) t = NULL;
+        TRY(table_open(request->lake, request->dataset_id, &t));
+        TRY(table_has_run(t, &request->producer, won));
+    }
+    return *won ? NULL : withdraw_entry(log, number, state_id);
 }
 
 static tarn_error *publish(const commit_request *request, draft *d, bool holds_lock, bool *won) {
@@ -233,7 +246,7 @@ static tarn_error *publish(const commit_request *request, draft *d, bool holds_l
         // From here on a failure may have committed, so the files stay.
         TRY(delta_write_entry(&log, number, entry, won));
         if (*won)
-            TRY(confirm_entry(request, &log, number, won));
+            TRY(confirm_entry(request, &log, number, state_id, won));
     }
     if (e || !*won)
         outbox_recall(d->outbox);

@@ -1,0 +1,117 @@
+#include "support/troubled_lake.h"
+
+#include <unistd.h>
+
+#include "base/file.h"
+
+typedef struct {
+    store base;
+    lake *calm;
+    trouble plan;
+    int calls; // That counted.
+} troubled_store;
+
+static tarn_error *fault(void) {
+    return error_new(TARN_TRANSIENT, "the store is troubled");
+}
+
+static tarn_error *before_call(troubled_store *s, const char *put_key, bool writes) {
+    if (s->plan.kind == TROUBLE_LANDING && !writes)
+        return NULL;
+    if (s->plan.only_put_of && !(put_key && g_str_has_suffix(put_key, s->plan.only_put_of)))
+        return NULL;
+    bool is_due = ++s->calls == s->plan.at;
+    if (is_due && s->plan.kind == TROUBLE_PAUSE)
+        s->plan.meanwhile(s->calm, s->plan.context);
+    bool fails = s->plan.kind == TROUBLE_LASTING ? s->calls >= s->plan.at
+                                                 : is_due && s->plan.kind == TROUBLE_PASSING;
+    return fails ? fault() : NULL;
+}
+
+#define PASS_ON(put_key, writes, call, ...)                                                        \
+    troubled_store *s = (troubled_store *)self;                                                    \
+    int earlier = s->calls;                                                                        \
+    TRY(before_call(s, put_key, writes));                                                          \
+    TRY(s->calm->store->ops->call(s->calm->store, __VA_ARGS__));                                   \
+    return s->plan.kind == TROUBLE_LANDING && s->calls == s->plan.at && s->calls > earlier         \
+               ? fault()                                                                           \
+               : NULL
+
+static tarn_error *troubled_get(store *self, const char *key, GBytes **out) {
+    PASS_ON(NULL, false, get, key, out);
+}
+
+static tarn_error *troubled_stat(store *self, const char *key, store_object **out) {
+    PASS_ON(NULL, false, stat, key, out);
+}
+
+static tarn_error *troubled_list(store *self, const char *folder, bool deep, GPtrArray **out) {
+    PASS_ON(NULL, false, list, folder, deep, out);
+}
+
+static tarn_error *troubled_fetch(store *self, const char *key, char **path) {
+    PASS_ON(NULL, false, fetch, key, path);
+}
+
+static tarn_error *troubled_put(store *self, const char *key, GBytes *bytes, bool *created) {
+    PASS_ON(key, true, put_if_absent, key, bytes, created);
+}
+
+static tarn_error *troubled_replace(store *self, const char *key, GBytes *bytes) {
+    PASS_ON(key, true, replace, key, bytes);
+}
+
+static tarn_error *troubled_upload(store *self, const store_upload *files, size_t count) {
+    PASS_ON(NULL, true, upload, files, count);
+}
+
+static tarn_error *troubled_remove(store *self, const char *key) {
+    PASS_ON(NULL, true, remove, key);
+}
+
+static const store_ops troubled_ops = {.get = troubled_get,
+                                       .stat = troubled_stat,
+                                       .list = troubled_list,
+                                       .fetch = troubled_fetch,
+                                       .put_if_absent = troubled_put,
+                                       .replace = troubled_replace,
+                                       .upload = troubled_upload,
+                                       .remove = troubled_remove};
+
+// Objects never change, so links serve as copies.
+static void copy_objects(store *from, const char *to) {
+    g_autoptr(GPtrArray) objects = NULL;
+    assert_ok(from->ops->list(from, "", true, &objects));
+    for (guint i = 0; i < objects->len; i++) {
+        const char *key = ((store_object *)objects->pdata[i])->key;
+        g_autofree char *source = g_build_filename(from->location, key, NULL);
+        g_autofree char *target = g_build_filename(to, key, NULL);
+        g_autofree char *folder = g_path_get_dirname(target);
+        assert_int_equal(g_mkdir_with_parents(folder, 0777), 0);
+        assert_int_equal(link(source, target), 0);
+    }
+}
+
+troubled_lake troubled_lake_open(lake *original, trouble plan) {
+    g_autofree char *location = g_strconcat(original->store->location, "-copy", NULL);
+    copy_objects(original->store, location);
+    troubled_lake t = {g_memdup2(original, sizeof(lake)), g_memdup2(original, sizeof(lake))};
+    assert_ok(store_open(location, &t.calm->store));
+    troubled_store *s = g_new(troubled_store, 1);
+    *s = (troubled_store){{&troubled_ops, t.calm->store->location}, t.calm, plan, 0};
+    t.troubled->store = &s->base;
+    return t;
+}
+
+bool troubled_lake_was_hit(const troubled_lake *t) {
+    const troubled_store *s = (const troubled_store *)t->troubled->store;
+    return s->calls >= s->plan.at;
+}
+
+void troubled_lake_clear(troubled_lake *t) {
+    assert_ok(file_remove_tree(t->calm->store->location));
+    store_close(t->calm->store);
+    g_free(t->troubled->store);
+    g_free(t->troubled);
+    g_free(t->calm);
+}

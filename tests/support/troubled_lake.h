@@ -1,0 +1,30 @@
+// A copy of a lake whose store meets trouble at one chosen call.
+#pragma once
+
+#include "support/rig.h"
+
+typedef enum {
+    TROUBLE_PASSING, // That call fails.
+    TROUBLE_LASTING, // That call fails, and all after it.
+    TROUBLE_LANDING, // That call is made, and reports failure. Only writes count.
+    TROUBLE_PAUSE,   // Before that call, `meanwhile` runs.
+} trouble_kind;
+
+typedef struct {
+    trouble_kind kind;
+    int at;                  // Calls count from 1.
+    const char *only_put_of; // If set, only puts of keys that end in this count.
+    void (*meanwhile)(lake *, void *context);
+    void *context;
+} trouble;
+
+typedef struct {
+    lake *troubled;
+    lake *calm; // The same folder.
+} troubled_lake;
+
+// Copies `original`, and borrows its job and engine. With one thread the calls keep their order.
+troubled_lake troubled_lake_open(lake *original, trouble plan);
+bool troubled_lake_was_hit(const troubled_lake *t);
+void troubled_lake_clear(troubled_lake *t); // Removes the copy.
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(troubled_lake, troubled_lake_clear)
