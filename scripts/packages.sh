@@ -19,6 +19,7 @@ build libxxhash-dev        library libxxhash
 build libzstd-dev          library libzstd
 build zlib1g-dev           library zlib
 build libssl-dev           library libcrypto
+build libcurl4-openssl-dev library libcurl
 build tzdata               file    /usr/share/zoneinfo/Europe/Paris
 npm   npm                  program npm
 test  libcmocka-dev        library cmocka

@@ -18,6 +18,8 @@ const command_section command_sections[] = {
     {0},
 };
 
+const command *const hidden_commands[] = {NULL};
+
 const flag common_flags[] = {
     {"-C", "DIR", "Work in the project DIR, as if started there"},
     {"--json", NULL, "Print one JSON object a line"},
@@ -37,6 +39,10 @@ GPtrArray *commands_named(const char *name) {
             if (!name || has_name(*c, name))
                 g_ptr_array_add(found, (void *)*c);
         }
+    }
+    for (const command *const *c = hidden_commands; name && *c; c++) {
+        if (g_str_equal((*c)->name, name))
+            g_ptr_array_add(found, (void *)*c);
     }
     return found;
 }

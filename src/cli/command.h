@@ -46,6 +46,8 @@ typedef struct {
 } command_section;
 
 extern const command_section command_sections[]; // Ends with a NULL title.
+// Those by which Tarn starts its own child processes. No help lists them. Ends with NULL.
+extern const command *const hidden_commands[];
 extern const flag common_flags[];
 
 // The commands of that name or family, in the table's order. All of them for NULL.

@@ -5,7 +5,7 @@
 #include "codec/decode.h"
 #include "connectors/file.h"
 #include "lake/history.h"
-#include "run/journal.h"
+#include "run/plan.h"
 #include "run/step.h"
 #include "run/sync.h"
 
@@ -13,18 +13,8 @@ enum {
     WRITE_RETRIES = 2
 };
 
-typedef tarn_error *(*run_body)(const runner *r, journal *log, const void *subject,
-                                run_record *record);
-
-typedef struct {
-    const char *kind, *id;
-    const char *dataset_id; // May be NULL.
-    run_body body;
-    const void *subject;
-} run_plan;
-
-static tarn_error *perform(workspace *w, const run_plan *plan, const run_options *asked,
-                           run_record **out) {
+tarn_error *run_perform(workspace *w, const run_plan *plan, const run_options *asked,
+                        run_record **out) {
     g_autoptr(job) j = workspace_new_job(w);
     g_autoptr(lake) l = NULL;
     TRY(workspace_open_lake(w, j, &l));
@@ -134,7 +124,7 @@ tarn_error *run_definition(workspace *w, const char *id, const run_options *aske
         TRY(plan_pipeline((const pipeline_def *)d, asked, &plan));
     else
         TRY(plan_writer(d, asked, &plan));
-    return perform(w, &plan, asked, out);
+    return run_perform(w, &plan, asked, out);
 }
 
 typedef struct {
@@ -176,7 +166,7 @@ tarn_error *run_write(workspace *w, const char *dataset_id, const char *path, wr
     const char *id = request.into->def.id;
     run_plan plan = {
         .kind = "write", .id = id, .dataset_id = id, .body = write_body, .subject = &request};
-    return perform(w, &plan, asked, out);
+    return run_perform(w, &plan, asked, out);
 }
 
 static tarn_error *restore_body(const runner *r, G_GNUC_UNUSED journal *log, const void *version,
@@ -196,5 +186,5 @@ tarn_error *run_restore(workspace *w, const char *dataset_id, int64_t version, r
                      .dataset_id = dataset_id,
                      .body = restore_body,
                      .subject = &version};
-    return perform(w, &plan, NULL, out);
+    return run_perform(w, &plan, NULL, out);
 }

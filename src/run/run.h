@@ -6,6 +6,7 @@
 #pragma once
 
 #include "run/workspace.h"
+#include "state/queue.h"
 
 // Zeroed, or NULL, for an ordinary run.
 typedef struct {
@@ -14,6 +15,11 @@ typedef struct {
     bool expects_version;     // Not for a pipeline.
     int64_t expected_version; // May be NO_VERSION.
     const char *trigger;      // "manual" if NULL.
+    // Only events asked for it, so an append step is skipped if its inputs have not changed.
+    bool by_event;
+    // A worker's, whose run this is to be. Without one, it waits until no other run of the
+    // definition is at work.
+    const claim *claim;
 } run_options;
 
 // Runs the sync, the pipeline or else the step that has this id.

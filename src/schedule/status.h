@@ -1,0 +1,25 @@
+// How each sync, source and pipeline is doing.
+#pragma once
+
+#include "project/project.h"
+#include "state/state.h"
+
+// Instants are 0 where there is none.
+typedef struct {
+    const definition *definition; // Borrowed from the project.
+    run_record *last_run;         // The newest that has ended, or NULL.
+    bool running, queued;
+    bool paused;
+    bool failed; // Its last run did.
+    bool stale;
+    int64_t succeeded_us;
+    int64_t next_tick_us;
+} definition_status;
+
+void definition_status_free(definition_status *status); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(definition_status, definition_status_free)
+
+MUST_USE tarn_error *status_read(state_db *s, const definition *d, definition_status **out);
+// An array of definition_status, for all of them.
+MUST_USE tarn_error *status_read_all(state_db *s, const project *p, GPtrArray **out);
+json *status_to_json(const definition_status *status);

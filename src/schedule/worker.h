@@ -1,0 +1,20 @@
+// Takes runs from the queue, and has each done by a child process that dies with this one.
+#pragma once
+
+#include "schedule/host.h"
+#include "schedule/work.h"
+
+// The hidden command that the child is started with. It calls worker_serve_child().
+#define WORKER_CHILD_COMMAND "do-queued-run"
+
+typedef struct {
+    bool takes[WORKER_KINDS];
+    int concurrency; // Runs at once, for each kind.
+    int64_t lease_us;
+} worker_settings;
+
+// Returns once the host is stopping, and its unfinished runs are back in the queue.
+void worker_run(host *h, const worker_settings *settings);
+
+// Does the run that a worker describes on standard input, with the worker's own definitions.
+MUST_USE tarn_error *worker_serve_child(const workspace_settings *settings);

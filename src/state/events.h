@@ -1,0 +1,48 @@
+// What has happened and the scheduler has not yet acted on.
+//
+// A run's events are stored with its end. An event that is raised again before it is delivered
+// takes the place of the earlier one, so they do not pile up while no scheduler runs.
+#pragma once
+
+#include "state/queue.h"
+
+typedef enum {
+    EVENT_UPDATED, // Of the kind "dataset". The others are of a run's kind.
+    EVENT_SUCCEEDED,
+    EVENT_FAILED,
+    EVENT_REJECTED, // A run quarantined rows.
+    EVENT_ACCEPTED, // A run read rows, and quarantined none.
+    EVENT_SCHEMA_CHANGED,
+} event_type;
+
+typedef struct {
+    event_type type;
+    const char *kind, *id;
+    const char *run_id; // May be NULL.
+    const char *detail; // Words for an alert. May be NULL.
+    // The ids of the definitions that have already run for it, each between spaces. May be NULL.
+    const char *served;
+} event;
+
+MUST_USE tarn_error *events_raise(state_db *s, const event *e);
+
+// The version of a dataset that was last announced, or NO_VERSION.
+MUST_USE tarn_error *events_announced(state_db *s, const char *dataset_id, int64_t *version);
+// Announces the version that the lake had after `announced` was read, unless another announcement
+// has come between. This makes up for a writer that died right after its commit.
+MUST_USE tarn_error *events_announce(state_db *s, const char *dataset_id, int64_t announced,
+                                     int64_t version);
+
+// The transaction in which events are delivered: what is done through it happens exactly once.
+typedef struct delivery delivery;
+
+// Hands over all events, oldest first, and removes them. The handler must not use `s`.
+typedef tarn_error *(*event_handler)(void *context, delivery *to, const event *e);
+MUST_USE tarn_error *events_deliver(state_db *s, event_handler handler, void *context);
+// As queue_add(), but for what is paused the request is kept until it is resumed.
+MUST_USE tarn_error *delivery_queue(delivery *to, const queue_request *request);
+
+// Notes that `r` has done for its definition what the events before its start ask for.
+MUST_USE tarn_error *events_mark_served(state_db *s, const run_record *r);
+// Removes those that were raised before that instant and never delivered.
+MUST_USE tarn_error *events_prune(state_db *s, int64_t before_us);

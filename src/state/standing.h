@@ -1,0 +1,27 @@
+// What is remembered of a definition apart from its runs: its ticks, its last success, a pause.
+#pragma once
+
+#include "state/queue.h"
+
+// Instants are 0 where there is none.
+typedef struct {
+    int64_t first_seen_us; // By a scheduler, or else by its first run.
+    int64_t succeeded_us;
+    int64_t ticked_us; // Every tick up to here has been fired.
+    bool paused;
+} standing;
+
+MUST_USE tarn_error *standing_read(state_db *s, const char *kind, const char *id, standing *out);
+
+// A scheduler begins to watch the work. `timetable` stands for its ticks: if that has changed, they
+// count from `now_us`. With `runs_when_new`, work that has never been seen is queued.
+MUST_USE tarn_error *standing_watch(state_db *s, const queue_request *work, const char *timetable,
+                                    bool runs_when_new, int64_t now_us, standing *out);
+// Queues the work for the tick at `due_us` and any others up to `now_us`, unless another scheduler
+// has done so.
+MUST_USE tarn_error *standing_tick(state_db *s, const queue_request *work, int64_t due_us,
+                                   int64_t now_us, standing *out);
+
+// While it is paused, ticks and events queue nothing. If any came, resuming queues one run.
+MUST_USE tarn_error *standing_pause(state_db *s, const char *kind, const char *id);
+MUST_USE tarn_error *standing_resume(state_db *s, const queue_request *work, bool *queued);
