@@ -52,9 +52,14 @@ static size_t terminal_width(int fd) {
     return ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : USUAL_WIDTH;
 }
 
+static bool can_redraw(void) {
+    return console_is_watched() && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+// Also erases the "^C" that the terminal has echoed.
 static void clear_progress(void) {
     static const char erase_line[] = "\r\033[K";
-    if (progress_shown)
+    if (progress_shown || (interrupted && can_redraw()))
         write_all(STDERR_FILENO, erase_line, strlen(erase_line));
     progress_shown = false;
 }
@@ -184,7 +189,7 @@ bool console_is_watched(void) {
 }
 
 void console_progress(const char *format, ...) {
-    if (!console_is_watched() || g_strcmp0(g_getenv("TERM"), "dumb") == 0)
+    if (!can_redraw())
         return;
     va_list arguments;
     va_start(arguments, format);

@@ -40,7 +40,7 @@ static tarn_error *key_of(const char *digest, char **key) {
 static tarn_error *read_piece(const job *j, stream from, char *piece, size_t *size) {
     for (;;) {
         TRY(job_check(j));
-        if (poll(&(struct pollfd){.fd = from.fd, .events = POLLIN}, 1, JOB_POLL_MS) == 0)
+        if (poll(&(struct pollfd){.fd = from.fd, .events = POLLIN}, 1, JOB_POLL_MS) <= 0)
             continue;
         ssize_t n = read(from.fd, piece, PIECE_BYTES);
         *size = MAX(n, 0);

@@ -1,9 +1,12 @@
 """`tarn blob`, and rows that refer to blobs."""
 
+import fcntl
 import hashlib
 import json
 import random
 import subprocess
+import termios
+import time
 
 import pytest
 
@@ -112,6 +115,8 @@ def test_put_can_be_interrupted_while_it_waits_for_input(project):
     with project.start("blob", "put", stdin=subprocess.PIPE) as process:
         process.stdin.write("x" * 1_000_000)  # More than a pipe holds, so it has begun to read.
         process.stdin.flush()
+        while fcntl.ioctl(process.stdin, termios.FIONREAD, bytes(4)) != bytes(4):
+            time.sleep(0.01)
         process.terminate()
         assert process.wait(20) == 1
     assert stored(project) == []

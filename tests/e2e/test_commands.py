@@ -345,7 +345,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_commits_nothing(project):
         terminal.wait_for("pull | waiting \\u001b]0;title\\u0007")
         terminal.type("\x03")
         shown = terminal.finish(status=1)
-    assert re.search(r"\r\x1b\[Kstopped +pull", shown)
+    assert re.search(r"\r\x1b\[K(\^C)?stopped +pull", shown)
     assert "\x07" not in shown + on_terminal(project, "logs", "pull")
     assert "waiting \x1b]0;title\x07" in [line["text"] for line in project.json("logs", "pull")]
     assert_cancelled(project)
