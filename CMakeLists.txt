@@ -20,6 +20,10 @@ find_path(DUCKDB_INCLUDE_DIR duckdb.h HINTS ${DUCKDB_ROOT} PATH_SUFFIXES include
 find_library(DUCKDB_LIBRARY duckdb HINTS ${DUCKDB_ROOT} PATH_SUFFIXES lib REQUIRED)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes)
+if(CMAKE_C_COMPILER_ID STREQUAL Clang AND CMAKE_C_COMPILER_VERSION VERSION_LESS 15)
+  # It takes a variable that is there for its cleanup for an unused one.
+  add_compile_options(-Wno-unused-variable)
+endif()
 if(TARN_WERROR)
   add_compile_options(-Werror)
 endif()

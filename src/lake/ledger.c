@@ -154,7 +154,7 @@ tarn_error *ledger_part_close(ledger_part *p) {
     size_t held = 0;
     for (size_t i = 0; i < BUCKETS; i++)
         held += p->buckets[i].capacity;
-    if ((p->ledger->resident_bytes += held) <= RESIDENT_BYTES)
+    if (atomic_fetch_add(&p->ledger->resident_bytes, held) + held <= RESIDENT_BYTES)
         return NULL;
     for (size_t i = 0; i < BUCKETS; i++)
         TRY(release(p->ledger, &p->buckets[i]));
