@@ -1,4 +1,4 @@
-"""Three independent Delta readers behind one signature, and Python's values as Tarn takes them.
+"""Three independent Delta readers behind one check, and Python's values as Tarn takes them.
 
 A filter is (column, comparison, value), or (column, "is", None).
 """
@@ -27,17 +27,24 @@ def expression(field, comparison, value):
     return field.is_null() if value is None else COMPARISONS[comparison](field, value)
 
 
-def by_arrow(path, version, where):
+def open_arrow(path, version):
     dataset = DeltaTable(path, version=version).to_pyarrow_dataset()
-    condition = expression(pc.field(where[0]), *where[1:]) if where else None
-    return dataset.to_table(filter=condition).to_pylist()
+
+    def read(where):
+        condition = expression(pc.field(where[0]), *where[1:]) if where else None
+        return dataset.to_table(filter=condition)
+
+    return read
 
 
-def by_polars(path, version, where):
-    frame = pl.scan_delta(str(path), version=version)
-    if where:
-        frame = frame.filter(expression(pl.col(where[0]), *where[1:]))
-    return frame.collect().to_arrow().to_pylist()
+def open_polars(path, version):
+    scan = pl.scan_delta(DeltaTable(path, version=version))
+
+    def read(where):
+        frame = scan.filter(expression(pl.col(where[0]), *where[1:])) if where else scan
+        return frame.collect().to_arrow()
+
+    return read
 
 
 def literal(value):
@@ -54,12 +61,14 @@ def literal(value):
     return repr(value)
 
 
-def by_query(path, version, where):
-    sql = "select * from t"
-    if where:
-        sql += f' where "{where[0]}" {where[1]} {literal(where[2])}'
+def open_query(path, version):
     query = QueryBuilder().register("t", DeltaTable(path, version=version))
-    return pa.table(query.execute(sql).read_all()).to_pylist()
+
+    def read(where):
+        condition = f'where "{where[0]}" {where[1]} {literal(where[2])}' if where else ""
+        return pa.table(query.execute(f"select * from t {condition}").read_all())
+
+    return read
 
 
 def matches(row, where):
@@ -73,21 +82,25 @@ def by_id(rows):
     return sorted(rows, key=lambda row: row["id"])
 
 
-def assert_read(path, rows, *, where=None, version=None):
-    """Every reader finds exactly those of `rows` that pass the filter."""
-    expected = by_id(row for row in rows if not where or matches(row, where))
-    for reader in (by_arrow, by_query, by_polars):
-        assert by_id(reader(path, version, where)) == expected, (reader.__name__, where)
+def assert_read(path, rows, *filters, version=None, readers=(open_arrow, open_query, open_polars)):
+    """Every reader finds exactly `rows`, and under each filter those that pass it."""
+    for open_reader in readers:
+        read = open_reader(path, version)
+        for where in (None, *filters):
+            expected = by_id(row for row in rows if not where or matches(row, where))
+            assert by_id(read(where).to_pylist()) == expected, (open_reader.__name__, where)
+
+
+def filters_on(rows, columns, comparisons=("=", "<", ">=")):
+    """Each value of these columns as a bound, since that is where statistics fail."""
+    for column in columns:
+        yield column, "is", None
+        for value in sorted({row[column] for row in rows} - {None}):
+            yield from ((column, comparison, value) for comparison in comparisons)
 
 
 def assert_read_with_filters(path, rows, columns, *, version=None):
-    """Also with each value of these columns as a bound, since that is where statistics fail."""
-    assert_read(path, rows, version=version)
-    for column in columns:
-        assert_read(path, rows, where=(column, "is", None), version=version)
-        for value in {row[column] for row in rows} - {None}:
-            for comparison in ("=", "<", ">="):
-                assert_read(path, rows, where=(column, comparison, value), version=version)
+    assert_read(path, rows, *filters_on(rows, columns), version=version)
 
 
 def spelled(value):

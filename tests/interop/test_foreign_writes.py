@@ -6,7 +6,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
-from readers import assert_read, by_id, define, write
+from readers import assert_read, by_id, define, open_arrow, open_polars, open_query, write
 
 COLUMNS = {"id": "int64", "zone": "string?", "amount": "decimal", "at": "timestamp"}
 ZONES = ["a/b", "50%", "x y=z", None]
@@ -27,8 +27,11 @@ def fill(project, count=12, **settings):
 
 
 def assert_everyone_reads(project, table, rows):
-    assert_read(table, rows)
-    assert_read(table, rows, where=("id", ">=", 5))
+    # polars takes partition values from folders' names, and fails if only some files have them.
+    # deltalake makes such folders, and Tarn does not.
+    layouts = {"/zone=" in uri for uri in DeltaTable(table).file_uris()}
+    readers = [open_arrow, open_query] + ([open_polars] if len(layouts) == 1 else [])
+    assert_read(table, rows, ("id", ">=", 5), readers=readers)
     read = [
         {**found, "amount": Decimal(found["amount"]), "at": datetime.fromisoformat(found["at"])}
         for found in project.rows("t")
@@ -47,6 +50,7 @@ def assert_tarn_writes_on(project, table, rows):
     rows = [row(1, "7"), row(20), *rows[2:]]
     assert_everyone_reads(project, table, rows)
     project.tarn("maintain")
+    assert_read(table, rows)
     assert_everyone_reads(project, table, rows)
 
 

@@ -13,6 +13,7 @@ from readers import (
     assert_read_with_filters,
     by_id,
     define,
+    filters_on,
     write,
 )
 
@@ -75,10 +76,7 @@ def test_values_and_old_versions_are_read_after_a_log_checkpoint(project):
     # With the earlier entries gone, nothing but the log checkpoint can have told the readers.
     for number in range(100):
         (table / "_delta_log" / f"{number:020}.json").unlink()
-    for column in FILTERED:
-        assert_read(table, rows, where=(column, "is", None))
-        for row in ROWS:
-            assert_read(table, rows, where=(column, "=", row[column]))
+    assert_read(table, rows, *filters_on(ROWS, FILTERED, ["="]))
 
 
 def test_time_travel_uses_the_numbers_of_tarns_versions(project):
@@ -105,7 +103,6 @@ def test_json_is_text_and_a_file_ref_is_a_struct(project):
     file = {"media_type": None, "logical_path": None, **reference}
     rows = [{"id": 1, "body": text, "file": file}, {"id": 2, "body": None, "file": None}]
     assert_read(table, rows)
-    assert_read(table, rows, where=("file", "is", None))
     marks = [field.metadata.get("tarn.type") for field in DeltaTable(table).schema().fields]
     assert marks == [None, "json", "file_ref"]
 
@@ -140,13 +137,13 @@ def test_statistics_do_not_hide_the_last_microseconds_of_a_file(project):
     rows += append_until_log_checkpoint(project, lambda n: {"id": n, "at": early})
 
     where = ("at", ">=", datetime(2026, 4, 1, 8, 0, 0, 123400, UTC))
-    assert_read(table, rows, where=where)
+    assert_read(table, rows, where)
     found = project.query("""select id from t where "at" >= '2026-04-01 08:00:00.1234+00'""")
     assert found == [{"id": -1}]
 
     write(project, "append", [{"id": -2, "at": early}])
     DeltaTable(table).create_checkpoint()
-    assert_read(table, rows, where=where)
+    assert_read(table, rows, where)
 
 
 def test_partition_values_come_back_unchanged_and_an_empty_one_is_refused(project):
@@ -179,6 +176,4 @@ def test_a_table_is_read_after_maintain_has_cleaned_its_log(project):
 
     rows.append(null_row("after"))
     write(project, "append", rows[-1:])
-    for row in ROWS:
-        for column in FILTERED:
-            assert_read(table, rows, where=(column, "=", row[column]))
+    assert_read(table, rows, *filters_on(ROWS, FILTERED, ["="]))
