@@ -42,6 +42,7 @@ interop: all
 lint:
 	@scripts/packages.sh build test lint
 	@$(CONFIGURE)
+	@$(COMPILE) --target build.ninja # Finds new sources, for clang-tidy.
 	@scripts/lint.sh $(BUILD)
 
 format:

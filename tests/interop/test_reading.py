@@ -141,7 +141,8 @@ def test_statistics_do_not_hide_the_last_microseconds_of_a_file(project):
     found = project.query("""select id from t where "at" >= '2026-04-01 08:00:00.1234+00'""")
     assert found == [{"id": -1}]
 
-    write(project, "append", [{"id": -2, "at": early}])
+    rows.append({"id": -2, "at": early})
+    write(project, "append", rows[-1:])
     DeltaTable(table).create_checkpoint()
     assert_read(table, rows, where)
 
