@@ -39,3 +39,6 @@ MUST_USE tarn_error *csv_decode(window *w, int64_t to, const csv_dialect *dialec
 // Decodes all batches of an open reader. Places are rows' numbers.
 MUST_USE tarn_error *typed_decode(job *j, const batch_reader_ops *ops, void *reader,
                                   mapped_row *row);
+// Fills in the fields of one row of a batch. They borrow `cells`, which has room for each link.
+void typed_fill_row(const batch *b, size_t at, const GArray *links, typed_value *cells,
+                    mapped_row *row);

@@ -99,3 +99,5 @@ typedef struct {
 // `*out` is an array of table_link. TARN_REFUSED for a name that is extra, repeated or missing.
 MUST_USE tarn_error *mapping_link_table(const mapping *m, const char *const *names, size_t count,
                                         GArray **out);
+// For each column, the position that fills it or -1. NULL if the mapping must see each row.
+int *mapping_plain_sources(const mapping *m, const GArray *links);

@@ -77,8 +77,9 @@ static void check_names(matcher *t) {
     for (size_t i = 0; i < m->schema->column_count; i++) {
         bool in_every_row = !m->deleted_when.field || schema_in_key(m->schema, i);
         if (!m->schema->columns[i].nullable && in_every_row)
-            need_field(t, m->columns[i].field,
-                       "add it to the file, map another to it with fields, or make it nullable");
+            need_field(
+                t, m->columns[i].field,
+                "add it to what is read, map another to it with fields, or make it nullable");
     }
     if (m->only_when.field)
         need_field(t, m->only_when.field, "only_when needs it");
@@ -106,4 +107,21 @@ tarn_error *mapping_link_table(const mapping *m, const char *const *names, size_
     TRY(t.faults);
     *out = g_steal_pointer(&links);
     return NULL;
+}
+
+int *mapping_plain_sources(const mapping *m, const GArray *links) {
+    if (m->only_when.field || m->deleted_when.field)
+        return NULL;
+    g_autofree int *sources = g_new(int, m->schema->column_count);
+    for (size_t i = 0; i < m->schema->column_count; i++) {
+        field_binding from = m->columns[i];
+        if (from.format != FIELD_FORMAT_NONE || mapping_field(m, from.field)->parent != FIELD_ROW)
+            return NULL;
+        sources[i] = -1;
+        for (guint k = 0; k < links->len; k++) {
+            if (g_array_index(links, table_link, k).field == from.field)
+                sources[i] = (int)g_array_index(links, table_link, k).position;
+        }
+    }
+    return g_steal_pointer(&sources);
 }

@@ -2,24 +2,6 @@
 #include "codec/formats.h"
 #include "codec/json_row.h"
 
-// For each column, the position that fills it or -1. NULL if the mapping must see each row.
-static int *plain_sources(const mapping *m, const GArray *links) {
-    if (m->only_when.field || m->deleted_when.field)
-        return NULL;
-    g_autofree int *sources = g_new(int, m->schema->column_count);
-    for (size_t i = 0; i < m->schema->column_count; i++) {
-        field_binding from = m->columns[i];
-        if (from.format != FIELD_FORMAT_NONE || mapping_field(m, from.field)->parent != FIELD_ROW)
-            return NULL;
-        sources[i] = -1;
-        for (guint k = 0; k < links->len; k++) {
-            if (g_array_index(links, table_link, k).field == from.field)
-                sources[i] = (int)g_array_index(links, table_link, k).position;
-        }
-    }
-    return g_steal_pointer(&sources);
-}
-
 static void fill_field(mapped_row *row, table_link link, const typed_value *cell) {
     row->values[link.field] = (field_value){.typed = cell, .kind = VALUE_TYPED};
     bool is_text = cell->type.kind == TYPE_JSON || cell->type.kind == TYPE_STRING;
@@ -27,19 +9,24 @@ static void fill_field(mapped_row *row, table_link link, const typed_value *cell
         json_row_scan_cell(row, link.field, cell->value.bytes.data, cell->value.bytes.size);
 }
 
+void typed_fill_row(const batch *b, size_t at, const GArray *links, typed_value *cells,
+                    mapped_row *row) {
+    for (guint i = 0; i < links->len; i++) {
+        table_link link = g_array_index(links, table_link, i);
+        if (!batch_has(b, link.position, at))
+            continue;
+        cells[i] =
+            (typed_value){b->schema->columns[link.position].type, batch_get(b, link.position, at)};
+        fill_field(row, link, &cells[i]);
+    }
+}
+
 static tarn_error *put_rows(const batch *b, const GArray *links, int64_t first_place,
                             mapped_row *row) {
     g_autofree typed_value *cells = g_new(typed_value, links->len);
     g_autoptr(GString) source = g_string_new(NULL);
     for (size_t at = 0; at < b->count; at++) {
-        for (guint i = 0; i < links->len; i++) {
-            table_link link = g_array_index(links, table_link, i);
-            if (!batch_has(b, link.position, at))
-                continue;
-            cells[i] = (typed_value){b->schema->columns[link.position].type,
-                                     batch_get(b, link.position, at)};
-            fill_field(row, link, &cells[i]);
-        }
+        typed_fill_row(b, at, links, cells, row);
         batch_write_json(g_string_truncate(source, 0), b, at);
         TRY(mapped_row_put(row, first_place + (int64_t)at, source->str, source->len));
     }
@@ -59,7 +46,7 @@ tarn_error *typed_decode(job *j, const batch_reader_ops *ops, void *reader, mapp
         names[i] = from->columns[i].name;
     g_autoptr(GArray) links = NULL;
     TRY(mapping_link_table(row->mapping, names, from->column_count, &links));
-    g_autofree int *sources = plain_sources(row->mapping, links);
+    g_autofree int *sources = mapping_plain_sources(row->mapping, links);
     for (int64_t place = 1;;) {
         g_autoptr(batch) b = NULL;
         TRY(job_check(j));

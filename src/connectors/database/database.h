@@ -30,10 +30,13 @@ typedef struct {
     void (*close)(void *self);
 
     char name_quote; // Doubled inside a name.
+    // It has no type for times, so a cursor that is text, but is read as a time, is handed to the
+    // two functions below as one.
+    bool keeps_times_as_text;
     // Appends what a column is ordered and compared by. NULL if that is always its quoted name.
-    void (*write_comparable)(void *self, GString *out, const source_column *column);
+    void (*write_comparable)(void *self, GString *out, const source_column *field);
     // Appends a literal to compare that with. `v` was read from the column, and has its type.
-    void (*write_literal)(void *self, GString *out, const source_column *column, value v);
+    void (*write_literal)(void *self, GString *out, const source_column *field, value v);
     // Appends a discovered table's name for FROM. NULL if its schema and name, quoted, will do.
     void (*write_table)(void *self, GString *out, const source_table *table);
 

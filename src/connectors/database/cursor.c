@@ -1,0 +1,202 @@
+#include "connectors/database/cursor.h"
+
+#include "base/clock.h"
+#include "model/calendar.h"
+#include "model/relay.h"
+
+enum {
+    MOST_HELD_MARKS = 8
+};
+
+static bool is_time(type_kind kind) {
+    return kind == TYPE_DATE || kind == TYPE_TIMESTAMP;
+}
+
+static void take_type_of_target(cursor *c, const source_column *field, const schema *into) {
+    for (size_t i = 0; i < c->select->column_count; i++) {
+        if (c->select->columns[i] == field && is_time(into->columns[i].type.kind))
+            c->field.type = into->columns[i].type;
+    }
+}
+
+tarn_error *cursor_init(const database *d, const database_select *select,
+                        const source_column *field, const schema *into, int64_t lookback_us,
+                        cursor *out) {
+    *out = (cursor){d, select, *field, lookback_us};
+    if (d->dialect->keeps_times_as_text && field->type.kind == TYPE_STRING)
+        take_type_of_target(out, field, into);
+    type_kind kind = out->field.type.kind;
+    g_autofree char *type = type_to_text(out->field.type);
+    if (kind == TYPE_BOOLEAN || kind == TYPE_JSON)
+        return error_hint(error_new(TARN_INVALID, "the cursor %s has type %s", field->name, type),
+                          "name a column that each insert and update raises, such as a time");
+    if (lookback_us && !is_time(kind))
+        return error_hint(error_new(TARN_INVALID,
+                                    "lookback is a time, but the cursor %s has type %s",
+                                    field->name, type),
+                          "leave lookback out, or name a date or timestamp as the cursor");
+    return NULL;
+}
+
+static const json *mark_of(const json *position) {
+    const json *mark = json_get(position, "mark");
+    return json_kind_of(mark) == JSON_NULL ? NULL : mark;
+}
+
+bool cursor_has_moved(const json *before, const json *after) {
+    return mark_of(after) && !(mark_of(before) && json_equal(mark_of(before), mark_of(after)));
+}
+
+static tarn_error *write_bound(const cursor *c, GString *out, const char *relation,
+                               const json *mark) {
+    g_autoptr(GString) buffer = g_string_new(NULL);
+    value v;
+    TRY(position_to_value(mark, &c->field, buffer, &v));
+    g_string_append(out, out->len ? " AND " : "");
+    statement_write_comparison(c->database, out, &c->field, relation, v);
+    return NULL;
+}
+
+tarn_error *cursor_condition(const cursor *c, const json *from, const json *until, char **out) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (mark_of(from))
+        TRY(write_bound(c, text, ">=", mark_of(from)));
+    if (until) {
+        TRY(write_bound(c, text, "<", mark_of(until)));
+    } else if (text->len) {
+        g_string_append(text, " OR ");
+        statement_write_comparable(c->database, text, &c->field);
+        g_string_append(text, " IS NULL");
+    }
+    *out = statement_both(c->select->where, text->str);
+    return NULL;
+}
+
+static value value_of_instant(type_kind kind, int64_t instant_us) {
+    if (kind == TYPE_TIMESTAMP)
+        return (value){.timestamp = instant_us};
+    return (value){.date = (int32_t)(instant_us / DAY_US - (instant_us % DAY_US < 0))};
+}
+
+static int64_t instant_of_value(type_kind kind, value v) {
+    return kind == TYPE_TIMESTAMP ? v.timestamp : v.date * DAY_US;
+}
+
+typedef struct {
+    const cursor *cursor;
+    const json *old_mark;
+    json *mark;
+} probe;
+
+static tarn_error *take_highest(void *context, batch **b) {
+    probe *p = context;
+    const source_column *field = &p->cursor->field;
+    if ((*b)->count == 0 || !batch_has(*b, 0, 0))
+        return NULL;
+    value highest = batch_get(*b, 0, 0);
+    type_kind kind = field->type.kind;
+    if (is_time(kind)) {
+        int64_t mark_us = instant_of_value(kind, highest) - p->cursor->lookback_us;
+        value old = {0};
+        if (p->old_mark)
+            TRY(position_to_value(p->old_mark, field, NULL, &old));
+        if (!timestamp_in_range(mark_us) || (p->old_mark && mark_us < instant_of_value(kind, old)))
+            return NULL;
+        highest = value_of_instant(kind, mark_us);
+    }
+    p->mark = position_of_value(field->type, highest);
+    return NULL;
+}
+
+// A time that lies ahead of the server's clock says nothing of the rows to come.
+static tarn_error *write_candidates(const cursor *c, const json *old_mark, GString *out) {
+    const database *d = c->database;
+    statement_write_comparable(d, out, &c->field);
+    g_string_append(out, " IS NOT NULL");
+    if (old_mark)
+        TRY(write_bound(c, out, ">=", old_mark));
+    if (!is_time(c->field.type.kind))
+        return NULL;
+    int64_t now_us = 0;
+    TRY(d->dialect->clock(d->connection, &now_us));
+    g_string_append(out, " AND ");
+    statement_write_comparison(d, out, &c->field,
+                               "<=", value_of_instant(c->field.type.kind, now_us));
+    return NULL;
+}
+
+// The mark that the rows allow, or NULL if they give none.
+static tarn_error *find_mark(const cursor *c, const json *old_mark, json **out) {
+    const database *d = c->database;
+    g_autoptr(GString) candidates = g_string_new(NULL), order = g_string_new(NULL);
+    TRY(write_candidates(c, old_mark, candidates));
+    statement_write_comparable(d, order, &c->field);
+    g_string_append(order, " DESC");
+    g_autofree char *where = statement_both(c->select->where, candidates->str);
+    database_select select = *c->select;
+    select.columns = (const source_column *const[]){&c->field};
+    select.column_count = 1;
+    select.where = where;
+    select.order_by = order->str;
+    select.limit = 1;
+
+    g_autoptr(schema) one = schema_new();
+    column_type type = c->field.type;
+    type.zoneless = false;
+    schema_add_column(one, "cursor", type, true);
+    probe p = {.cursor = c, .old_mark = old_mark};
+    g_autoptr(relay) r = relay_new(NULL, take_highest, &p);
+    r->sink.schema = one;
+    bool hid_rows = false;
+    tarn_error *error = d->dialect->stream(d->connection, &select, &r->sink, &hid_rows);
+    *out = p.mark;
+    return error;
+}
+
+static bool is_waiting(const json *held, const json *open) {
+    const json *awaited = json_get(held, "open");
+    for (size_t i = 0; i < json_count(awaited); i++) {
+        for (size_t k = 0; k < json_count(open); k++) {
+            if (json_equal(json_at(awaited, i), json_at(open, k)))
+                return true;
+        }
+    }
+    return false;
+}
+
+static json *next_position(const json *before, const json *found, const json *open) {
+    const json *mark = mark_of(before), *newest = mark, *were_held = json_get(before, "held");
+    g_autoptr(json) held = json_new_array();
+    for (size_t i = 0; i < json_count(were_held); i++) {
+        newest = mark_of(json_at(were_held, i));
+        if (json_count(held) || is_waiting(json_at(were_held, i), open))
+            json_push(held, json_copy(json_at(were_held, i)));
+        else
+            mark = newest;
+    }
+    bool is_new = found && !(newest && json_equal(found, newest));
+    if (is_new && json_count(open) == 0) {
+        mark = found;
+    } else if (is_new && json_count(held) < MOST_HELD_MARKS) {
+        json *entry = json_push(held, json_new_object());
+        json_add(entry, "mark", json_copy(found));
+        json_add(entry, "open", json_copy(open));
+    }
+    json *position = json_new_object();
+    json_add(position, "mark", json_copy(mark));
+    if (json_count(held))
+        json_add(position, "held", g_steal_pointer(&held));
+    return position;
+}
+
+tarn_error *cursor_advance(const cursor *c, const json *before, json **out) {
+    if (before && !json_get(before, "mark"))
+        return error_new(TARN_CURSOR_GAP, "the saved position is not {\"mark\": VALUE}");
+    g_autoptr(json) found = NULL, open = json_new_array();
+    TRY(find_mark(c, mark_of(before), &found));
+    const database *d = c->database;
+    if (d->dialect->open_transactions)
+        TRY(d->dialect->open_transactions(d->connection, open));
+    *out = next_position(before, found, open);
+    return NULL;
+}

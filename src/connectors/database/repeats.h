@@ -1,0 +1,16 @@
+// Drops the rows that an append by cursor reads again, known by their hash and counted.
+#pragma once
+
+#include "model/relay.h"
+
+typedef struct repeats repeats;
+
+// `position` (may be NULL) is what the last run saved. The batches have the columns of `s`.
+MUST_USE tarn_error *repeats_open(const json *position, const schema *s, repeats **out);
+void repeats_free(repeats *r); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(repeats, repeats_free)
+
+MUST_USE tarn_error *repeats_drop(void *self, batch **b); // A relay_step.
+// The rows that pass from now on are those which the next run will read again.
+void repeats_start_keeping(repeats *r);
+void repeats_save(repeats *r, json *position);
