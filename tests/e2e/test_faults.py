@@ -1,0 +1,214 @@
+"""Faults of the disk, kills and power cuts under the real command, state database included."""
+
+import errno
+import re
+import shutil
+from collections import namedtuple
+from contextlib import closing
+
+import pytest
+from support.gate import EFFORT, Disk, Gated, write_image
+from support.project import Project, json_lines
+
+RUN = ("run", "load")
+
+# `before` and `after` are the ids of the rows. `finish` is what a user runs after the fault.
+Scenario = namedtuple("Scenario", "command before after finish", defaults=[RUN])
+
+
+def define(project, mode, **dataset):
+    source = {"from": "drop", "read": {"path": "in/*.jsonl"}}
+    project.define(
+        {
+            "limits": {"threads": 1},
+            "retention": {"versions": "0s", "grace": "0s"},
+            "connectors": {"drop": {"type": "file", "root": "."}},
+            "datasets": {"d": {"columns": {"id": "int64", "at": "int64"}, **dataset}},
+            "syncs": {"load": {"mode": mode, "into": "d", "retries": 0, **source}},
+        }
+    )
+
+
+def deliver(project, at, *ids):
+    """A new file for the sync. A negative id is a delete."""
+    lines = [
+        {"id": n, "at": at} if n > 0 else {"$delete": {"id": -n}, "$sequence": at} for n in ids
+    ]
+    project.file(f"in/{at}.jsonl", json_lines(lines))
+
+
+def first_commit(project):
+    define(project, "append")
+    deliver(project, 1, 1, 2)
+    return Scenario(RUN, [], [1, 2])
+
+
+def append(project):
+    first_commit(project)
+    project.tarn(*RUN)
+    deliver(project, 2, 3)
+    return Scenario(RUN, [1, 2], [1, 2, 3])
+
+
+def sequenced_merge(project):
+    define(project, "merge", primary_key="id", sequence_by="at")
+    deliver(project, 1, 1, 2, -3)
+    project.tarn(*RUN)
+    deliver(project, 2, -1, 3)
+    return Scenario(RUN, [1, 2], [2, 3])
+
+
+def maintain(project):
+    sequenced_merge(project)
+    project.tarn(*RUN)
+    return Scenario(("maintain",), [2, 3], [2, 3], finish=("maintain",))
+
+
+def restore(project):
+    append(project)
+    project.tarn(*RUN)
+    return Scenario(("restore", "d", 0), [1, 2, 3], [1, 2])
+
+
+every_scenario = pytest.mark.parametrize(
+    "prepare", [first_commit, append, sequenced_merge, maintain, restore]
+)
+
+
+def ids(project):
+    return sorted(row["id"] for row in project.rows("d"))
+
+
+def check_recovery(project, scenario, succeeded):
+    project.tarn("verify")
+    assert ids(project) in ([scenario.after] if succeeded else [scenario.before, scenario.after])
+    project.tarn(*scenario.finish)
+    # After a restore, the sync reads the later file again.
+    assert ids(project) == (scenario.before if "restore" in scenario.command else scenario.after)
+
+
+def fresh_copy(project):
+    path = project.path.with_name("copy")
+    shutil.rmtree(path, ignore_errors=True)
+    return Project(shutil.copytree(project.path, path))
+
+
+def kind_of(call, project):
+    """The same for calls that differ only in a file's random name or number."""
+    path = str(call.path.relative_to(project.path.resolve()))
+    return call.name, re.sub(r"scratch-\w+|\b[0-9a-f]*\d[0-9a-f]*\b", "", path)
+
+
+def passing(gated, _):
+    gated.answer = errno.EIO
+
+
+def lasting(gated, _):
+    gated.answer = errno.EIO
+    for _ in gated:
+        gated.answer = errno.EIO
+
+
+def landing(gated, _):
+    gated.answer = -errno.EIO
+
+
+def full_disk(gated, call):
+    for each in (each for calls in ([call], gated) for each in calls):
+        gated.answer = 0 if each.name in ("unlink", "truncate") else errno.ENOSPC
+
+
+def kill(gated, _):
+    gated.process.kill()
+    gated.answer = None
+
+
+FAULTS = [passing, lasting, landing, full_disk, kill]
+
+
+def plan_faults(project, scenario, start):
+    """Each call's number with a fault. With effort, every fault at every call."""
+    copy = fresh_copy(project)
+    with Gated(copy, *scenario.command) as gated:
+        kinds = [kind_of(call, copy) for call in gated]
+        assert gated.finish() == 0
+    assert {"state.db-wal", ".json"} <= {path.rsplit("/")[-1] for _, path in kinds} | (
+        {"state.db-wal"} if "maintain" in scenario.command else set()
+    )
+    if EFFORT > 1:
+        return [(number, fault) for number in range(len(kinds)) for fault in FAULTS]
+    firsts = [kinds.index(kind) for kind in dict.fromkeys(kinds)]
+    return [(number, FAULTS[(start + n) % len(FAULTS)]) for n, number in enumerate(firsts)]
+
+
+@every_scenario
+def test_a_fault_at_any_system_call_loses_and_repeats_no_row(project, prepare):
+    scenario = prepare(project)
+    statuses = set()
+    for number, fault in plan_faults(project, scenario, start=len(prepare.__name__)):
+        copy = fresh_copy(project)
+        with Gated(copy, *scenario.command) as gated:
+            call = next(call for n, call in enumerate(gated) if n == number)
+            print(fault.__name__, number, call)
+            fault(gated, call)
+            status = gated.finish()
+        assert status in ((-9,) if fault is kill else (0, 1)), gated.err
+        assert status != 1 or gated.err.count("error: "), gated.err
+        statuses.add(status)
+        check_recovery(copy, scenario, succeeded=status == 0)
+    assert {1, -9} <= statuses
+
+
+def power_cuts(project, scenario, ignores=lambda path: False):
+    """Each disk that a power cut could leave, and whether the command had reported success."""
+    log = project.lake / "d" / "_delta_log"
+    images = {}
+    with closing(Disk(project.path)) as disk, Gated(project, *scenario.command) as gated:
+
+        def cut(succeeded):
+            # A disk may also write early. The log's newest names are the worst to keep.
+            for lucky in ([], [log]):
+                image = disk.image(lucky)
+                images[frozenset(member for member in image if matters(*member))] = succeeded
+
+        for call in gated:
+            cut(succeeded=False)
+            if call.name == "sync" and not ignores(call.path):
+                disk.sync(call.path)
+        assert gated.finish() == 0
+        cut(succeeded=True)
+    return images
+
+
+def matters(path, _):
+    """Without effort, disks that differ only in a temporary file count as one."""
+    return EFFORT > 1 or path.suffix != ".tmp"
+
+
+def check_power_cut(project, scenario, image, succeeded):
+    copy = project.path.with_name("cut")
+    shutil.rmtree(copy, ignore_errors=True)
+    write_image(image, copy)
+    check_recovery(Project(copy), scenario, succeeded)
+
+
+@every_scenario
+def test_a_power_cut_at_any_moment_loses_and_repeats_no_row(project, prepare):
+    scenario = prepare(project)
+    images = power_cuts(project, scenario)
+    assert set(images.values()) == {False, True}
+    for image, succeeded in images.items():
+        check_power_cut(project, scenario, image, succeeded)
+
+
+@pytest.mark.parametrize(
+    "synced",
+    [r"\.parquet$", r"\d\.json$", r"\.json\.\w+\.tmp$", r"/d$", r"/_tarn$", r"/_delta_log$"],
+    ids=["data", "state", "entry", "data-folder", "state-folder", "log-folder"],
+)
+def test_the_power_cut_catches_a_missing_sync(project, synced):
+    scenario = append(project)
+    images = power_cuts(project, scenario, ignores=lambda path: re.search(synced, str(path)))
+    with pytest.raises(AssertionError):
+        for image, succeeded in sorted(images.items(), key=lambda cut: not cut[1]):
+            check_power_cut(project, scenario, image, succeeded)
