@@ -2,6 +2,7 @@
 
 #include "engine/pool.h"
 #include "engine/relation.h"
+#include "engine/sorter.h"
 #include "engine/stream.h"
 
 struct parquet_reader {
@@ -13,6 +14,7 @@ struct parquet_reader {
     size_t next_file;
     int64_t offset; // Rows still to skip.
     bool is_foreign;
+    sorter *sorter; // If set, it holds all the rows.
 };
 
 static void parquet_file_clear(void *self) {
@@ -33,21 +35,26 @@ static parquet_reader *reader_new(void) {
     return r;
 }
 
-static tarn_error *open_sorted(parquet_reader *r, const parquet_scan *scan) {
+static tarn_error *open_sorted(engine *e, parquet_reader *r, const parquet_scan *scan) {
     g_autoptr(schema) selected = schema_copy(r->wanted);
-    g_autoptr(GString) order = g_string_new(NULL);
+    g_autofree size_t *order_by = g_new(size_t, scan->order_count);
     for (size_t i = 0; i < scan->order_count; i++) {
         const column *c = &r->stored->columns[scan->order_by[i]];
         if (schema_find(selected, c->name) < 0)
             schema_add_column(selected, c->name, c->type, c->nullable);
-        g_string_append_printf(order, "%s%d", i ? ", " : "", schema_find(selected, c->name) + 1);
+        order_by[i] = schema_find(selected, c->name);
     }
-    g_autoptr(GString) sql = g_string_new(NULL);
-    relation_write_files(sql, r->stored, selected, scan->files, scan->file_count, JSON_AS_TEXT);
-    g_string_append_printf(sql, " ORDER BY %s", order->str);
-    if (scan->offset > 0)
-        g_string_append_printf(sql, " OFFSET %" PRId64, scan->offset);
-    return stream_open(r->connection, sql->str, r->wanted, &r->stream);
+    parquet_scan as_stored = {scan->schema, scan->files, scan->file_count, .wanted = selected};
+    g_autoptr(parquet_reader) unsorted = NULL;
+    TRY(parquet_reader_open(e, &as_stored, &unsorted));
+    r->sorter = sorter_new(unsorted->connection->job, r->wanted, order_by, scan->order_count);
+    for (;;) {
+        g_autoptr(batch) b = NULL;
+        TRY(parquet_reader_next(unsorted, &b));
+        if (!b)
+            return sorter_finish(r->sorter, scan->offset);
+        TRY(sorter_add(r->sorter, b));
+    }
 }
 
 tarn_error *parquet_reader_open(engine *e, const parquet_scan *scan, parquet_reader **out) {
@@ -55,8 +62,7 @@ tarn_error *parquet_reader_open(engine *e, const parquet_scan *scan, parquet_rea
     r->stored = schema_ref(scan->schema);
     r->wanted = schema_ref(scan->wanted ? scan->wanted : scan->schema);
     if (scan->file_count > 0 && scan->order_count > 0) {
-        TRY(engine_connect_to_sort(e, &r->connection));
-        TRY(open_sorted(r, scan));
+        TRY(open_sorted(e, r, scan));
     } else if (scan->file_count > 0) {
         TRY(engine_connect(e, &r->connection));
         r->offset = scan->offset;
@@ -141,12 +147,15 @@ static tarn_error *read_batch(parquet_reader *r, batch **out) {
 }
 
 tarn_error *parquet_reader_next(parquet_reader *r, batch **out) {
+    if (r->sorter)
+        return sorter_next(r->sorter, out);
     return blame_file(r, name_file(r, read_batch(r, out)));
 }
 
 void parquet_reader_free(parquet_reader *r) {
     if (!r)
         return;
+    sorter_free(r->sorter);
     stream_free(r->stream);
     connection_close(r->connection);
     g_array_unref(r->files);

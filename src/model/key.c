@@ -62,6 +62,16 @@ static size_t put_fixed(uint8_t *at, type_kind kind, const void *cells, size_t r
     }
 }
 
+static inline size_t put_cell(GByteArray *buffer, size_t used, const batch *b, size_t column_index,
+                              size_t row) {
+    type_kind kind = b->schema->columns[column_index].type.kind;
+    const void *cells = b->columns[column_index].cells;
+    if (!type_is_bytes(kind))
+        return put_fixed(room(buffer, used, sizeof(int128)), kind, cells, row);
+    const bytes_cell *cell = (const bytes_cell *)cells + row;
+    return put_escaped(room(buffer, used, 2 * (size_t)cell->small.size + 2), cell);
+}
+
 key_bytes key_of_row(const batch *b, size_t row, GByteArray *buffer) {
     const schema *s = b->schema;
     if (key_is_plain_bytes(s)) {
@@ -69,15 +79,18 @@ key_bytes key_of_row(const batch *b, size_t row, GByteArray *buffer) {
         return (key_bytes){(const uint8_t *)bytes_cell_data(cell), cell->small.size};
     }
     size_t size = 0;
-    for (size_t i = 0; i < s->key_count; i++) {
-        type_kind kind = s->columns[s->key[i]].type.kind;
-        const void *cells = b->columns[s->key[i]].cells;
-        if (type_is_bytes(kind)) {
-            const bytes_cell *cell = (const bytes_cell *)cells + row;
-            size += put_escaped(room(buffer, size, 2 * (size_t)cell->small.size + 2), cell);
-        } else {
-            size += put_fixed(room(buffer, size, sizeof(int128)), kind, cells, row);
-        }
+    for (size_t i = 0; i < s->key_count; i++)
+        size += put_cell(buffer, size, b, s->key[i], row);
+    return (key_bytes){buffer->data, size};
+}
+
+key_bytes key_to_sort_by(const batch *b, size_t row, const size_t *columns, size_t count,
+                         GByteArray *buffer) {
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool is_null = !batch_has(b, columns[i], row);
+        *room(buffer, size++, 1) = is_null;
+        size += is_null ? 0 : put_cell(buffer, size, b, columns[i], row);
     }
     return (key_bytes){buffer->data, size};
 }
