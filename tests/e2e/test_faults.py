@@ -70,9 +70,8 @@ def restore(project):
     return Scenario(("restore", "d", 0), [1, 2, 3], [1, 2])
 
 
-every_scenario = pytest.mark.parametrize(
-    "prepare", [first_commit, append, sequenced_merge, maintain, restore]
-)
+SCENARIOS = [first_commit, append, sequenced_merge, maintain, restore]
+every_scenario = pytest.mark.parametrize("prepare", SCENARIOS)
 
 
 def ids(project):
@@ -126,26 +125,28 @@ def kill(gated, _):
 FAULTS = [passing, lasting, landing, full_disk, kill]
 
 
-def plan_faults(project, scenario, start):
+def plan_faults(project, scenario, prepare):
     """Each call's number with a fault. With effort, every fault at every call."""
     copy = fresh_copy(project)
     with Gated(copy, *scenario.command) as gated:
         kinds = [kind_of(call, copy) for call in gated]
         assert gated.finish() == 0
-    assert {"state.db-wal", ".json"} <= {path.rsplit("/")[-1] for _, path in kinds} | (
-        {"state.db-wal"} if "maintain" in scenario.command else set()
-    )
     if EFFORT > 1:
         return [(number, fault) for number in range(len(kinds)) for fault in FAULTS]
-    firsts = [kinds.index(kind) for kind in dict.fromkeys(kinds)]
-    return [(number, FAULTS[(start + n) % len(FAULTS)]) for n, number in enumerate(firsts)]
+    chosen = list(dict.fromkeys(kinds))
+    if prepare is first_commit:
+        assert ("sync", ".tarn/state.db-wal") in chosen
+    else:  # The state database and the scratch files are used alike by all.
+        chosen = [kind for kind in chosen if "/lake/" in kind[1]]
+    start = SCENARIOS.index(prepare)
+    return [(kinds.index(kind), FAULTS[(start + n) % len(FAULTS)]) for n, kind in enumerate(chosen)]
 
 
 @every_scenario
 def test_a_fault_at_any_system_call_loses_and_repeats_no_row(project, prepare):
     scenario = prepare(project)
     statuses = set()
-    for number, fault in plan_faults(project, scenario, start=len(prepare.__name__)):
+    for number, fault in plan_faults(project, scenario, prepare):
         copy = fresh_copy(project)
         with Gated(copy, *scenario.command) as gated:
             call = next(call for n, call in enumerate(gated) if n == number)
@@ -182,7 +183,7 @@ def power_cuts(project, scenario, ignores=lambda path: False):
 
 def matters(path, _):
     """Without effort, disks that differ only in a temporary file count as one."""
-    return EFFORT > 1 or path.suffix != ".tmp"
+    return EFFORT > 1 or not (path.suffix == ".tmp" or "scratch" in str(path))
 
 
 def check_power_cut(project, scenario, image, succeeded):

@@ -18,7 +18,7 @@ def define(project, versions="0s", grace="0s", runs="90d"):
         datasets:
           plain: {{columns: {{id: int64}}}}
           keyed: {{columns: {{id: int64}}, primary_key: id}}
-          d: {{columns: {{id: int64, n: int64, file: "file_ref?"}}, primary_key: id, sequence_by: n}}
+          d: {{columns: {{id: int64, n: int64, f: "file_ref?"}}, primary_key: id, sequence_by: n}}
     """)
 
 

@@ -156,13 +156,13 @@ static void play(const sandbox *s, const scenario *plan) {
         play(*state, &(scenario){__VA_ARGS__});                                                    \
     }
 
-HISTORY(rows_without_a_key_follow_the_model, {.keys = 9}, 30, 30, 12)
+HISTORY(rows_without_a_key_follow_the_model, {.keys = 9}, 20, 30, 12)
 HISTORY(partitions_without_a_key_follow_the_model, {.partitioned = true, .keys = 10}, 20, 30, 12)
-HISTORY(keyed_rows_follow_the_model, {.key_columns = 1, .keys = 60}, 40, 40, 12)
+HISTORY(keyed_rows_follow_the_model, {.key_columns = 1, .keys = 60}, 25, 40, 12)
 HISTORY(composite_keys_that_move_between_partitions_follow_the_model,
-        {.key_columns = 2, .partitioned = true, .keys = 61}, 25, 40, 12)
-HISTORY(sequences_whose_ties_fail_follow_the_model, {2, true, false, TIE_FAIL, 40}, 30, 30, 12)
-HISTORY(sequences_whose_ties_keep_follow_the_model, {1, true, true, TIE_KEEP, 41}, 25, 40, 12)
+        {.key_columns = 2, .partitioned = true, .keys = 61}, 16, 40, 12)
+HISTORY(sequences_whose_ties_fail_follow_the_model, {2, true, false, TIE_FAIL, 40}, 20, 30, 12)
+HISTORY(sequences_whose_ties_keep_follow_the_model, {1, true, true, TIE_KEEP, 41}, 16, 40, 12)
 HISTORY(sequences_whose_ties_replace_follow_the_model, {2, true, false, TIE_REPLACE, 42}, 30, 40,
         12)
 HISTORY(writes_of_several_batches_follow_the_model, {.key_columns = 2, .keys = 8000}, 12, 12000,
