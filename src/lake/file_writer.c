@@ -95,18 +95,40 @@ static void assign_key(GByteArray *bound, key_bytes key) {
         g_byte_array_append(bound, key.data, key.size);
 }
 
+// A key's first eight bytes as a number that orders like them. It settles most comparisons.
+static uint64_t key_head(key_bytes key) {
+    uint64_t head = 0;
+    if (key.size >= sizeof head)
+        memcpy(&head, key.data, sizeof head);
+    else if (key.size > 0)
+        memcpy(&head, key.data, key.size);
+    return GUINT64_FROM_BE(head);
+}
+
+static key_bytes bound_key(const GByteArray *bound) {
+    return (key_bytes){bound->data, bound->len};
+}
+
 static void widen_key_range(file_writer *w, const batch *b) {
-    for (size_t row = 0; row < b->count; row++) {
+    size_t row = 0;
+    if (w->file->rows == 0) {
+        key_bytes first = key_of_row(b, row++, w->key_buffer);
+        assign_key(w->low, first);
+        assign_key(w->high, first);
+    }
+    uint64_t low_head = key_head(bound_key(w->low)), high_head = key_head(bound_key(w->high));
+    for (; row < b->count; row++) {
         key_bytes key = key_of_row(b, row, w->key_buffer);
-        if (row == 0 && w->file->rows == 0) {
+        uint64_t head = key_head(key);
+        if (head >= high_head && key_compare(key, bound_key(w->high)) > 0) {
+            assign_key(w->high, key);
+            high_head = head;
+            continue;
+        }
+        w->file->sorted = false;
+        if (head <= low_head && key_compare(key, bound_key(w->low)) < 0) {
             assign_key(w->low, key);
-            assign_key(w->high, key);
-        } else if (key_compare(key, (key_bytes){w->high->data, w->high->len}) > 0) {
-            assign_key(w->high, key);
-        } else {
-            w->file->sorted = false;
-            if (key_compare(key, (key_bytes){w->low->data, w->low->len}) < 0)
-                assign_key(w->low, key);
+            low_head = head;
         }
     }
 }

@@ -16,9 +16,13 @@ enum {
 // A record is a header, the detail if the ledger has them, and the key.
 typedef struct __attribute__((packed)) {
     uint32_t key_size;
-    uint64_t row : 40, origin : 24;
-    uint64_t place : 56, kind : 8;
+    uint64_t row_and_origin, place_and_kind;
 } record_header;
+
+enum {
+    ORIGIN_BITS = 24,
+    KIND_BITS = 8
+};
 
 typedef struct __attribute__((packed)) {
     uint128 content;
@@ -135,17 +139,18 @@ tarn_error *ledger_part_add(ledger_part *p, const ledger_entry *entry) {
     if (b->size + size > b->capacity)
         TRY(make_room(l, b, size));
     uint8_t *record = b->tail + b->size;
-    *(record_header *)record = (record_header){.key_size = entry->key.size,
-                                               .row = entry->row,
-                                               .origin = entry->origin,
-                                               .place = entry->place,
-                                               .kind = entry->kind};
+    record_header *header = (record_header *)record;
+    header->key_size = entry->key.size;
+    header->row_and_origin = (uint64_t)entry->row << ORIGIN_BITS | entry->origin;
+    header->place_and_kind = (uint64_t)entry->place << KIND_BITS | entry->kind;
     if (l->fixed_size > sizeof(record_header))
         *(record_detail *)(record + sizeof(record_header)) =
             (record_detail){.content = entry->content, .sequence = entry->sequence};
     if (entry->key.size)
         memcpy(record + l->fixed_size, entry->key.data, entry->key.size);
     b->size += size;
+    // The buckets together are larger than a core's cache, and too many for it to predict.
+    __builtin_prefetch(record + 2 * size, 1);
     p->count++;
     return size > BLOCK_BYTES ? release(l, b) : NULL;
 }
@@ -180,11 +185,11 @@ static void visit_block(const ledger_part *p, const uint8_t *block, size_t size,
     ledger_entry entry = {.part = p->index};
     for (size_t at = 0; at < size; at += fixed_size + entry.key.size) {
         const record_header *header = (const record_header *)(block + at);
-        entry.kind = header->kind;
+        entry.kind = header->place_and_kind % (1 << KIND_BITS);
         entry.key = (key_bytes){block + at + fixed_size, header->key_size};
-        entry.row = (int64_t)header->row + p->shift;
-        entry.origin = header->origin;
-        entry.place = (int64_t)header->place;
+        entry.row = (int64_t)(header->row_and_origin >> ORIGIN_BITS) + p->shift;
+        entry.origin = header->row_and_origin % (1 << ORIGIN_BITS);
+        entry.place = (int64_t)(header->place_and_kind >> KIND_BITS);
         if (fixed_size > sizeof(record_header)) {
             entry.content = ((const record_detail *)(header + 1))->content;
             entry.sequence = ((const record_detail *)(header + 1))->sequence;
