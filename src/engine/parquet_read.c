@@ -44,10 +44,11 @@ static tarn_error *open_sorted(engine *e, parquet_reader *r, const parquet_scan 
             schema_add_column(selected, c->name, c->type, c->nullable);
         order_by[i] = schema_find(selected, c->name);
     }
+    TRY(engine_connect(e, &r->connection));
     parquet_scan as_stored = {scan->schema, scan->files, scan->file_count, .wanted = selected};
     g_autoptr(parquet_reader) unsorted = NULL;
     TRY(parquet_reader_open(e, &as_stored, &unsorted));
-    r->sorter = sorter_new(unsorted->connection->job, r->wanted, order_by, scan->order_count);
+    r->sorter = sorter_new(r->connection->job, r->wanted, order_by, scan->order_count);
     for (;;) {
         g_autoptr(batch) b = NULL;
         TRY(parquet_reader_next(unsorted, &b));
