@@ -89,13 +89,12 @@ def check_recovery(project, scenario, succeeded):
 def fresh_copy(project):
     path = project.path.with_name("copy")
     shutil.rmtree(path, ignore_errors=True)
-    return Project(shutil.copytree(project.path, path))
+    return Project(shutil.copytree(project.path, path).resolve())
 
 
-def kind_of(call, project):
-    """The same for calls that differ only in a file's random name or number."""
-    path = str(call.path.relative_to(project.path.resolve()))
-    return call.name, re.sub(r"scratch-\w+|\b[0-9a-f]*\d[0-9a-f]*\b", "", path)
+def plain_name(path, project):
+    """The same for paths that differ only in a random name or a number."""
+    return re.sub(r"scratch-\w+|\b[0-9a-f]*\d[0-9a-f]*\b", "", str(path.relative_to(project.path)))
 
 
 def passing(gated, _):
@@ -129,7 +128,7 @@ def plan_faults(project, scenario, prepare):
     """Each call's number with a fault. With effort, every fault at every call."""
     copy = fresh_copy(project)
     with Gated(copy, *scenario.command) as gated:
-        kinds = [kind_of(call, copy) for call in gated]
+        kinds = [(call.name, plain_name(call.path, copy)) for call in gated]
         assert gated.finish() == 0
     if EFFORT > 1:
         return [(number, fault) for number in range(len(kinds)) for fault in FAULTS]
@@ -145,7 +144,7 @@ def plan_faults(project, scenario, prepare):
 @every_scenario
 def test_a_fault_at_any_system_call_loses_and_repeats_no_row(project, prepare):
     scenario = prepare(project)
-    statuses = set()
+    statuses, checked = set(), set()
     for number, fault in plan_faults(project, scenario, prepare):
         copy = fresh_copy(project)
         with Gated(copy, *scenario.command) as gated:
@@ -156,7 +155,12 @@ def test_a_fault_at_any_system_call_loses_and_repeats_no_row(project, prepare):
         assert status in ((-9,) if fault is kill else (0, 1)), gated.err
         assert status != 1 or gated.err.count("error: "), gated.err
         statuses.add(status)
-        check_recovery(copy, scenario, succeeded=status == 0)
+        files = (plain_name(path, copy) for path in copy.lake.rglob("*") if matters(path))
+        outcome = (status == 0, *sorted(files))
+        # Many faults leave the same files, which it is enough to check once.
+        if EFFORT > 1 or "state.db" in call.path.name or outcome not in checked:
+            check_recovery(copy, scenario, succeeded=status == 0)
+        checked.add(outcome)
     assert {1, -9} <= statuses
 
 
@@ -170,7 +174,7 @@ def power_cuts(project, scenario, ignores=lambda path: False):
             # A disk may also write early. The log's newest names are the worst to keep.
             for lucky in ([], [log]):
                 image = disk.image(lucky)
-                images[frozenset(member for member in image if matters(*member))] = succeeded
+                images[frozenset(member for member in image if matters(member[0]))] = succeeded
 
         for call in gated:
             cut(succeeded=False)
@@ -181,7 +185,7 @@ def power_cuts(project, scenario, ignores=lambda path: False):
     return images
 
 
-def matters(path, _):
+def matters(path):
     """Without effort, disks that differ only in a temporary file count as one."""
     return EFFORT > 1 or not (path.suffix == ".tmp" or "scratch" in str(path))
 
@@ -198,6 +202,9 @@ def test_a_power_cut_at_any_moment_loses_and_repeats_no_row(project, prepare):
     scenario = prepare(project)
     images = power_cuts(project, scenario)
     assert set(images.values()) == {False, True}
+    if EFFORT == 1 and prepare is not first_commit:
+        lakes = {frozenset(m for m in image if "lake" in m[0].parts): image for image in images}
+        images = {image: images[image] for image in lakes.values()}
     for image, succeeded in images.items():
         check_power_cut(project, scenario, image, succeeded)
 

@@ -108,6 +108,20 @@ bool troubled_lake_was_hit(const troubled_lake *t) {
     return s->calls >= s->plan.at;
 }
 
+static char *list_keys(store *s) {
+    g_autoptr(GPtrArray) objects = NULL;
+    assert_ok(s->ops->list(s, "", true, &objects));
+    GString *keys = g_string_new(NULL);
+    for (guint i = 0; i < objects->len; i++)
+        g_string_append_printf(keys, "%s\n", ((store_object *)objects->pdata[i])->key);
+    return g_string_free(keys, FALSE);
+}
+
+bool troubled_lake_is_unchanged(const troubled_lake *t, const lake *original) {
+    g_autofree char *before = list_keys(original->store), *after = list_keys(t->calm->store);
+    return g_str_equal(before, after);
+}
+
 void troubled_lake_clear(troubled_lake *t) {
     assert_ok(file_remove_tree(t->calm->store->location));
     store_close(t->calm->store);

@@ -26,5 +26,7 @@ typedef struct {
 // Copies `original`, and borrows its job and engine. With one thread the calls keep their order.
 troubled_lake troubled_lake_open(lake *original, trouble plan);
 bool troubled_lake_was_hit(const troubled_lake *t);
+// Whether it has the very objects of `original`, as objects never change.
+bool troubled_lake_is_unchanged(const troubled_lake *t, const lake *original);
 void troubled_lake_clear(troubled_lake *t); // Removes the copy.
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(troubled_lake, troubled_lake_clear)

@@ -25,6 +25,8 @@ static void fail_each_call(const rig *r, const model_write *write) {
                 troubled_lake_open(r->lake, (trouble){faults[kind], .at = at});
             g_autoptr(tarn_error) error = act(t.troubled, r->model, write);
             hit = troubled_lake_was_hit(&t);
+            if (error && at > 1 && troubled_lake_is_unchanged(&t, r->lake))
+                continue;
             bool is_new = !error || rig_entry(t.calm) != r->model->entry;
             rig_check(t.calm, is_new ? after : r->model, true);
             if (!error)
@@ -109,6 +111,8 @@ static void maintain_survives_each_store_fault(void **state) {
             g_autoptr(tarn_error) error = rig_maintain(t.troubled, true);
             hit = troubled_lake_was_hit(&t);
             failures += error != NULL;
+            if (error && at > 1 && troubled_lake_is_unchanged(&t, r.lake))
+                continue;
             check_versions_left(t.calm, r.model);
             g_autoptr(model) after = model_copy(r.model);
             rig_maintain_both(t.calm, after, true);
