@@ -21,6 +21,7 @@ struct job {
     size_t memory_bytes;
     int threads;
     const atomic_bool *cancelled;
+    atomic_bool is_cancelled;
     _Atomic int64_t deadline_us, time_limit_us, rows;
 
     GRecMutex lock; // Of all below.
@@ -68,7 +69,7 @@ int job_threads(const job *j) {
 }
 
 tarn_error *job_check(const job *j) {
-    if (j->cancelled && *j->cancelled)
+    if (j->is_cancelled || (j->cancelled && *j->cancelled))
         return error_new(TARN_CANCELLED, "cancelled");
     if (j->deadline_us && g_get_monotonic_time() > j->deadline_us) {
         tarn_error *e = error_new(TARN_FAILED, "stopped at its time limit of %" PRId64 "s",
@@ -76,6 +77,10 @@ tarn_error *job_check(const job *j) {
         return error_hint(e, "raise timeout if the work needs longer");
     }
     return NULL;
+}
+
+void job_cancel(job *j) {
+    j->is_cancelled = true;
 }
 
 void job_set_time_limit(job *j, int64_t from_now_us) {

@@ -38,6 +38,7 @@ MUST_USE tarn_error *job_check(const job *j);
 enum {
     JOB_POLL_MS = 50
 };
+void job_cancel(job *j);                              // This job alone.
 void job_set_time_limit(job *j, int64_t from_now_us); // 0 for none.
 MUST_USE tarn_error *job_sleep(const job *j, int64_t duration_us);
 

@@ -8,6 +8,9 @@
 const command_section command_sections[] = {
     {"Start", COMMANDS(&command_init, &command_check, &command_help)},
     {"Move data", COMMANDS(&command_run, &command_write)},
+    {"Keep it fresh", COMMANDS(&command_dev, &command_status, &command_schedules, &command_pause,
+                               &command_resume, &command_cancel)},
+    {"In production", COMMANDS(&command_scheduler, &command_worker, &command_worker_group)},
     {"Read data", COMMANDS(&command_query, &command_rows, &command_datasets, &command_describe)},
     {"Look back", COMMANDS(&command_runs, &command_logs, &command_rejects, &command_versions,
                            &command_diff, &command_restore)},
@@ -18,7 +21,7 @@ const command_section command_sections[] = {
     {0},
 };
 
-const command *const hidden_commands[] = {NULL};
+const command *const hidden_commands[] = {&command_worker_child, NULL};
 
 const flag common_flags[] = {
     {"-C", "DIR", "Work in the project DIR, as if started there"},

@@ -63,3 +63,5 @@ extern const command command_blob_get, command_blob_put, command_blob_stat, comm
     command_describe, command_diff, command_drop, command_help, command_init, command_logs,
     command_maintain, command_query, command_rejects, command_restore, command_rows, command_run,
     command_runs, command_verify, command_versions, command_write;
+extern const command command_cancel, command_dev, command_pause, command_resume, command_scheduler,
+    command_schedules, command_status, command_worker, command_worker_child, command_worker_group;

@@ -1,9 +1,8 @@
-#include "base/clock.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "cli/lookup.h"
 #include "cli/words.h"
-#include "lake/upkeep.h"
+#include "run/upkeep.h"
 
 static json *report_to_json(const char *id, bool dry_run, const upkeep_report *r) {
     json *object = json_new_object();
@@ -34,10 +33,7 @@ static void print_report(const char *id, bool dry_run, const upkeep_report *r) {
 }
 
 static tarn_error *maintain_dataset(invocation *call, const char *id) {
-    const project_settings *settings = project_settings_of(call->project);
-    retention keep = {.versions_us = settings->retention.versions_us,
-                      .runs_us = settings->retention.runs_us,
-                      .grace_us = settings->retention.grace_us};
+    retention keep = upkeep_retention(call->project);
     bool dry_run = flag_given(call, "--dry-run");
     upkeep_report report = {0};
     TRY(upkeep_maintain(workspace_lake(call->workspace), id, &keep, dry_run,
@@ -50,12 +46,9 @@ static tarn_error *maintain_dataset(invocation *call, const char *id) {
 }
 
 static tarn_error *prune_runs(invocation *call) {
-    const project_settings *settings = project_settings_of(call->project);
-    int64_t kept_us = MAX(settings->retention.runs_us, settings->retention.grace_us);
     bool dry_run = flag_given(call, "--dry-run");
     int64_t count = 0;
-    TRY(state_prune_runs(workspace_state(call->workspace), clock_now_us() - kept_us, dry_run,
-                         &count));
+    TRY(upkeep_prune_history(call->workspace, dry_run, &count));
     if (count && !call->json)
         console_print("history: %s %s\n", dry_run ? "would remove" : "removed",
                       words_plural(count, "run").text);

@@ -34,6 +34,10 @@ static void append_success(GString *text, const run_record *r) {
         g_string_append(text, words_plural(r->steps->len, "step").text);
         return;
     }
+    if (!r->dataset) {
+        g_string_append(text, "done");
+        return;
+    }
     if (!g_str_equal(r->dataset, r->id))
         g_string_append_printf(text, "%s ", r->dataset);
     if (r->dry_run)

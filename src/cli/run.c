@@ -2,6 +2,8 @@
 #include "cli/console.h"
 #include "cli/interrupt.h"
 #include "cli/report.h"
+#include "schedule/cause.h"
+#include "state/standing.h"
 
 static tarn_error *choose_targets(const invocation *call, GPtrArray **out) {
     if (call->operands->len == 0) {
@@ -16,6 +18,19 @@ static tarn_error *choose_targets(const invocation *call, GPtrArray **out) {
         g_ptr_array_add(*out, (void *)target);
     }
     return faults;
+}
+
+// Each comes once, before the first target that needs it.
+static GPtrArray *with_upstream(const invocation *call, const GPtrArray *named) {
+    GPtrArray *all = g_ptr_array_new();
+    for (guint i = 0; i < named->len; i++) {
+        g_autoptr(GPtrArray) needed = project_upstream(call->project, named->pdata[i]);
+        g_ptr_array_add(needed, named->pdata[i]);
+        for (guint k = 0; k < needed->len; k++)
+            if (!g_ptr_array_find(all, needed->pdata[k], NULL))
+                g_ptr_array_add(all, needed->pdata[k]);
+    }
+    return all;
 }
 
 static void make_room(invocation *call, const definition *target) {
@@ -49,12 +64,38 @@ static void report_skipped(const invocation *call, const definition *target,
         console_note("warning: %s: skipped: %s", target->id, reason);
 }
 
-static bool run_succeeds(invocation *call, const definition *target, const run_options *chosen) {
-    g_autoptr(run_record) record = NULL;
+// Adds the run's record to `done`.
+static bool run_succeeds(invocation *call, const definition *target, const run_options *chosen,
+                         GPtrArray *done) {
+    run_record *record = NULL;
     invocation_fail(call, run_definition(call->workspace, target->id, chosen, &record));
-    if (record)
-        report_run(call, record);
-    return record && record->status == RUN_SUCCEEDED;
+    if (!record)
+        return false;
+    g_ptr_array_add(done, record);
+    report_run(call, record);
+    // Else a scheduler would later run it again for the same events.
+    if (flag_given(call, "--downstream") && target->triggers && record->status != RUN_CANCELLED)
+        invocation_fail(call, events_mark_served(workspace_state(call->workspace), record));
+    return record->status == RUN_SUCCEEDED;
+}
+
+static tarn_error *run_downstream(invocation *call, GPtrArray *done) {
+    const GPtrArray *all = project_triggered(call->project);
+    for (guint i = 0; i < all->len && !interrupted; i++) {
+        const definition *d = all->pdata[i];
+        g_autofree char *trigger = cause_among_runs(d, done);
+        standing now = {0};
+        if (trigger)
+            TRY(standing_read(workspace_state(call->workspace), definition_kind_name(d->kind),
+                              d->id, &now));
+        if (now.paused) {
+            report_line(call, "skipped", d->id, "it is paused");
+        } else if (trigger) {
+            make_room(call, d);
+            run_succeeds(call, d, &(run_options){.trigger = trigger, .by_event = true}, done);
+        }
+    }
+    return NULL;
 }
 
 static tarn_error *run(invocation *call) {
@@ -62,27 +103,36 @@ static tarn_error *run(invocation *call) {
     TRY(run_options_from_flags(call, &chosen));
     if (chosen.expects_version && call->operands->len != 1)
         return error_new(TARN_INVALID, "--expect-version needs the id of one sync or step");
-    g_autoptr(GPtrArray) targets = NULL;
-    TRY(choose_targets(call, &targets));
+    if (chosen.dry_run && flag_given(call, "--downstream"))
+        return error_hint(
+            error_new(TARN_INVALID, "a dry run raises no event for --downstream to follow"),
+            "leave out one of the two");
+    g_autoptr(GPtrArray) named = NULL;
+    TRY(choose_targets(call, &named));
+    g_autoptr(GPtrArray) targets =
+        flag_given(call, "--upstream") ? with_upstream(call, named) : g_ptr_array_ref(named);
     if (targets->len == 0)
         console_note("warning: nothing to run: the project has no sync and no pipeline");
     for (guint i = 0; i < targets->len; i++)
         make_room(call, targets->pdata[i]);
 
+    run_options plain = {.dry_run = chosen.dry_run};
+    g_autoptr(GPtrArray) done = run_records_new();
     g_autoptr(GPtrArray) failed = g_ptr_array_new();
     for (guint i = 0; i < targets->len; i++) {
         TRY(interrupt_check());
         const definition *target = targets->pdata[i];
         const definition *obstacle = failed->len ? find_obstacle(call, target, failed) : NULL;
+        bool is_named = g_ptr_array_find(named, target, NULL);
         if (obstacle) {
             report_skipped(call, target, obstacle);
-        } else if (!run_succeeds(call, target, &chosen)) {
+        } else if (!run_succeeds(call, target, is_named ? &chosen : &plain, done)) {
             if (interrupted)
                 break;
             g_ptr_array_add(failed, (void *)target);
         }
     }
-    return NULL;
+    return flag_given(call, "--downstream") ? run_downstream(call, done) : NULL;
 }
 
 const command command_run = {
@@ -91,8 +141,11 @@ const command command_run = {
     .summary = "Run syncs, pipelines or steps now",
     .details = "With no id, runs every sync and pipeline once, each after those that it reads.\n"
                "After a failure it goes on with whatever does not depend on it.\n"
+               "A definition that is already running elsewhere is waited for.\n"
                "Ctrl-C stops the run in hand, which then commits nothing.",
-    .flags = FLAGS({"--full", NULL, "Set checkpoints aside and read from the beginning"},
+    .flags = FLAGS({"--upstream", NULL, "First run whatever writes what they read"},
+                   {"--downstream", NULL, "Then run whatever their events start"},
+                   {"--full", NULL, "Set checkpoints aside and read from the beginning"},
                    {"--allow-shrink", NULL, "Let --full remove rows of an append sync"},
                    FLAG_DRY_RUN, FLAG_EXPECT_VERSION),
     .examples = NAMES("tarn run", "tarn run sync-orders reporting", "tarn run sync-orders --full"),

@@ -33,7 +33,7 @@ static void print_table(const GPtrArray *records, guint count) {
         grid_add_cell(g, r->run_id);
         grid_add_cell(g, r->id);
         grid_add_cell(g, run_status_names[r->status]);
-        grid_add_cell(g, words_instant(r->started_us).text);
+        grid_add_cell(g, r->status == RUN_QUEUED ? "" : words_instant(r->started_us).text);
         grid_add_cell(g, outcome);
     }
     grid_finish(g);

@@ -7,11 +7,16 @@
 #include "project/project.h"
 #include "project/report.h"
 
+#define TRIGGER_KEYS "when", "stale_after"
+
 typedef struct {
     const char *heading; // In PROJECT_FILE, and as a folder.
     const char *noun;
-    size_t size;                  // Of its struct, which begins with a `definition`.
-    bool runnable;                // Runnable kinds share their ids.
+    size_t size;    // Of its struct, which begins with a `definition`.
+    bool runnable;  // Runnable kinds share their ids.
+    bool triggered; // It takes the TRIGGER_KEYS.
+    // Its `every` where it has no `when`. Such a kind also runs when it is new. May be NULL.
+    const char *usual_interval;
     const char *const *keys;      // NULL if they depend on the definition.
     const char *const *sql_paths; // As for variables_fill().
     // Declares the definitions that are written inside this one. May be NULL.
@@ -22,11 +27,14 @@ typedef struct {
 
 extern const section connector_section, dataset_section, sync_section, step_section,
     pipeline_section;
+extern const section schedule_section, alert_section;
 extern const section *const sections[DEFINITION_KINDS];
 
 struct project {
     arena *memory;
-    GPtrArray *arrays, *schemas; // Freed with the project.
+    GPtrArray *arrays, *schemas, *zones; // Freed with the project.
+    project_files *files;
+    GPtrArray *triggered;
     project_settings settings;
     GPtrArray *definitions[DEFINITION_KINDS];
     GHashTable *by_id[DEFINITION_KINDS];
@@ -37,7 +45,7 @@ struct project {
     GPtrArray *faults; // A report, which project_finish() returns.
 };
 
-project *project_new(const char *folder);
+project *project_new(const char *folder, project_files *files);
 // `source` is what PROJECT_FILE holds beside its sections, and may be NULL.
 void project_configure(project *p, const options *source, tarn_error **faults);
 extern const char *const project_setting_keys[];

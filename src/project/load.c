@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "project/builder.h"
 #include "project/document.h"
-#include "project/text_file.h"
 #include "project/variables.h"
 
 typedef struct {
@@ -40,7 +39,7 @@ tarn_error *project_find_folder(const char *start, char **out) {
 static const options *read_mapping(project *p, const char *name) {
     g_autofree char *text = NULL;
     g_autofree char *path = g_build_filename(p->settings.folder, name, NULL);
-    tarn_error *faults = text_file_read(path, name, &text);
+    tarn_error *faults = project_files_read(p->files, path, name, &text);
     const options *root =
         faults ? NULL : document_parse(text, arena_strdup(p->memory, name), p->memory, &faults);
     report_add(p->faults, faults);
@@ -90,43 +89,26 @@ static void load_section_file(loader *l, definition_kind kind, const char *name)
     declare_all(l, kind, root);
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-// Sorted, and without hidden names, under which editors and file systems keep their own copies.
-static tarn_error *list_folder(const char *path, const char *name, GPtrArray *names) {
-    g_autoptr(GError) failure = NULL;
-    g_autoptr(GDir) folder = g_dir_open(path, 0, &failure);
-    if (!folder)
-        return error_hint(error_new(TARN_INVALID, "%s: %s", name, failure->message),
-                          "check the folder's permissions");
-    for (const char *entry = g_dir_read_name(folder); entry; entry = g_dir_read_name(folder)) {
-        if (*entry != '.')
-            g_ptr_array_add(names, g_build_filename(name, entry, NULL));
-    }
-    g_ptr_array_sort(names, compare_names);
-    return NULL;
-}
-
 // `visited` holds the folders' real paths, since links can make a loop.
 static void load_section_path(loader *l, definition_kind kind, const char *name,
                               GHashTable *visited) {
     g_autofree char *path = g_build_filename(l->project->settings.folder, name, NULL);
-    if (!g_file_test(path, G_FILE_TEST_IS_DIR)) {
+    const char *real_path = project_files_folder(l->project->files, path);
+    if (!real_path) {
         if (g_str_has_suffix(name, ".yaml") || g_str_has_suffix(name, ".yml"))
             load_section_file(l, kind, name);
         return;
     }
-    char *real_path = realpath(path, NULL);
-    if (real_path && !g_hash_table_add(visited, real_path))
+    if (!g_hash_table_add(visited, (char *)real_path))
         return;
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    tarn_error *fault = list_folder(path, name, names);
+    g_auto(GStrv) entries = NULL;
+    tarn_error *fault = project_files_list(l->project->files, path, name, &entries);
     l->project->incomplete[kind] |= fault != NULL;
     report_add(l->project->faults, fault);
-    for (guint i = 0; i < names->len; i++)
-        load_section_path(l, kind, names->pdata[i], visited);
+    for (char **entry = entries; entry && *entry; entry++) {
+        g_autofree char *inner = g_build_filename(name, *entry, NULL);
+        load_section_path(l, kind, inner, visited);
+    }
 }
 
 static bool heading_is_misspelt(const options *root, const char *heading) {
@@ -147,7 +129,7 @@ static void load_section(loader *l, definition_kind kind, const options *root) {
     l->project->incomplete[kind] |= !root || fault || heading_is_misspelt(root, heading);
     report_add(l->project->faults, fault);
 
-    g_autoptr(GHashTable) visited = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+    g_autoptr(GHashTable) visited = g_hash_table_new(g_str_hash, g_str_equal);
     load_section_path(l, kind, heading, visited);
 }
 
@@ -180,10 +162,16 @@ static void load_settings(loader *l, const options *root) {
 }
 
 tarn_error *project_load(const char *folder, project **out) {
-    g_autoptr(project) p = project_new(folder);
-    if (!holds_project(p->settings.folder))
-        return no_project(p->settings.folder, "");
-    g_autoptr(variables) v = variables_new(p->settings.folder, p->memory);
+    g_autofree char *absolute = g_canonicalize_filename(folder, NULL);
+    if (!holds_project(absolute))
+        return no_project(absolute, "");
+    g_autoptr(project_files) files = project_files_new();
+    return project_load_from(files, absolute, out);
+}
+
+tarn_error *project_load_from(project_files *files, const char *folder, project **out) {
+    g_autoptr(project) p = project_new(folder, files);
+    g_autoptr(variables) v = variables_new(p->settings.folder, files, p->memory);
     loader l = {p, v};
     const options *root = read_mapping(p, PROJECT_FILE);
     load_settings(&l, root);

@@ -5,7 +5,7 @@
 #include "project/builder.h"
 #include "project/order.h"
 
-static const char *const keys[] = {"steps", NULL};
+static const char *const keys[] = {"steps", TRIGGER_KEYS, NULL};
 
 // The entries of `steps`, which may be one text. The caller frees the array.
 static GPtrArray *entries_of(const definition *d) {
@@ -177,6 +177,7 @@ const section pipeline_section = {
     .noun = "pipeline",
     .size = sizeof(pipeline_def),
     .runnable = true,
+    .triggered = true,
     .keys = keys,
     .sql_paths = NAMES("steps/*/sql"),
     .declare_inner = declare_steps,

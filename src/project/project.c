@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "project/triggers.h"
 #include "project/variables.h"
 
 enum {
@@ -13,14 +14,18 @@ enum {
 const section *const sections[DEFINITION_KINDS] = {
     [DEFINITION_CONNECTOR] = &connector_section, [DEFINITION_DATASET] = &dataset_section,
     [DEFINITION_SYNC] = &sync_section,           [DEFINITION_STEP] = &step_section,
-    [DEFINITION_PIPELINE] = &pipeline_section,
+    [DEFINITION_PIPELINE] = &pipeline_section,   [DEFINITION_SCHEDULE] = &schedule_section,
+    [DEFINITION_ALERT] = &alert_section,
 };
 
-project *project_new(const char *folder) {
-    project *p = g_new0(project, 1);
+project *project_new(const char *folder, project_files *files) {
+    project *p = g_atomic_rc_box_new0(project);
+    p->files = project_files_ref(files);
     p->memory = arena_new();
     p->arrays = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     p->schemas = g_ptr_array_new_with_free_func((GDestroyNotify)schema_unref);
+    p->zones = g_ptr_array_new_with_free_func((GDestroyNotify)g_time_zone_unref);
+    p->triggered = project_new_array(p);
     p->faults = report_new();
     g_autofree char *absolute = g_canonicalize_filename(folder, NULL);
     p->settings.folder = arena_strdup(p->memory, absolute);
@@ -32,9 +37,12 @@ project *project_new(const char *folder) {
     return p;
 }
 
-void project_free(project *p) {
-    if (!p)
-        return;
+project *project_ref(const project *p) {
+    return g_atomic_rc_box_acquire((project *)p);
+}
+
+static void clear_project(void *last_reference) {
+    const project *p = last_reference;
     for (int kind = 0; kind < DEFINITION_KINDS; kind++) {
         g_hash_table_unref(p->by_id[kind]);
         g_hash_table_unref(p->by_lower_id[kind]);
@@ -43,7 +51,13 @@ void project_free(project *p) {
     g_ptr_array_unref(p->schemas);
     g_ptr_array_unref(p->arrays);
     arena_free(p->memory);
-    g_free(p);
+    g_ptr_array_unref(p->zones);
+    project_files_unref(p->files);
+}
+
+void project_free(project *p) {
+    if (p)
+        g_atomic_rc_box_release_full(p, clear_project);
 }
 
 GPtrArray *project_new_array(project *p) {
@@ -98,7 +112,12 @@ void project_declare(project *p, definition_kind kind, const options *source) {
     if (project_get(p, kind, source->key))
         return;
     definition *d = arena_alloc(p->memory, sections[kind]->size);
-    *d = (definition){kind, source->key, source->file, source->line, source, project_new_array(p)};
+    *d = (definition){.kind = kind,
+                      .id = source->key,
+                      .file = source->file,
+                      .line = source->line,
+                      .options = source,
+                      .uses = project_new_array(p)};
     g_ptr_array_add(p->definitions[kind], d);
     g_hash_table_insert(p->by_id[kind], (char *)d->id, d);
     g_hash_table_insert(p->by_lower_id[kind], g_steal_pointer(&lower), d);
@@ -117,7 +136,12 @@ tarn_error *project_finish(project *p) {
             report_add(p->faults, faults);
         }
     }
+    triggers_link(p);
     return report_in_order(p->faults);
+}
+
+project_files *project_files_of(const project *p) {
+    return p->files;
 }
 
 const project_settings *project_settings_of(const project *p) {

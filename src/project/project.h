@@ -8,8 +8,10 @@
 #pragma once
 
 #include "connectors/connector.h"
+#include "project/files.h"
 
 #define PROJECT_FILE "tarn.yaml"
+#define UPKEEP_ID "maintain" // The id and the kind of the runs that do the daily upkeep.
 
 // Paths are absolute.
 typedef struct {
@@ -25,13 +27,15 @@ typedef struct {
     } retention;
 } project_settings;
 
-// A kind refers only to kinds above it, and to itself.
+// A kind refers only to kinds above it, and to itself. Triggers are linked last.
 typedef enum {
     DEFINITION_CONNECTOR,
     DEFINITION_DATASET,
     DEFINITION_SYNC,
     DEFINITION_STEP,
     DEFINITION_PIPELINE,
+    DEFINITION_SCHEDULE,
+    DEFINITION_ALERT,
     DEFINITION_KINDS,
 } definition_kind;
 
@@ -41,8 +45,11 @@ typedef struct definition {
     const char *id;
     const char *file; // Relative to the project's folder. NULL if it came from no file.
     int line;
-    const options *options; // All that was written.
-    GPtrArray *uses;        // The definitions that it names.
+    const options *options;          // All that was written.
+    GPtrArray *uses;                 // The definitions that it names.
+    const struct triggers *triggers; // NULL unless it can be scheduled: see project/schedule.h.
+    // How the ids begin of the datasets that it discovers for itself, such as "shop.". Or NULL.
+    const char *discovers_under;
 } definition;
 
 typedef struct {
@@ -106,9 +113,13 @@ typedef struct project project;
 MUST_USE tarn_error *project_find_folder(const char *start, char **out);
 // Every fault of every file comes back in one chain of TARN_INVALID, by file and line.
 MUST_USE tarn_error *project_load(const char *folder, project **out);
-void project_free(project *p); // Accepts NULL.
+// The same through `files`, which afterwards, also after a failure, knows what was looked at.
+MUST_USE tarn_error *project_load_from(project_files *files, const char *folder, project **out);
+project *project_ref(const project *p); // Another reference, for project_free().
+void project_free(project *p);          // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(project, project_free)
 
+project_files *project_files_of(const project *p);
 const project_settings *project_settings_of(const project *p);
 const GPtrArray *project_definitions(const project *p, definition_kind kind); // As written.
 

@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "project/dataset.h"
-#include "project/text_file.h"
 #include "project/writer.h"
 
 static const char *const keys[] = {"inputs", "output",       "sql",       "sql_file",
@@ -64,7 +63,7 @@ static void read_sql_file(project *p, step_def *step, const options *node, tarn_
     g_autofree char *text = NULL;
     g_autofree char *path = g_canonicalize_filename(node->text, p->settings.folder);
     const char *name = node->written ? node->written : node->text;
-    error_add(faults, fault_place(node, text_file_read(path, name, &text)));
+    error_add(faults, fault_place(node, project_files_read(p->files, path, name, &text)));
     step->sql = arena_strdup(p->memory, text);
     step->sql_file = name;
     step->sql_line = 1;

@@ -2,7 +2,8 @@
 #include "project/dataset.h"
 #include "project/writer.h"
 
-static const char *const keys[] = {"from", "read", "into", "checkpoint", WRITER_KEYS, NULL};
+static const char *const keys[] = {"from",      "read",       "into", "checkpoint",
+                                   WRITER_KEYS, TRIGGER_KEYS, NULL};
 
 static checkpoint_type read_checkpoint(project *p, const options *source, tarn_error **faults) {
     const options *declared = options_get(source, "checkpoint");
@@ -42,6 +43,7 @@ const section sync_section = {
     .noun = "sync",
     .size = sizeof(sync_def),
     .runnable = true,
+    .triggered = true,
     .keys = keys,
     .build = build,
 };

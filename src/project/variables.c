@@ -4,7 +4,6 @@
 
 #include "base/limits.h"
 #include "project/dotenv.h"
-#include "project/text_file.h"
 
 enum {
     DEEPEST_DEFAULT = 16
@@ -12,14 +11,16 @@ enum {
 
 struct variables {
     const char *folder;
+    project_files *files;
     arena *memory;
     GHashTable *saved; // Those of `.env`. NULL until it is read.
     size_t filled_bytes;
 };
 
-variables *variables_new(const char *folder, arena *memory) {
+variables *variables_new(const char *folder, project_files *files, arena *memory) {
     variables *v = g_new0(variables, 1);
     v->folder = folder;
+    v->files = files;
     v->memory = memory;
     return v;
 }
@@ -30,12 +31,12 @@ void variables_free(variables *v) {
     g_free(v);
 }
 
-static GHashTable *read_saved(const char *folder, tarn_error **faults) {
-    g_autofree char *path = g_build_filename(folder, DOTENV_FILE, NULL);
+static GHashTable *read_saved(const variables *v, tarn_error **faults) {
+    g_autofree char *path = g_build_filename(v->folder, DOTENV_FILE, NULL);
     g_autofree char *text = NULL;
     // A folder of this name is usually Python's virtual environment.
-    if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        error_add(faults, text_file_read(path, DOTENV_FILE, &text));
+    if (project_files_has_file(v->files, path))
+        error_add(faults, project_files_read(v->files, path, DOTENV_FILE, &text));
     return dotenv_parse(text ? text : "", faults);
 }
 
@@ -44,7 +45,7 @@ static const char *look_up(variables *v, const char *name, tarn_error **faults) 
     if (found)
         return found;
     if (!v->saved)
-        v->saved = read_saved(v->folder, faults);
+        v->saved = read_saved(v, faults);
     return g_hash_table_lookup(v->saved, name);
 }
 

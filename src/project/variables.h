@@ -2,11 +2,12 @@
 #pragma once
 
 #include "base/options.h"
+#include "project/files.h"
 
 typedef struct variables variables;
 
-// `.env` is read when it is first needed. Both arguments must outlive the result.
-variables *variables_new(const char *folder, arena *memory);
+// `.env` is read when it is first needed. The arguments must outlive the result.
+variables *variables_new(const char *folder, project_files *files, arena *memory);
 void variables_free(variables *v); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(variables, variables_free)
 

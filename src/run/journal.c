@@ -18,6 +18,11 @@ struct journal {
     workspace *workspace;
     job *job;
     run_record *run;
+    const claim *claim;  // NULL in a dry run.
+    claim *own_claim;    // The same, unless it is a worker's.
+    run_record *earlier; // What the history had of a worker's run when this process took it up.
+    int64_t renewed_us;
+    bool was_stopped;
     GThread *ticker;
     int64_t lines_stored; // The ticker's alone, while it runs.
 
@@ -121,22 +126,87 @@ static bool await_tick(journal *log) {
     return !log->is_closing;
 }
 
+// After a fault of the state database the run goes on: the lake's fence holds without it.
+static void attend_to_claim(journal *log) {
+    state_db *state = workspace_state(log->workspace);
+    if (log->own_claim && g_get_monotonic_time() - log->renewed_us > USUAL_LEASE_US / 3) {
+        log->renewed_us = g_get_monotonic_time();
+        error_free(queue_renew(state, log->own_claim, USUAL_LEASE_US));
+    }
+    claim_status status = CLAIM_HELD;
+    if (log->claim && !log->was_stopped)
+        error_free(queue_check(state, log->claim, &status));
+    if (status == CLAIM_HELD)
+        return;
+    if (status == CLAIM_LOST && log->own_claim)
+        job_warn(log->job, "it was silent for so long that another run has taken its place");
+    log->was_stopped = true;
+    job_cancel(log->job);
+}
+
 static void *tick(void *log) {
-    while (await_tick(log))
+    while (await_tick(log)) {
+        attend_to_claim(log);
         store_pending_lines(log);
+    }
     return NULL;
 }
 
-static tarn_error *save(workspace *w, const run_record *r) {
-    return r->dry_run ? NULL : state_save_run(workspace_state(w), r);
+static tarn_error *save(const journal *log, const run_record *r) {
+    state_db *state = workspace_state(log->workspace);
+    if (!log->claim)
+        return NULL;
+    return r == log->run && run_has_ended(r) ? queue_finish(state, log->claim, r)
+                                             : queue_save(state, log->claim, r);
 }
 
-tarn_error *journal_open(workspace *w, job *j, run_record *run, journal **out) {
-    TRY(save(w, run));
+static void tell_of_waiting(workspace *w, const run_record *run, const char *holder) {
+    const workspace_settings *observers = workspace_observers(w);
+    g_autofree char *line = g_strdup_printf(
+        "waiting for its run %s to end; `tarn cancel %s` stops that one", holder, holder);
+    if (observers->on_log)
+        observers->on_log(observers->context, run, LOG_WARNING, line);
+}
+
+static tarn_error *await_turn(workspace *w, job *j, run_record *run, claim **out) {
+    for (bool has_told = false;; has_told = true) {
+        g_autofree char *holder = NULL;
+        run->started_us = clock_now_us();
+        TRY(queue_claim_here(workspace_state(w), run, out, &holder));
+        if (*out)
+            return NULL;
+        if (!has_told)
+            tell_of_waiting(w, run, holder);
+        TRY(job_sleep(j, TICK_US / 2));
+    }
+}
+
+static tarn_error *take_up(state_db *state, const claim *c, run_record *run, run_record **earlier,
+                           int64_t *lines_stored) {
+    TRY(state_next_log_number(state, run->run_id, lines_stored));
+    TRY(state_find_run(state, run->run_id, earlier));
+    if (*earlier)
+        run->started_us = (*earlier)->started_us;
+    return queue_save(state, c, run);
+}
+
+tarn_error *journal_open(workspace *w, job *j, const claim *given, run_record *run, journal **out) {
+    g_autoptr(run_record) earlier = NULL;
+    claim *own = NULL;
+    int64_t lines_stored = 0;
+    if (given)
+        TRY(take_up(workspace_state(w), given, run, &earlier, &lines_stored));
+    else if (!run->dry_run)
+        TRY(await_turn(w, j, run, &own));
     journal *log = g_new(journal, 1);
     *log = (journal){.workspace = w,
                      .job = j,
                      .run = run,
+                     .claim = given ? given : own,
+                     .own_claim = own,
+                     .earlier = g_steal_pointer(&earlier),
+                     .renewed_us = g_get_monotonic_time(),
+                     .lines_stored = lines_stored,
                      .current = run,
                      .pending = lines_new(),
                      .tail = lines_new()};
@@ -177,7 +247,7 @@ static void finish_current(journal *log, tarn_error *error) {
 }
 
 static void save_current(journal *log) {
-    warn_unrecorded(log, save(log->workspace, log->current));
+    warn_unrecorded(log, save(log, log->current));
     take_warnings(log);
 }
 
@@ -194,6 +264,8 @@ void journal_close(journal *log, tarn_error *error) {
     save_current(log);
 
     job_set_log(log->job, NULL, NULL);
+    claim_free(log->own_claim);
+    run_record_free(log->earlier);
     g_array_unref(log->pending);
     g_array_unref(log->tail);
     g_cond_clear(&log->closing);
@@ -208,14 +280,34 @@ static void make_current(journal *log, run_record *r) {
     log->program_lines = log->program_bytes = 0;
 }
 
+static void *copy_text(const void *text, G_GNUC_UNUSED void *nothing) {
+    return g_strdup(text);
+}
+
+static void recall_step(const journal *log, run_record *step) {
+    const GPtrArray *known = log->earlier ? log->earlier->steps : NULL;
+    for (guint i = 0; known && i < known->len; i++) {
+        const run_record *before = known->pdata[i];
+        if (!g_str_equal(before->id, step->id))
+            continue;
+        step->started_us = before->started_us;
+        if (before->status == RUN_SUCCEEDED) {
+            step->status = RUN_SUCCEEDED;
+            step->result = before->result;
+            g_ptr_array_extend(step->warnings, before->warnings, copy_text, NULL);
+        }
+    }
+}
+
 run_record *journal_begin_step(journal *log, const char *step_id, const char *dataset_id) {
     run_record *step = run_record_new(log->run->run_id, "step", step_id, log->run->trigger);
     g_ptr_array_add(log->run->steps, step);
     step->position = (int)log->run->steps->len;
     step->dataset = g_strdup(dataset_id);
     step->dry_run = log->run->dry_run;
+    recall_step(log, step);
     make_current(log, step);
-    warn_unrecorded(log, save(log->workspace, step));
+    warn_unrecorded(log, save(log, step));
     return step;
 }
 

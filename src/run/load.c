@@ -57,8 +57,9 @@ typedef struct {
 static tarn_error *recognise_commit(attempts *a, bool *committed) {
     TRY(load_find_commit(a->runner->lake, a->record, committed));
     if (*committed)
-        job_warn(a->runner->lake->job, "the commit reported a fault but had landed, so the counts "
-                                       "of changed rows are not known");
+        job_warn(a->runner->lake->job, "%s, so the counts of changed rows are not known",
+                 a->may_have_committed ? "the commit reported a fault but had landed"
+                                       : "it had committed before it was taken over");
     return NULL;
 }
 
@@ -81,10 +82,17 @@ static tarn_error *attempt(attempts *a) {
     TRY(txn_begin(a->runner->lake, &a->options, &t));
     // Asked only now, so that an earlier commit which lands later still fences this one.
     bool committed = false;
-    if (a->may_have_committed)
+    if (a->may_have_committed || a->runner->options.claim)
         TRY(recognise_commit(a, &committed));
     if (committed)
         return NULL;
+    bool needless = false;
+    if (a->load->prepare)
+        TRY(a->load->prepare(a->load->context, txn_start(t), &needless));
+    if (needless) {
+        a->record->result.version = table_version(txn_start(t))->number;
+        return NULL;
+    }
     tarn_error *error =
         txn_end_read(t, a->load->read(a->load->context, txn_sink(t), txn_checkpoint(t)));
     a->record->result = *txn_outcome(t);

@@ -25,6 +25,9 @@ typedef struct {
     const json *binding;
     bool empty_makes_version;
 
+    // Called before each read, with the dataset as the transaction found it. If it sets
+    // `*needless`, the run succeeds without reading. May be NULL.
+    tarn_error *(*prepare)(void *context, const table *start, bool *needless);
     load_reader read;
     void *context;
 } load;

@@ -33,11 +33,12 @@ tarn_error *run_perform(workspace *w, const run_plan *plan, const run_options *a
     };
 
     const char *trigger = r.options.trigger ? r.options.trigger : "manual";
-    g_autoptr(run_record) record = run_record_new(NULL, plan->kind, plan->id, trigger);
+    g_autoptr(run_record) record = run_record_new(r.options.claim ? r.options.claim->run_id : NULL,
+                                                  plan->kind, plan->id, trigger);
     record->dataset = g_strdup(plan->dataset_id);
     record->dry_run = r.options.dry_run;
     journal *log = NULL;
-    TRY(journal_open(w, j, record, &log));
+    TRY(journal_open(w, j, r.options.claim, record, &log));
     journal_close(log, plan->body(&r, log, plan->subject, record));
     *out = g_steal_pointer(&record);
     return NULL;
@@ -71,7 +72,8 @@ static tarn_error *pipeline_body(const runner *r, journal *log, const void *subj
         run_record *step_record = journal_begin_step(log, step->def.id, step->output->def.id);
         if (r->options.dry_run)
             warn_of_unwritten_inputs(r->lake->job, step, record);
-        journal_end_step(log, step_run(r, step, pipeline->def.id, step_record));
+        bool is_done = step_record->status == RUN_SUCCEEDED;
+        journal_end_step(log, is_done ? NULL : step_run(r, step, pipeline->def.id, step_record));
         TRY_AS(error_copy(step_record->error), "%s", step->def.id);
     }
     return NULL;

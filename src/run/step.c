@@ -142,9 +142,35 @@ static tarn_error *read_program(const step_read *read, batch_sink *sink, checkpo
     return program_read(&p, sink);
 }
 
-static tarn_error *read_step(void *context, batch_sink *sink, checkpoint *position) {
+// Its own output moves with every commit, so that does not count.
+static bool has_seen_its_inputs(const step_read *read, const table *start) {
+    const json *seen =
+        table_writer_inputs(start, &(producer){.kind = "step", .id = read->step->def.id});
+    size_t compared = 0;
+    for (size_t i = 0; seen && i < json_count(read->versions); i++) {
+        const char *id = json_key_at(read->versions, i);
+        if (g_str_equal(id, read->step->output->def.id))
+            continue;
+        if (!json_get(seen, id) || !json_equal(json_get(seen, id), json_at(read->versions, i)))
+            return false;
+        compared++;
+    }
+    return compared > 0;
+}
+
+static tarn_error *prepare_step(void *context, const table *start, bool *needless) {
     step_read *read = context;
     TRY(pin_inputs(read));
+    *needless = read->runner->options.by_event && read->step->policy.mode == MODE_APPEND &&
+                has_seen_its_inputs(read, start);
+    if (*needless)
+        job_log(read->runner->lake->job, LOG_INFO,
+                "skipped: it has already appended from these versions of its inputs");
+    return NULL;
+}
+
+static tarn_error *read_step(void *context, batch_sink *sink, checkpoint *position) {
+    const step_read *read = context;
     if (read->step->sql)
         return place_in_sql(read->step, read_sql(read, sink));
     return read_program(read, sink, position);
@@ -165,6 +191,7 @@ tarn_error *step_run(const runner *r, const step_def *step, const char *pipeline
         .policy = step->policy,
         .inputs = versions,
         .empty_makes_version = step->policy.mode == MODE_SNAPSHOT,
+        .prepare = prepare_step,
         .read = read_step,
         .context = &read,
     };

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "db/db.h"
-#include "state/state.h"
+#include "state/queue.h"
 
 struct state_db {
     char *location;
@@ -32,3 +32,23 @@ int state_name_index(const char *const *names, const char *name, int fallback);
 
 // Brings the tables up to this build's version. A newer one is TARN_INVALID.
 MUST_USE tarn_error *state_migrate(db *d);
+
+// The database's own clock, which is the same for every machine that shares it.
+MUST_USE tarn_error *state_now_us(db *d, int64_t *out);
+
+// What follows are the parts of transactions that span this folder's files.
+
+struct delivery {
+    db *db;
+};
+
+// Stores a record. With an end go its events, and a run's place in the queue and its hold.
+MUST_USE tarn_error *runs_store(db *d, const run_record *r, const char *owner);
+// Ends what is still open of a run that no process speaks for: with `why`, unless it has committed.
+MUST_USE tarn_error *runs_end_unattended(const state_db *s, db *d, const char *run_id,
+                                         const tarn_error *why);
+MUST_USE tarn_error *queue_put(db *d, const queue_request *request, char **run_id);
+MUST_USE tarn_error *queue_forget(db *d, const char *run_id);
+MUST_USE tarn_error *events_put_ending(db *d, const run_record *r);
+MUST_USE tarn_error *standing_put_ending(db *d, const run_record *r);
+MUST_USE tarn_error *standing_queue(db *d, const queue_request *work); // Heeds a pause.

@@ -44,5 +44,3 @@ MUST_USE tarn_error *delivery_queue(delivery *to, const queue_request *request);
 
 // Notes that `r` has done for its definition what the events before its start ask for.
 MUST_USE tarn_error *events_mark_served(state_db *s, const run_record *r);
-// Removes those that were raised before that instant and never delivered.
-MUST_USE tarn_error *events_prune(state_db *s, int64_t before_us);

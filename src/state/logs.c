@@ -29,6 +29,15 @@ tarn_error *state_add_log(state_db *s, const char *run_id, int64_t first, const 
     return state_write(s, insert_lines, &(lines_to_add){run_id, first, lines, count});
 }
 
+tarn_error *state_next_log_number(state_db *s, const char *run_id, int64_t *out) {
+    *out = 0;
+    return state_query(s,
+                       DB_SQL_WITH("select coalesce(max(number) + 1, 0) from log_lines "
+                                   "where run_id = $1",
+                                   DB_TEXT(run_id)),
+                       db_keep_number, out);
+}
+
 typedef struct {
     log_line_handler handler;
     void *context;

@@ -27,8 +27,45 @@ static const char *const runs_logs_and_locks[] = {
     NULL,
 };
 
+// Work is named by a run's kind and id. The instants of leases and of the outbox are from the
+// database's clock.
+static const char *const queue_events_and_alerts[] = {
+    "create table queue ("
+    " run_id text primary key, kind text not null, id text not null, started_by text not null,"
+    " by_event bigint not null, queued_at bigint not null,"
+    " started bigint not null, at_work bigint not null, takeovers bigint not null)",
+    "create unique index queue_folds on queue (kind, id) where started = 0",
+    "create table holds ("
+    " kind text not null, id text not null, run_id text not null,"
+    " token text not null, owner text not null, lease_until bigint not null,"
+    " primary key (kind, id))",
+    "create table cancellations (run_id text primary key)",
+    "create table events ("
+    " type text not null, kind text not null, id text not null, run_id text, detail text,"
+    " served text not null, number bigint not null, raised_at bigint not null,"
+    " primary key (type, kind, id))",
+    "create table announcements (dataset text primary key, version bigint not null)",
+    "insert into announcements select dataset, max(version) from runs"
+    " where dataset is not null and status = 'succeeded' group by dataset",
+    "create table standings ("
+    " kind text not null, id text not null, first_seen_at bigint not null,"
+    " succeeded_at bigint not null, ticked_at bigint not null,"
+    " paused bigint not null, missed bigint not null, timetable text not null,"
+    " primary key (kind, id))",
+    "insert into standings select kind, id, min(started_at),"
+    " max(case when status = 'succeeded' then finished_at else 0 end), 0, 0, 0, ''"
+    " from runs where place = 0 group by kind, id",
+    "create table troubles ("
+    " alert text not null, kind text not null, id text not null, trouble text not null,"
+    " primary key (alert, kind, id, trouble))",
+    "create table outbox ("
+    " number bigint primary key, alert text not null, body text not null,"
+    " added_at bigint not null, attempts bigint not null, due_at bigint not null, owner text)",
+    NULL,
+};
+
 // The nth takes a database to version n. One that has been released never changes.
-static const char *const *const migrations[] = {runs_logs_and_locks};
+static const char *const *const migrations[] = {runs_logs_and_locks, queue_events_and_alerts};
 static const int64_t newest_version = G_N_ELEMENTS(migrations);
 
 static tarn_error *read_version(db *d, int64_t *version) {

@@ -71,7 +71,7 @@ json *run_warnings_to_json(const run_record *r) {
     return list;
 }
 
-static json *instant_to_json(int64_t instant_us) {
+json *run_instant_to_json(int64_t instant_us) {
     g_autofree char *text = instant_us ? timestamp_to_text(instant_us) : NULL;
     return json_new_string(text);
 }
@@ -83,8 +83,8 @@ json *run_record_to_json(const run_record *r) {
     json_add(j, "kind", json_new_string(r->kind));
     json_add(j, "status", json_new_string(run_status_names[r->status]));
     json_add(j, "trigger", json_new_string(r->trigger));
-    json_add(j, "started_at", instant_to_json(r->started_us));
-    json_add(j, "finished_at", instant_to_json(r->finished_us));
+    json_add(j, "started_at", run_instant_to_json(r->status == RUN_QUEUED ? 0 : r->started_us));
+    json_add(j, "finished_at", run_instant_to_json(r->finished_us));
     json_add(j, "dataset", json_new_string(r->dataset));
     json_add(j, "rows_read", json_new_int(r->result.rows_read));
     json_add(j, "inserted", json_new_int(r->result.inserted));

@@ -22,7 +22,7 @@ typedef struct {
     char *dataset; // NULL for a pipeline.
     run_status status;
     bool dry_run; // Then the counts say what would have happened, and the run is in no history.
-    int64_t started_us;
+    int64_t started_us;  // Until it has started, when it was queued.
     int64_t finished_us; // 0 while it runs, and if its process died.
     txn_result result;   // A pipeline's counts are the sums of its steps'.
     GPtrArray *warnings; // Of strings. A pipeline's are its steps', each after the step's id.
@@ -39,10 +39,15 @@ void run_record_free(run_record *r); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(run_record, run_record_free)
 GPtrArray *run_records_new(void); // An array that owns its records.
 
+static inline bool run_has_ended(const run_record *r) {
+    return r->status != RUN_QUEUED && r->status != RUN_RUNNING;
+}
+
 // Ends it now. Takes `error`, which is NULL for success.
 void run_record_finish(run_record *r, tarn_error *error);
 
 // What `--json` prints. `error` is error_describe()'s text, or null.
 json *run_record_to_json(const run_record *r);
 json *run_warnings_to_json(const run_record *r);
-json *run_text_to_json(const char *text); // With any invalid UTF-8 replaced. A null for NULL.
+json *run_text_to_json(const char *text);      // With any invalid UTF-8 replaced. A null for NULL.
+json *run_instant_to_json(int64_t instant_us); // A null for 0.

@@ -128,15 +128,7 @@ static tarn_error *put_run(db *d, const run_record *r, const char *owner) {
     return db_execute(d, &(db_statement){insert, cells, RUN_COLUMN_COUNT});
 }
 
-typedef struct {
-    const run_record *record;
-    const char *owner;
-} run_to_save;
-
-static tarn_error *save_run(db *d, void *context) {
-    const run_to_save *save = context;
-    const run_record *r = save->record;
-    TRY(put_run(d, r, save->owner));
+static tarn_error *note_read(db *d, const run_record *r) {
     if (r->status != RUN_SUCCEEDED || !r->dataset || g_str_equal(r->kind, "restore"))
         return NULL;
     return db_execute(d, DB_SQL_WITH("insert into dataset_reads values ($1, $2) "
@@ -145,20 +137,90 @@ static tarn_error *save_run(db *d, void *context) {
                                      DB_TEXT(r->dataset), DB_NUMBER(r->started_us)));
 }
 
+tarn_error *runs_store(db *d, const run_record *r, const char *owner) {
+    TRY(put_run(d, r, owner));
+    if (!run_has_ended(r))
+        return NULL;
+    TRY(note_read(d, r));
+    TRY(events_put_ending(d, r));
+    if (r->position > 0)
+        return NULL;
+    TRY(standing_put_ending(d, r));
+    // Those that an earlier process began, and that the last one did not come to.
+    TRY(db_execute(d, DB_SQL_WITH("delete from runs where run_id = $1 and status in "
+                                  "('queued', 'running') and owner <> $2",
+                                  DB_TEXT(r->run_id), DB_TEXT(owner))));
+    return queue_forget(d, r->run_id);
+}
+
+typedef struct {
+    const run_record *record;
+    const char *owner;
+} run_to_save;
+
+static tarn_error *save_run(db *d, void *context) {
+    const run_to_save *save = context;
+    return runs_store(d, save->record, save->owner);
+}
+
 tarn_error *state_save_run(state_db *s, const run_record *r) {
     return state_write(s, save_run, &(run_to_save){r, s->owner});
 }
 
-static void judge_abandoned(const state_db *s, run_record *r) {
+static void judge_unattended(const state_db *s, run_record *r, const tarn_error *why) {
     if (s->witness && r->dataset && s->witness(s->witness_context, r)) {
         r->status = RUN_SUCCEEDED;
         g_ptr_array_add(r->warnings, g_strdup("it committed, but its process ended before it "
                                               "could record its counts"));
         return;
     }
-    r->status = RUN_FAILED;
-    r->error = error_hint(error_new(TARN_FAILED, "its process died before the run ended"),
-                          "run it again: no row is lost or repeated");
+    r->status = why->kind == TARN_CANCELLED ? RUN_CANCELLED : RUN_FAILED;
+    r->error = error_copy(why);
+}
+
+// When a process died is not known, so its runs get no end.
+static tarn_error *end_open_parts(const state_db *s, db *d, const db_statement *open,
+                                  const tarn_error *why, int64_t finished_us) {
+    g_autoptr(GPtrArray) runs = run_records_new();
+    TRY(db_query(d, open, collect_run, runs));
+    for (guint i = 0; i < runs->len; i++) {
+        run_record *r = runs->pdata[i];
+        judge_unattended(s, r, why);
+        r->finished_us = finished_us;
+        TRY(runs_store(d, r, s->owner));
+    }
+    return NULL;
+}
+
+tarn_error *runs_end_unattended(const state_db *s, db *d, const char *run_id,
+                                const tarn_error *why) {
+    TRY(end_open_parts(s, d,
+                       DB_SQL_WITH(SELECT_RUNS "where run_id = $1 and status in "
+                                               "('queued', 'running') order by place desc",
+                                   DB_TEXT(run_id)),
+                       why, clock_now_us()));
+    return queue_forget(d, run_id);
+}
+
+typedef struct {
+    const state_db *state;
+    const char *owner;
+} estate;
+
+// The owner's runs are read after it was found dead, so none of them can still be ending.
+static tarn_error *settle_estate(db *d, void *context) {
+    const estate *e = context;
+    TRY(db_execute(d, DB_SQL_WITH("update runs set status = 'queued' where status = 'running' and "
+                                  "owner = $1 and run_id in (select run_id from queue)",
+                                  DB_TEXT(e->owner))));
+    g_autoptr(tarn_error) why =
+        error_hint(error_new(TARN_FAILED, "its process died before the run ended"),
+                   "run it again: no row is lost or repeated");
+    return end_open_parts(e->state, d,
+                          DB_SQL_WITH(SELECT_RUNS
+                                      "where status = 'running' and owner = $1 order by place desc",
+                                      DB_TEXT(e->owner)),
+                          why, 0);
 }
 
 static tarn_error *collect_dead_owner(void *owners, const db_value *cells) {
@@ -167,26 +229,17 @@ static tarn_error *collect_dead_owner(void *owners, const db_value *cells) {
     return NULL;
 }
 
-// An owner's runs are read after it was found dead, so none of them can still be ending.
-static tarn_error *settle_abandoned_runs(state_db *s) {
+tarn_error *state_settle_runs(state_db *s) {
     g_autoptr(GPtrArray) owners = g_ptr_array_new_with_free_func(g_free);
     TRY(state_query(s, DB_SQL("select distinct owner from runs where status = 'running'"),
                     collect_dead_owner, owners));
-    g_autoptr(GPtrArray) runs = run_records_new();
     for (guint i = 0; i < owners->len; i++)
-        TRY(state_query(s,
-                        DB_SQL_WITH(SELECT_RUNS "where status = 'running' and owner = $1",
-                                    DB_TEXT(owners->pdata[i])),
-                        collect_run, runs));
-    for (guint i = 0; i < runs->len; i++) {
-        judge_abandoned(s, runs->pdata[i]);
-        TRY(state_save_run(s, runs->pdata[i]));
-    }
+        TRY(state_write(s, settle_estate, &(estate){s, owners->pdata[i]}));
     return NULL;
 }
 
 static tarn_error *select_runs(state_db *s, const db_statement *statement, GPtrArray **out) {
-    TRY(settle_abandoned_runs(s));
+    TRY(state_settle_runs(s));
     g_autoptr(GPtrArray) runs = run_records_new();
     TRY(state_query(s, statement, collect_run, runs));
     for (guint i = 0; i < runs->len; i++) {
@@ -212,6 +265,15 @@ tarn_error *state_list_runs(state_db *s, const char *id, int64_t limit, GPtrArra
                            out);
     return select_runs(
         s, DB_SQL_WITH(SELECT_RUNS "where place = 0 order by started_at desc limit $1", most), out);
+}
+
+tarn_error *state_list_latest_runs(state_db *s, const char *kind, const char *id, GPtrArray **out) {
+    // Of the open ones, one waits, one is at work, and one may have been put back.
+    return select_runs(s,
+                       DB_SQL_WITH(SELECT_RUNS "where id = $1 and kind = $2 and place = 0 "
+                                               "order by started_at desc limit 4",
+                                   DB_TEXT(id), DB_TEXT(kind)),
+                       out);
 }
 
 tarn_error *state_find_run(state_db *s, const char *run_id, run_record **out) {
@@ -243,6 +305,8 @@ tarn_error *state_read_time(state_db *s, const char *dataset_id, int64_t *instan
 }
 
 tarn_error *state_forget_dataset(state_db *s, const char *dataset_id) {
+    TRY(state_execute(
+        s, DB_SQL_WITH("delete from announcements where dataset = $1", DB_TEXT(dataset_id))));
     return state_execute(
         s, DB_SQL_WITH("delete from dataset_reads where dataset = $1", DB_TEXT(dataset_id)));
 }
@@ -264,7 +328,7 @@ static tarn_error *remove_expired(db *d, void *before_us) {
 
 tarn_error *state_prune_runs(state_db *s, int64_t before_us, bool dry_run, int64_t *count) {
     *count = 0;
-    TRY(settle_abandoned_runs(s));
+    TRY(state_settle_runs(s));
     TRY(state_query(s, DB_SQL_WITH("select count(*) " EXPIRED_RUNS, DB_NUMBER(before_us)),
                     db_keep_number, count));
     return dry_run || *count == 0 ? NULL : state_write(s, remove_expired, &before_us);

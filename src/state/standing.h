@@ -13,6 +13,9 @@ typedef struct {
 
 MUST_USE tarn_error *standing_read(state_db *s, const char *kind, const char *id, standing *out);
 
+// What has never succeeded counts from when it was first seen. A limit of 0 is none.
+bool standing_is_stale(const standing *known, int64_t limit_us, int64_t now_us);
+
 // A scheduler begins to watch the work. `timetable` stands for its ticks: if that has changed, they
 // count from `now_us`. With `runs_when_new`, work that has never been seen is queued.
 MUST_USE tarn_error *standing_watch(state_db *s, const queue_request *work, const char *timetable,

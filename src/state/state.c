@@ -44,6 +44,11 @@ static tarn_error *name_database(const state_db *s, tarn_error *error) {
     return error_wrap(error, "the state database %s", s->location);
 }
 
+tarn_error *state_open(state_db *s) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&s->lock);
+    return s->db ? NULL : name_database(s, open_database(s));
+}
+
 tarn_error *state_read(state_db *s, db_work work, void *context) {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&s->lock);
     if (!s->db && !g_file_test(s->location, G_FILE_TEST_EXISTS))
@@ -85,6 +90,13 @@ tarn_error *state_query(state_db *s, const db_statement *statement, db_row_handl
 
 tarn_error *state_execute(state_db *s, const db_statement *statement) {
     return state_write(s, run_single, &(single_statement){.statement = statement});
+}
+
+// The one statement that is SQLite's own. Its clock counts milliseconds.
+tarn_error *state_now_us(db *d, int64_t *out) {
+    return db_query_number(
+        d, DB_SQL("select cast(round((julianday('now') - 2440587.5) * 86400000) as bigint) * 1000"),
+        out);
 }
 
 int state_name_index(const char *const *names, const char *name, int fallback) {

@@ -12,6 +12,8 @@ state_db *state_new(const char *location); // Touches nothing yet.
 void state_free(state_db *s);              // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(state_db, state_free)
 
+MUST_USE tarn_error *state_open(state_db *s); // Now, and creates it if need be.
+
 // Asked about a run whose process died while it was stored as running: it may have committed first.
 // If it did, this fills in what it can of `r->result`. It must not use the state.
 typedef bool (*commit_witness)(void *context, run_record *r);
@@ -21,9 +23,16 @@ void state_set_witness(state_db *s, commit_witness witness, void *context);
 // running belongs to this process, and reads as failed once that has died.
 MUST_USE tarn_error *state_save_run(state_db *s, const run_record *r);
 
+// Ends the runs of processes that have died, or for those that a worker will take over, shows them
+// as queued. Whatever reads the history does this first.
+MUST_USE tarn_error *state_settle_runs(state_db *s);
+
 // The newest runs first, with their steps: an array of run_record. With an `id`, those of that
 // definition, which may be a step that ran within a pipeline. A negative `limit` is none.
 MUST_USE tarn_error *state_list_runs(state_db *s, const char *id, int64_t limit, GPtrArray **out);
+// Enough of a definition's newest runs to hold those that are open and the last that has ended.
+MUST_USE tarn_error *state_list_latest_runs(state_db *s, const char *kind, const char *id,
+                                            GPtrArray **out);
 // `*out` is NULL if there is no such run.
 MUST_USE tarn_error *state_find_run(state_db *s, const char *run_id, run_record **out);
 
@@ -38,6 +47,7 @@ extern const char *const log_level_names[]; // By level, then NULL.
 // `first` numbers the first of these lines within the run, from 0.
 MUST_USE tarn_error *state_add_log(state_db *s, const char *run_id, int64_t first,
                                    const log_line *lines, size_t count);
+MUST_USE tarn_error *state_next_log_number(state_db *s, const char *run_id, int64_t *out);
 // Hands over a run's lines in order. The handler must not use `s`.
 typedef tarn_error *(*log_line_handler)(void *context, const log_line *line);
 MUST_USE tarn_error *state_read_log(state_db *s, const char *run_id, log_line_handler handler,

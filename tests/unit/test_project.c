@@ -214,7 +214,8 @@ static void definitions_from_code_meet_the_same_checks(void **state) {
     const char *text = "{\"d\":{\"columns\":{\"id\":\"string?\"},\"primary_key\":\"id\"}}";
     g_autoptr(json) given = NULL;
     assert_ok(json_parse(text, strlen(text), &given));
-    g_autoptr(project) p = project_new(((sandbox *)*state)->folder);
+    g_autoptr(project_files) files = project_files_new();
+    g_autoptr(project) p = project_new(((sandbox *)*state)->folder, files);
     project_declare(p, DEFINITION_DATASET, options_from_json(given, p->memory)->items[0]);
     assert_error(project_finish(p), TARN_INVALID, "id is nullable");
 }

@@ -10,7 +10,8 @@ static const options *fill(const sandbox *s, const char *yaml, arena *memory, ta
     g_setenv("TEST_EMPTY", "", TRUE);
     g_setenv("TEST_NUMBER", "0.10", TRUE);
     g_setenv("TEST_TRICKY", "${TEST_SET}: [#", TRUE);
-    g_autoptr(variables) v = variables_new(s->folder, memory);
+    g_autoptr(project_files) files = project_files_new();
+    g_autoptr(variables) v = variables_new(s->folder, files, memory);
     const options *root = document_parse(yaml, "a.yaml", memory, faults);
     return variables_fill(v, root, NAMES("sql", "steps/*/sql"), faults);
 }

@@ -1,0 +1,108 @@
+#include "cli/daemon.h"
+
+#include "cli/arguments.h"
+#include "cli/console.h"
+#include "cli/interrupt.h"
+#include "cli/report.h"
+#include "project/schedule.h"
+#include "schedule/scheduler.h"
+
+#define RELOAD_POLL_US (400 * MILLISECOND_US)
+enum {
+    USUAL_CONCURRENCY = 4,
+    MOST_CONCURRENCY = 1024,
+    LONGEST_LEASE_SECONDS = 86400,
+};
+
+static void print_note(G_GNUC_UNUSED void *call, log_level level, const char *line) {
+    const char *label = level == LOG_ERROR ? "error: " : level == LOG_WARNING ? "warning: " : "";
+    g_auto(GStrv) lines = g_strsplit(line, "\n", -1);
+    for (char **each = lines; *each; each++)
+        console_note("%s%s", g_str_has_prefix(*each, "hint: ") ? "" : label, *each);
+}
+
+// A run that fails is no failure of the command.
+static void print_run(void *context, const run_record *ended) {
+    invocation *call = context;
+    int status = call->status;
+    report_make_room(call, ended->id);
+    for (guint i = 0; i < ended->warnings->len; i++)
+        console_note("warning: %s: %s", ended->id, (const char *)ended->warnings->pdata[i]);
+    report_run(call, ended);
+    call->status = status;
+}
+
+host *daemon_host_new(invocation *call) {
+    const GPtrArray *all = project_triggered(call->project);
+    for (guint i = 0; i < all->len; i++)
+        report_make_room(call, ((const definition *)all->pdata[i])->id);
+    return host_new(call->project,
+                    &(host_settings){.stopping = &interrupted,
+                                     .tarn_bin = workspace_observers(call->workspace)->tarn_bin,
+                                     .context = call,
+                                     .on_note = print_note,
+                                     .on_run = print_run});
+}
+
+static void *schedule(void *h) {
+    scheduler_run(h);
+    return NULL;
+}
+
+typedef struct {
+    host *host;
+    const worker_settings *settings;
+} crew;
+
+static void *work(void *context) {
+    const crew *c = context;
+    worker_run(c->host, c->settings);
+    return NULL;
+}
+
+tarn_error *daemon_run(host *h, const daemon_parts *parts) {
+    // A state database that cannot be used at all should fail the command, not fill its log.
+    TRY(state_open(host_state(h)));
+    crew c = {h, parts->workers};
+    GThread *threads[] = {parts->schedules ? g_thread_new("tarn-scheduler", schedule, h) : NULL,
+                          parts->workers ? g_thread_new("tarn-worker", work, &c) : NULL};
+    while (host_pause(h, RELOAD_POLL_US))
+        if (parts->reloads)
+            host_reload(h);
+    for (size_t i = 0; i < G_N_ELEMENTS(threads); i++)
+        if (threads[i])
+            g_thread_join(threads[i]);
+    return NULL;
+}
+
+static tarn_error *read_amount(const invocation *call, const char *name, int most, int64_t *out) {
+    TRY(flag_count(call, name, out));
+    if (*out < 1 || *out > most)
+        return error_new(TARN_INVALID, "%s must be from 1 to %d", name, most);
+    return NULL;
+}
+
+static tarn_error *take_kind(const char *name, worker_settings *settings) {
+    for (worker_kind kind = 0; kind < WORKER_KINDS; kind++) {
+        if (g_str_equal(name, worker_kind_names[kind])) {
+            settings->takes[kind] = true;
+            return NULL;
+        }
+    }
+    g_autofree char *list = g_strjoinv(", ", (char **)worker_kind_names);
+    g_autofree char *hint = g_strconcat("the kinds are: ", list, NULL);
+    return unknown_word("kind of worker", name, worker_kind_names, hint);
+}
+
+tarn_error *worker_settings_from_call(const invocation *call, worker_settings *out) {
+    int64_t concurrency = USUAL_CONCURRENCY, lease_seconds = USUAL_LEASE_US / SECOND_US;
+    TRY(read_amount(call, "--concurrency", MOST_CONCURRENCY, &concurrency));
+    TRY(read_amount(call, "--lease", LONGEST_LEASE_SECONDS, &lease_seconds));
+    *out =
+        (worker_settings){.concurrency = (int)concurrency, .lease_us = lease_seconds * SECOND_US};
+    for (worker_kind kind = 0; kind < WORKER_KINDS; kind++)
+        out->takes[kind] = call->operands->len == 0;
+    for (guint i = 0; i < call->operands->len; i++)
+        TRY(take_kind(operand(call, i), out));
+    return NULL;
+}

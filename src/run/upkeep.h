@@ -1,0 +1,12 @@
+// The upkeep of a whole project, by its own retention.
+#pragma once
+
+#include "lake/upkeep.h"
+#include "run/run.h"
+
+retention upkeep_retention(const project *p);
+// Removes the runs that retention no longer keeps, and counts them.
+MUST_USE tarn_error *upkeep_prune_history(workspace *w, bool dry_run, int64_t *count);
+// Maintains every stored dataset and the history, as one run. Returns as run_definition() does.
+MUST_USE tarn_error *run_upkeep(workspace *w, const char *id, const run_options *asked,
+                                run_record **out);

@@ -1,0 +1,125 @@
+#include "schedule/alerts.h"
+
+#include "project/schedule.h"
+#include "state/outbox.h"
+#include "state/standing.h"
+
+enum {
+    LONGEST_DETAIL = 2000 // In characters. Slack cuts a text at 4,000.
+};
+
+static const char *const beginnings[TROUBLES] = {
+    [TROUBLE_FAILED] = "failed",
+    [TROUBLE_STALE] = "is stale",
+    [TROUBLE_REJECTED] = "quarantined rows",
+    [TROUBLE_SCHEMA_CHANGED] = "has a changed schema",
+};
+static const char *const endings[TROUBLES] = {
+    [TROUBLE_FAILED] = "has recovered",
+    [TROUBLE_STALE] = "is fresh again",
+    [TROUBLE_REJECTED] = "no longer quarantines rows",
+};
+
+// Slack takes <...> for a link or a mention, and an error may quote any row.
+static char *text_for_slack(const project *p, const event *e, const char *news,
+                            const char *detail) {
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%s: %s %s", project_settings_of(p)->id, e->id, news);
+    if (detail)
+        g_string_append_printf(text, ": %s", detail);
+    if (e->run_id)
+        g_string_append_printf(text, " (run %s)", e->run_id);
+    g_string_replace(text, "&", "&amp;", 0);
+    g_string_replace(text, "<", "&lt;", 0);
+    g_string_replace(text, ">", "&gt;", 0);
+    return g_string_free(text, FALSE);
+}
+
+static char *body_of(const project *p, const event *e, trouble what, bool recovered) {
+    g_autofree char *detail =
+        e->detail
+            ? g_utf8_substring(e->detail, 0, MIN(g_utf8_strlen(e->detail, -1), LONGEST_DETAIL))
+            : NULL;
+    g_autofree char *text = text_for_slack(p, e, (recovered ? endings : beginnings)[what], detail);
+    g_autoptr(json) body = json_new_object();
+    json_add(body, "text", json_new_string(text));
+    json_add(body, "mrkdwn", json_new_boolean(false));
+    json_add(body, "event", json_new_string(trouble_names[what]));
+    json_add(body, "recovered", json_new_boolean(recovered));
+    json_add(body, "project", json_new_string(project_settings_of(p)->id));
+    json_add(body, "id", json_new_string(e->id));
+    json_add(body, "kind", json_new_string(e->kind));
+    json_add(body, "run_id", json_new_string(e->run_id));
+    json_add(body, "detail", json_new_string(detail));
+    json_add(body, "at", run_instant_to_json(clock_now_us()));
+    return json_to_text(body);
+}
+
+static tarn_error *notify(const project *p, delivery *to, const event *e, trouble what,
+                          notice_role role) {
+    const GPtrArray *alerts = project_definitions(p, DEFINITION_ALERT);
+    for (guint i = 0; i < alerts->len; i++) {
+        const alert_def *a = alerts->pdata[i];
+        if (!alert_reports(a, what, e->id))
+            continue;
+        g_autofree char *body = body_of(p, e, what, role == NOTICE_ENDS);
+        TRY(delivery_notify(to,
+                            &(notice){a->def.id, e->kind, e->id, trouble_names[what], role, body}));
+    }
+    return NULL;
+}
+
+// Whoever typed the command has seen how it ended.
+static bool is_by_hand(const event *e) {
+    return g_strv_contains(NAMES("write", "restore", "step"), e->kind);
+}
+
+tarn_error *alerts_note_event(const project *p, delivery *to, const event *e) {
+    if (is_by_hand(e))
+        return NULL;
+    switch (e->type) {
+    case EVENT_FAILED:
+        return notify(p, to, e, TROUBLE_FAILED, NOTICE_BEGINS);
+    case EVENT_SUCCEEDED:
+        TRY(notify(p, to, e, TROUBLE_FAILED, NOTICE_ENDS));
+        return notify(p, to, e, TROUBLE_STALE, NOTICE_ENDS);
+    case EVENT_REJECTED:
+        return notify(p, to, e, TROUBLE_REJECTED, NOTICE_BEGINS);
+    case EVENT_ACCEPTED:
+        return notify(p, to, e, TROUBLE_REJECTED, NOTICE_ENDS);
+    case EVENT_SCHEMA_CHANGED:
+        return notify(p, to, e, TROUBLE_SCHEMA_CHANGED, NOTICE_ALONE);
+    default:
+        return NULL;
+    }
+}
+
+static tarn_error *note_if_stale(const project *p, state_db *s, const alert_def *a,
+                                 const definition *d) {
+    const char *kind = definition_kind_name(d->kind);
+    standing known;
+    TRY(standing_read(s, kind, d->id, &known));
+    if (!standing_is_stale(&known, d->triggers->stale_after_us, clock_now_us()))
+        return NULL;
+    g_autofree char *instant = timestamp_to_text(known.succeeded_us);
+    g_autofree char *detail = known.succeeded_us
+                                  ? g_strconcat("it last succeeded at ", instant, NULL)
+                                  : g_strdup("it has never succeeded");
+    g_autofree char *body =
+        body_of(p, &(event){.kind = kind, .id = d->id, .detail = detail}, TROUBLE_STALE, false);
+    return outbox_add_unless_succeeded(
+        s, &(notice){a->def.id, kind, d->id, trouble_names[TROUBLE_STALE], NOTICE_BEGINS, body},
+        known.succeeded_us);
+}
+
+tarn_error *alerts_note_stale(const project *p, state_db *s) {
+    const GPtrArray *alerts = project_definitions(p, DEFINITION_ALERT);
+    const GPtrArray *all = project_triggered(p);
+    for (guint i = 0; i < all->len; i++) {
+        const definition *d = all->pdata[i];
+        for (guint k = 0; d->triggers->stale_after_us && k < alerts->len; k++)
+            if (alert_reports(alerts->pdata[k], TROUBLE_STALE, d->id))
+                TRY(note_if_stale(p, s, alerts->pdata[k], d));
+    }
+    return NULL;
+}

@@ -1,0 +1,10 @@
+// Which events start a definition. A cause is a run's trigger, as in "sync_succeeded:sync-orders".
+#pragma once
+
+#include "project/schedule.h"
+#include "state/events.h"
+
+// NULL if `d` does not wait for the event, or has already run for it.
+char *cause_in_event(const definition *d, const event *e);
+// The same for the events of those in `runs`, which is in order, that came after its own last run.
+char *cause_among_runs(const definition *d, const GPtrArray *runs);

@@ -1,0 +1,164 @@
+#include "schedule/scheduler.h"
+
+#include "schedule/alerts.h"
+#include "schedule/cause.h"
+#include "schedule/work.h"
+#include "state/standing.h"
+
+#define POLL_US (200 * MILLISECOND_US)
+#define REVIEW_US SECOND_US
+// Runs announce their own versions, and the history finds those of runs that died. Reading the lake
+// is for what both have missed, as when the state database could not be written.
+#define SWEEP_US (10 * MINUTE_US)
+#define TICK_TRIGGER "schedule"
+
+typedef struct {
+    queue_request work;
+    const triggers *triggers; // NULL for the upkeep.
+    int64_t due_us;           // 0 for never.
+} timer;
+
+typedef struct {
+    host *host;
+    state_db *state;
+    project *project; // NULL until `timers` have been set for it.
+    GArray *timers;
+    int64_t review_us, sweep_us; // When each is next due, by the monotonic clock.
+} scheduler;
+
+static void timer_set(timer *t, const standing *known) {
+    t->due_us =
+        t->triggers ? triggers_next_us(t->triggers, known->ticked_us) : known->ticked_us + DAY_US;
+}
+
+static char *timetable_of(const triggers *t) {
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; i < t->schedules->len; i++) {
+        const schedule_def *s = t->schedules->pdata[i];
+        if (s->type == SCHEDULE_CRON || s->type == SCHEDULE_EVERY)
+            g_string_append_printf(text, "%s;", s->timetable);
+    }
+    // Else it would count as new at every start.
+    if (t->runs_when_new)
+        g_string_append(text, "when new");
+    return g_string_free(text, FALSE);
+}
+
+static tarn_error *add_timer(scheduler *s, timer t) {
+    g_autofree char *timetable = t.triggers ? timetable_of(t.triggers) : g_strdup("daily");
+    standing known;
+    TRY(standing_watch(s->state, &t.work, timetable, t.triggers && t.triggers->runs_when_new,
+                       clock_now_us(), &known));
+    timer_set(&t, &known);
+    g_array_append_val(s->timers, t);
+    return NULL;
+}
+
+static tarn_error *follow_project(scheduler *s) {
+    g_autoptr(project) p = host_project(s->host);
+    if (p == s->project)
+        return NULL;
+    g_clear_pointer(&s->project, project_free);
+    g_array_set_size(s->timers, 0);
+    const GPtrArray *all = project_triggered(p);
+    for (guint i = 0; i < all->len; i++) {
+        const definition *d = all->pdata[i];
+        TRY(add_timer(s, (timer){.work = work_request(d, TICK_TRIGGER), .triggers = d->triggers}));
+    }
+    TRY(add_timer(s,
+                  (timer){.work = {.kind = UPKEEP_ID, .id = UPKEEP_ID, .trigger = TICK_TRIGGER}}));
+    s->project = g_steal_pointer(&p);
+    return NULL;
+}
+
+static tarn_error *fire_ticks(scheduler *s) {
+    int64_t now_us = clock_now_us();
+    for (guint i = 0; i < s->timers->len; i++) {
+        timer *t = &g_array_index(s->timers, timer, i);
+        if (!t->due_us || t->due_us > now_us)
+            continue;
+        standing known;
+        TRY(standing_tick(s->state, &t->work, t->due_us, now_us, &known));
+        timer_set(t, &known);
+    }
+    return NULL;
+}
+
+static tarn_error *act_on_event(void *context, delivery *to, const event *e) {
+    const scheduler *s = context;
+    const GPtrArray *all = project_triggered(s->project);
+    for (guint i = 0; i < all->len; i++) {
+        g_autofree char *cause = cause_in_event(all->pdata[i], e);
+        if (!cause)
+            continue;
+        queue_request request = work_request(all->pdata[i], cause);
+        request.by_event = true;
+        TRY(delivery_queue(to, &request));
+    }
+    return alerts_note_event(s->project, to, e);
+}
+
+static bool is_awaited(const project *p, const char *dataset_id) {
+    const GPtrArray *all = project_triggered(p);
+    for (guint i = 0; i < all->len; i++)
+        if (triggers_await(((const definition *)all->pdata[i])->triggers, SCHEDULE_DATASET_UPDATED,
+                           dataset_id))
+            return true;
+    return false;
+}
+
+static tarn_error *announce_dataset(const scheduler *s, lake *l, const char *id) {
+    int64_t announced = NO_VERSION;
+    TRY(events_announced(s->state, id, &announced));
+    g_autoptr(table) t = NULL;
+    TRY(table_open(l, id, &t));
+    return events_announce(s->state, id, announced, table_version(t)->number);
+}
+
+static tarn_error *sweep_lake(const scheduler *s) {
+    g_autoptr(workspace) w = NULL;
+    TRY(workspace_open(
+        s->project, &(workspace_settings){.cancelled = host_settings_of(s->host)->stopping}, &w));
+    g_autoptr(GPtrArray) ids = NULL;
+    TRY(lake_list(workspace_lake(w), &ids));
+    for (guint i = 0; i < ids->len; i++)
+        if (is_awaited(s->project, ids->pdata[i]))
+            host_note_fault(s->host, announce_dataset(s, workspace_lake(w), ids->pdata[i]));
+    return NULL;
+}
+
+static bool has_come(int64_t *due_us, int64_t interval_us) {
+    if (g_get_monotonic_time() < *due_us)
+        return false;
+    *due_us = g_get_monotonic_time() + interval_us;
+    return true;
+}
+
+static tarn_error *make_round(scheduler *s) {
+    TRY(follow_project(s));
+    TRY(fire_ticks(s));
+    if (has_come(&s->sweep_us, SWEEP_US))
+        host_note_fault(s->host, sweep_lake(s));
+    TRY(events_deliver(s->state, act_on_event, s));
+    if (!has_come(&s->review_us, REVIEW_US))
+        return NULL;
+    TRY(state_settle_runs(s->state));
+    return alerts_note_stale(s->project, s->state);
+}
+
+static void *send_alerts(void *h) {
+    alerts_send(h);
+    return NULL;
+}
+
+void scheduler_run(host *h) {
+    g_autoptr(GArray) timers = g_array_new(FALSE, FALSE, sizeof(timer));
+    scheduler s = {.host = h, .state = host_state(h), .timers = timers};
+    // On a thread of its own, so that a slow receiver holds up no run.
+    GThread *sender = g_thread_new("tarn-alerts", send_alerts, h);
+    do
+        host_note_fault(h, make_round(&s));
+    while (host_pause(h, POLL_US));
+    g_thread_join(sender);
+    project_free(s.project);
+}

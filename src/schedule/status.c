@@ -1,0 +1,72 @@
+#include "schedule/status.h"
+
+#include "project/schedule.h"
+#include "state/standing.h"
+
+void definition_status_free(definition_status *status) {
+    if (!status)
+        return;
+    run_record_free(status->last_run);
+    g_free(status);
+}
+
+static void free_status(void *status) {
+    definition_status_free(status);
+}
+
+static tarn_error *read_runs(state_db *s, definition_status *status) {
+    const definition *d = status->definition;
+    g_autoptr(GPtrArray) runs = NULL;
+    TRY(state_list_latest_runs(s, definition_kind_name(d->kind), d->id, &runs));
+    for (guint i = 0; i < runs->len; i++) {
+        const run_record *r = runs->pdata[i];
+        status->running |= r->status == RUN_RUNNING;
+        status->queued |= r->status == RUN_QUEUED;
+        if (run_has_ended(r) && !status->last_run)
+            status->last_run = g_steal_pointer(&runs->pdata[i]);
+    }
+    status->failed = status->last_run && status->last_run->status == RUN_FAILED;
+    return NULL;
+}
+
+tarn_error *status_read(state_db *s, const definition *d, definition_status **out) {
+    g_autoptr(definition_status) status = g_new0(definition_status, 1);
+    status->definition = d;
+    TRY(read_runs(s, status));
+    standing known;
+    TRY(standing_read(s, definition_kind_name(d->kind), d->id, &known));
+    int64_t now_us = clock_now_us();
+    status->paused = known.paused;
+    status->succeeded_us = known.succeeded_us;
+    status->stale = standing_is_stale(&known, d->triggers->stale_after_us, now_us);
+    status->next_tick_us = known.paused ? 0 : triggers_next_us(d->triggers, now_us);
+    *out = g_steal_pointer(&status);
+    return NULL;
+}
+
+tarn_error *status_read_all(state_db *s, const project *p, GPtrArray **out) {
+    const GPtrArray *all = project_triggered(p);
+    g_autoptr(GPtrArray) statuses = g_ptr_array_new_with_free_func(free_status);
+    for (guint i = 0; i < all->len; i++) {
+        definition_status *status = NULL;
+        TRY(status_read(s, all->pdata[i], &status));
+        g_ptr_array_add(statuses, status);
+    }
+    *out = g_steal_pointer(&statuses);
+    return NULL;
+}
+
+json *status_to_json(const definition_status *status) {
+    json *j = json_new_object();
+    json_add(j, "id", json_new_string(status->definition->id));
+    json_add(j, "kind", json_new_string(definition_kind_name(status->definition->kind)));
+    json_add(j, "failed", json_new_boolean(status->failed));
+    json_add(j, "stale", json_new_boolean(status->stale));
+    json_add(j, "paused", json_new_boolean(status->paused));
+    json_add(j, "running", json_new_boolean(status->running));
+    json_add(j, "queued", json_new_boolean(status->queued));
+    json_add(j, "succeeded_at", run_instant_to_json(status->succeeded_us));
+    json_add(j, "next_tick_at", run_instant_to_json(status->next_tick_us));
+    json_add(j, "last_run", status->last_run ? run_record_to_json(status->last_run) : NULL);
+    return j;
+}

@@ -1,0 +1,226 @@
+#include "schedule/worker.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/process_group.h"
+#include "project/schedule.h"
+
+#define IDLE_POLL_US (200 * MILLISECOND_US)
+#define BUSY_POLL_US (40 * MILLISECOND_US)
+#define LONGEST_RENEWAL_US (2 * SECOND_US)
+// What a child is handed: its claim's token, the project's folder, and the project's files.
+#define ORDER_TYPE "(say" PROJECT_FILES_TYPE ")"
+
+// Instants are of the monotonic clock, and 0 where there is none.
+typedef struct {
+    claim *claim;
+    worker_kind kind;
+    process_group *process;
+    int64_t renewed_us;
+    int64_t overdue_us;
+    int64_t asked_to_stop_us;
+} child;
+
+typedef struct {
+    host *host;
+    const worker_settings *settings;
+    GPtrArray *children;
+} worker;
+
+static void child_free(void *context) {
+    child *c = context;
+    process_group_free(c->process);
+    claim_free(c->claim);
+    g_free(c);
+}
+
+// How long a run may take to obey. By default it outlasts the ten seconds that programs are given.
+static int64_t grace_us(const worker *w) {
+    return w->settings->lease_us / 2;
+}
+
+// A pipeline has a limit only if each of its steps has one.
+static int64_t time_limit_us(const project *p, const claim *c) {
+    const definition *d = NULL;
+    g_autoptr(tarn_error) unknown = project_find_triggered(p, c->id, &d);
+    if (unknown || !g_str_equal(definition_kind_name(d->kind), c->kind))
+        return 0;
+    if (d->kind == DEFINITION_SYNC)
+        return ((const sync_def *)d)->policy.timeout_us;
+    const pipeline_def *pipeline = d->kind == DEFINITION_PIPELINE ? (const pipeline_def *)d : NULL;
+    int64_t sum_us = 0;
+    for (size_t i = 0; pipeline && i < pipeline->step_count; i++) {
+        if (!pipeline->steps[i]->policy.timeout_us)
+            return 0;
+        sum_us += pipeline->steps[i]->policy.timeout_us;
+    }
+    return sum_us;
+}
+
+// The order holds the secrets of `.env`, so it stays in memory.
+static tarn_error *start_process(const worker *w, const project *p, child *c) {
+    const char *folder = project_settings_of(p)->folder;
+    g_autoptr(GVariant) order =
+        g_variant_ref_sink(g_variant_new("(s^ay@" PROJECT_FILES_TYPE ")", c->claim->token, folder,
+                                         project_files_pack(project_files_of(p))));
+    g_auto(descriptor) input = memfd_create("tarn-order", MFD_CLOEXEC);
+    if (input < 0)
+        return error_from_errno("cannot make a file in memory");
+    TRY(descriptor_write(input, "the order", g_variant_get_data(order), g_variant_get_size(order)));
+    g_auto(GStrv) environment = g_get_environ();
+    // The run's id is there for those who read the list of processes.
+    const char *const *command =
+        NAMES(host_settings_of(w->host)->tarn_bin, WORKER_CHILD_COMMAND, c->claim->run_id);
+    return process_group_start(command, folder, (const char *const *)environment,
+                               (int[]){input, STDERR_FILENO, STDERR_FILENO}, &c->process);
+}
+
+// Takes the claim.
+static tarn_error *start_child(worker *w, worker_kind kind, claim *taken) {
+    child *c = g_new(child, 1);
+    *c = (child){.claim = taken, .kind = kind, .renewed_us = g_get_monotonic_time()};
+    g_autoptr(project) p = host_project(w->host);
+    int64_t limit_us = time_limit_us(p, taken);
+    c->overdue_us = limit_us ? c->renewed_us + limit_us + grace_us(w) : 0;
+    tarn_error *error = start_process(w, p, c);
+    if (!error) {
+        g_ptr_array_add(w->children, c);
+        return NULL;
+    }
+    // It is taken over when its lease runs out, which gives the fault time to pass.
+    error = error_wrap(error, "%s: cannot start a process for run %s", taken->id, taken->run_id);
+    child_free(c);
+    return error;
+}
+
+static tarn_error *fill_places(worker *w, worker_kind kind) {
+    g_autoptr(GPtrArray) kinds = g_ptr_array_new();
+    for (const work_kind *k = work_kinds; k->kind; k++)
+        if (k->worker == kind)
+            g_ptr_array_add(kinds, (char *)k->kind);
+    g_ptr_array_add(kinds, NULL);
+    int places = w->settings->concurrency;
+    for (guint i = 0; i < w->children->len; i++)
+        places -= ((const child *)w->children->pdata[i])->kind == kind;
+    for (; places > 0; places--) {
+        claim *taken = NULL;
+        TRY(queue_claim(host_state(w->host), (const char *const *)kinds->pdata,
+                        w->settings->lease_us, &taken));
+        if (!taken)
+            return NULL;
+        TRY(start_child(w, kind, taken));
+    }
+    return NULL;
+}
+
+static void ask_to_stop(child *c) {
+    if (c->asked_to_stop_us)
+        return;
+    c->asked_to_stop_us = g_get_monotonic_time();
+    process_group_ask_to_stop(c->process);
+}
+
+static tarn_error *keep_lease(const worker *w, child *c) {
+    int64_t now_us = g_get_monotonic_time();
+    if (now_us - c->renewed_us < MIN(w->settings->lease_us / 4, LONGEST_RENEWAL_US))
+        return NULL;
+    c->renewed_us = now_us;
+    TRY(queue_renew(host_state(w->host), c->claim, w->settings->lease_us));
+    claim_status status = CLAIM_HELD;
+    TRY(queue_check(host_state(w->host), c->claim, &status));
+    if (status != CLAIM_HELD)
+        ask_to_stop(c);
+    return NULL;
+}
+
+static bool is_overdue(const child *c) {
+    return c->overdue_us && g_get_monotonic_time() > c->overdue_us;
+}
+
+// A child that has stored its run's end has given up the claim, and then this changes nothing.
+static tarn_error *account_for(const worker *w, const child *c, bool was_killed) {
+    g_autoptr(tarn_error) why = NULL;
+    if (c->asked_to_stop_us)
+        why = error_new(TARN_CANCELLED, "cancelled");
+    else if (was_killed)
+        why = error_hint(error_new(TARN_FAILED, "killed, since it did not stop at its time limit"),
+                         "raise timeout if the work needs longer");
+    return why ? queue_fail(host_state(w->host), c->claim, why)
+               : queue_release(host_state(w->host), c->claim);
+}
+
+static tarn_error *see_off(const worker *w, child *c) {
+    bool has_ended = process_group_has_ended(c->process);
+    g_autofree char *failure = has_ended ? process_group_failure(c->process) : NULL;
+    g_clear_pointer(&c->process, process_group_free);
+    if (failure && !c->asked_to_stop_us)
+        host_note(w->host, LOG_WARNING, "%s: the process of run %s %s", c->claim->id,
+                  c->claim->run_id, failure);
+    TRY(account_for(w, c, !has_ended));
+    g_autoptr(run_record) record = NULL;
+    TRY(state_find_run(host_state(w->host), c->claim->run_id, &record));
+    if (record && run_has_ended(record))
+        host_note_run(w->host, record);
+    else if (record && record->status == RUN_QUEUED)
+        host_note(w->host, LOG_INFO, "%s: run %s is back in the queue", record->id, record->run_id);
+    return NULL;
+}
+
+static void tend_children(worker *w) {
+    for (guint i = w->children->len; i > 0; i--) {
+        child *c = w->children->pdata[i - 1];
+        bool disobeys =
+            c->asked_to_stop_us && g_get_monotonic_time() - c->asked_to_stop_us > grace_us(w);
+        if (process_group_has_ended(c->process) || disobeys || is_overdue(c)) {
+            host_note_fault(w->host, see_off(w, c));
+            g_ptr_array_remove_index(w->children, i - 1);
+        } else {
+            host_note_fault(w->host, keep_lease(w, c));
+        }
+    }
+}
+
+void worker_run(host *h, const worker_settings *settings) {
+    g_autoptr(GPtrArray) children = g_ptr_array_new_with_free_func(child_free);
+    worker w = {.host = h, .settings = settings, .children = children};
+    do {
+        tend_children(&w);
+        for (worker_kind kind = 0; kind < WORKER_KINDS; kind++)
+            if (settings->takes[kind])
+                host_note_fault(h, fill_places(&w, kind));
+    } while (host_pause(h, children->len ? BUSY_POLL_US : IDLE_POLL_US));
+
+    for (guint i = 0; i < children->len; i++)
+        ask_to_stop(children->pdata[i]);
+    for (; children->len > 0; g_usleep(BUSY_POLL_US))
+        tend_children(&w);
+}
+
+static tarn_error *read_order(GVariant **out) {
+    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(STDIN_FILENO, FALSE, NULL);
+    if (!file || g_mapped_file_get_length(file) == 0)
+        return error_hint(error_new(TARN_INVALID, "only a worker starts this command"),
+                          "to run something now, use `tarn run`");
+    g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
+    *out = g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(ORDER_TYPE), bytes, FALSE));
+    return NULL;
+}
+
+tarn_error *worker_serve_child(const workspace_settings *settings) {
+    g_autoptr(GVariant) order = NULL;
+    TRY(read_order(&order));
+    g_autofree char *token = NULL;
+    g_autofree char *folder = NULL;
+    g_autoptr(GVariant) packed = NULL;
+    g_variant_get(order, "(s^ay@" PROJECT_FILES_TYPE ")", &token, &folder, &packed);
+    g_autoptr(project_files) files = project_files_unpack(packed);
+    g_autoptr(project) p = NULL;
+    TRY(project_load_from(files, folder, &p));
+    g_autoptr(workspace) w = NULL;
+    TRY(workspace_open(p, settings, &w));
+    g_autoptr(claim) c = NULL;
+    TRY(queue_find_claim(workspace_state(w), token, &c));
+    return c ? work_do(w, c) : NULL;
+}

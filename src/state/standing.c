@@ -1,0 +1,149 @@
+#include "state/standing.h"
+
+#include "state/access.h"
+
+#define OF_WORK " where kind = $1 and id = $2"
+#define WORK(work) DB_TEXT((work)->kind), DB_TEXT((work)->id)
+
+// What was asked for during a pause. A tick outweighs events, as it does in the queue.
+enum {
+    MISSED_NOTHING,
+    MISSED_EVENT,
+    MISSED_TICK
+};
+
+typedef struct {
+    const queue_request *work;
+    const char *timetable;
+    bool runs_when_new;
+    int64_t due_us, now_us;
+
+    standing found;
+    int64_t missed;
+    bool has_timetable;
+} visit;
+
+static tarn_error *keep_standing(void *context, const db_value *cells) {
+    visit *v = context;
+    v->found = (standing){.first_seen_us = cells[0].number,
+                          .succeeded_us = cells[1].number,
+                          .ticked_us = cells[2].number,
+                          .paused = cells[3].number};
+    v->missed = cells[4].number;
+    v->has_timetable = g_strcmp0(cells[5].text, v->timetable) == 0;
+    return NULL;
+}
+
+static tarn_error *read_standing(db *d, void *context) {
+    visit *v = context;
+    return db_query(d,
+                    DB_SQL_WITH("select first_seen_at, succeeded_at, ticked_at, paused, missed, "
+                                "timetable from standings" OF_WORK,
+                                WORK(v->work)),
+                    keep_standing, v);
+}
+
+tarn_error *standing_read(state_db *s, const char *kind, const char *id, standing *out) {
+    visit v = {.work = &(queue_request){.kind = kind, .id = id}};
+    TRY(state_read(s, read_standing, &v));
+    *out = v.found;
+    return NULL;
+}
+
+bool standing_is_stale(const standing *known, int64_t limit_us, int64_t now_us) {
+    int64_t since_us = known->succeeded_us ? known->succeeded_us : known->first_seen_us;
+    return limit_us && since_us && now_us - since_us > limit_us;
+}
+
+static tarn_error *note_seen(db *d, const queue_request *work, int64_t at_us) {
+    return db_execute(d, DB_SQL_WITH("insert into standings values ($1, $2, $3, 0, 0, 0, 0, '') "
+                                     "on conflict (kind, id) do update set first_seen_at = $3 "
+                                     "where standings.first_seen_at = 0",
+                                     WORK(work), DB_NUMBER(at_us)));
+}
+
+tarn_error *standing_put_ending(db *d, const run_record *r) {
+    queue_request work = {.kind = r->kind, .id = r->id};
+    TRY(note_seen(d, &work, r->started_us));
+    if (r->status != RUN_SUCCEEDED)
+        return NULL;
+    return db_execute(d, DB_SQL_WITH("update standings set succeeded_at = $3" OF_WORK
+                                     " and succeeded_at < $3",
+                                     WORK(&work), DB_NUMBER(MAX(r->started_us, r->finished_us))));
+}
+
+tarn_error *standing_queue(db *d, const queue_request *work) {
+    visit v = {.work = work};
+    TRY(read_standing(d, &v));
+    if (!v.found.paused)
+        return queue_put(d, work, NULL);
+    int64_t missed = work->by_event ? MISSED_EVENT : MISSED_TICK;
+    return db_execute(d, DB_SQL_WITH("update standings set missed = $3" OF_WORK, WORK(work),
+                                     DB_NUMBER(MAX(missed, v.missed))));
+}
+
+static tarn_error *watch(db *d, void *context) {
+    visit *v = context;
+    TRY(read_standing(d, v));
+    if (v->runs_when_new && !v->found.ticked_us && !v->found.succeeded_us)
+        TRY(standing_queue(d, v->work));
+    TRY(note_seen(d, v->work, v->now_us));
+    // Without a timetable it counts as new again, so a source that is given one runs at once.
+    if (!v->has_timetable)
+        TRY(db_execute(d, DB_SQL_WITH("update standings set timetable = $3, ticked_at = $4" OF_WORK,
+                                      WORK(v->work), DB_TEXT(v->timetable),
+                                      DB_NUMBER(*v->timetable ? v->now_us : 0))));
+    return read_standing(d, v);
+}
+
+tarn_error *standing_watch(state_db *s, const queue_request *work, const char *timetable,
+                           bool runs_when_new, int64_t now_us, standing *out) {
+    visit v = {
+        .work = work, .timetable = timetable, .runs_when_new = runs_when_new, .now_us = now_us};
+    TRY(state_write(s, watch, &v));
+    *out = v.found;
+    return NULL;
+}
+
+static tarn_error *tick(db *d, void *context) {
+    visit *v = context;
+    TRY(note_seen(d, v->work, v->now_us));
+    TRY(read_standing(d, v));
+    if (v->found.ticked_us >= v->due_us)
+        return NULL;
+    v->found.ticked_us = v->now_us;
+    TRY(db_execute(d, DB_SQL_WITH("update standings set ticked_at = $3" OF_WORK, WORK(v->work),
+                                  DB_NUMBER(v->now_us))));
+    return standing_queue(d, v->work);
+}
+
+tarn_error *standing_tick(state_db *s, const queue_request *work, int64_t due_us, int64_t now_us,
+                          standing *out) {
+    visit v = {.work = work, .due_us = due_us, .now_us = now_us};
+    TRY(state_write(s, tick, &v));
+    *out = v.found;
+    return NULL;
+}
+
+tarn_error *standing_pause(state_db *s, const char *kind, const char *id) {
+    return state_execute(s, DB_SQL_WITH("insert into standings values ($1, $2, 0, 0, 0, 1, 0, '') "
+                                        "on conflict (kind, id) do update set paused = 1",
+                                        DB_TEXT(kind), DB_TEXT(id)));
+}
+
+static tarn_error *resume(db *d, void *context) {
+    visit *v = context;
+    TRY(read_standing(d, v));
+    TRY(db_execute(
+        d, DB_SQL_WITH("update standings set paused = 0, missed = 0" OF_WORK, WORK(v->work))));
+    queue_request request = *v->work;
+    request.by_event = v->missed == MISSED_EVENT;
+    return v->missed == MISSED_NOTHING ? NULL : queue_put(d, &request, NULL);
+}
+
+tarn_error *standing_resume(state_db *s, const queue_request *work, bool *queued) {
+    visit v = {.work = work};
+    TRY(state_write(s, resume, &v));
+    *queued = v.missed != MISSED_NOTHING;
+    return NULL;
+}
