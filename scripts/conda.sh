@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: conda.sh lint|interop|bench
+# Usage: conda.sh lint|interop|bench|connectorx
 # Prints the folder of that environment of programs from conda-forge, and makes it on first use.
 
 # shellcheck source=scripts/common.sh
@@ -10,7 +10,9 @@ lint) packages=(ruff) ;;
 interop) packages=(python=3.12 deltalake=1.5.0 polars=1.44.2 pyarrow=25.0.0 pytest) ;;
 # This older deltalake writes several times as fast as 1.5.0, which makes it the fairer peer.
 bench) packages=(python=3.11 deltalake=0.18.2 polars=1.29.0 pyarrow=25.0.0) ;;
-*) fail "there is no environment named '${1:-}'" "name lint, interop or bench" ;;
+# It needs older libraries than the other peers.
+connectorx) packages=(python=3.11 connectorx=0.3.3 pyarrow) ;;
+*) fail "there is no environment named '${1:-}'" "name lint, interop, bench or connectorx" ;;
 esac
 
 create() {

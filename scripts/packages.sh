@@ -15,6 +15,7 @@ build pkg-config           program pkg-config
 build libglib2.0-dev       library glib-2.0
 build libyaml-dev          library yaml-0.1
 build libsqlite3-dev       library sqlite3
+build libpq-dev            library libpq
 build libxxhash-dev        library libxxhash
 build libzstd-dev          library libzstd
 build zlib1g-dev           library zlib
@@ -27,6 +28,8 @@ test  python3-pytest       module  pytest
 test  python3-pytest-xdist module  xdist
 test  python3-hypothesis   module  hypothesis
 test  python3-yaml         module  yaml
+test  python3-psycopg2     module  psycopg2
+test  postgresql           file    /usr/lib/postgresql/*/bin/initdb
 test  jq                   program jq
 test  zstd                 program zstd
 lint  clang-format         program clang-format
@@ -36,6 +39,7 @@ lint  shellcheck           program shellcheck
 fuzz  clang                program clang
 fuzz  libclang-rt-dev      runtime fuzzer
 bench time                 file    /usr/bin/time
+bench postgresql           file    /usr/lib/postgresql/*/bin/initdb
 '
 
 is_there() {
@@ -44,7 +48,7 @@ is_there() {
     header) cc -E -include "$2" - </dev/null ;;
     library) pkg-config --exists "$2" ;;
     runtime) compgen -G "$(clang -print-resource-dir)/lib/*/libclang_rt.$2*" ;;
-    file) test -e "$2" ;;
+    file) compgen -G "$2" ;;
     module) "${PYTHON:-/usr/bin/python3}" -c \
         "import importlib.util as u; raise SystemExit(not u.find_spec('$2'))" ;;
     esac >/dev/null 2>&1

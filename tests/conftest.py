@@ -3,7 +3,7 @@
 import pytest
 from support.project import Project
 
-pytest_plugins = ["support.sanitizers"]
+pytest_plugins = ["support.postgres", "support.sanitizers"]
 
 
 @pytest.fixture

@@ -2,10 +2,11 @@
 
 #include "connectors/exec.h"
 #include "connectors/file.h"
+#include "connectors/postgres/postgres.h"
 #include "connectors/sqlite/sqlite.h"
 
 static const connector_ops *const connectors[] = {&exec_connector, &file_connector,
-                                                  &sqlite_connector};
+                                                  &postgres_connector, &sqlite_connector};
 
 const connector_ops *connector_find(const char *type) {
     for (size_t i = 0; i < G_N_ELEMENTS(connectors); i++)

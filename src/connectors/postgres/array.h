@@ -1,0 +1,8 @@
+// PostgreSQL's spelling of an array, as JSON.
+#pragma once
+
+#include "connectors/postgres/types.h"
+
+// Numbers keep their digits, and booleans and JSON their kind; any other element is its text.
+// Bounds before the braces are skipped. False if the text is no array.
+bool pg_array_to_json(GString *out, const pg_column *field, const char *text, size_t size);

@@ -1,0 +1,287 @@
+#include "connectors/postgres/backlog.h"
+
+#include "base/file.h"
+#include "base/limits.h"
+#include "connectors/postgres/catalog.h"
+#include "connectors/postgres/values.h"
+
+#define BUFFERED_BYTES (8 * MIB)
+#define SCRATCH_NAME "the scratch file of changes"
+
+// A record is one of these, and then a cell for each selected column, as COPY would frame it.
+typedef enum {
+    RECORD_UPSERT,
+    RECORD_DELETE,
+    RECORD_MOVED, // An upsert of the row that the record before it deleted.
+} record_kind;
+
+typedef struct {
+    int64_t offset;
+    size_t size;
+} block;
+
+typedef struct {
+    const table_plan *plan;
+    lsn from;
+    // The last description of the table: its width, and where each selected column is in it.
+    guint width, *places;
+    const char *mismatch; // Why rows of that description cannot be used, or NULL.
+    const char *gap;
+    GString *buffer;
+    GArray *blocks;
+} table_changes;
+
+struct backlog {
+    job *job;
+    GHashTable *tables; // By oid.
+    lsn committed_at;
+    table_changes *just_described;
+    descriptor file;
+    int64_t file_size;
+    size_t buffered;
+};
+
+static void table_changes_free(void *self) {
+    table_changes *t = self;
+    g_free(t->places);
+    g_string_free(t->buffer, TRUE);
+    g_array_unref(t->blocks);
+    g_free(t);
+}
+
+backlog *backlog_new(job *j) {
+    backlog *b = g_new0(backlog, 1);
+    b->job = j;
+    b->tables = g_hash_table_new_full(NULL, NULL, NULL, table_changes_free);
+    b->file = -1;
+    return b;
+}
+
+void backlog_free(backlog *b) {
+    if (!b)
+        return;
+    g_hash_table_unref(b->tables);
+    descriptor_close(&b->file);
+    g_free(b);
+}
+
+void backlog_follow(backlog *b, const table_plan *plan, lsn from) {
+    table_changes *t = g_new(table_changes, 1);
+    *t = (table_changes){.plan = plan,
+                         .from = from,
+                         .places = g_new0(guint, plan->column_count),
+                         .mismatch = "the log did not describe the table",
+                         .buffer = g_string_new(NULL),
+                         .blocks = g_array_new(FALSE, FALSE, sizeof(block))};
+    g_hash_table_insert(b->tables, GUINT_TO_POINTER(pg_table_of(plan->table)->oid), t);
+}
+
+static table_changes *find_table(const backlog *b, uint32_t oid) {
+    return g_hash_table_lookup(b->tables, GUINT_TO_POINTER(oid));
+}
+
+bool backlog_follows(const backlog *b, const table_plan *plan, lsn from) {
+    const table_changes *t = find_table(b, pg_table_of(plan->table)->oid);
+    return t && t->from == from;
+}
+
+static const char *place_column(table_changes *t, size_t index, const GArray *columns) {
+    const source_column *wanted = t->plan->columns[index];
+    const pg_column *type = wanted->detail;
+    for (guint i = 0; i < columns->len; i++) {
+        const log_column *found = &g_array_index(columns, log_column, i);
+        if (strcmp(found->name, wanted->name) != 0)
+            continue;
+        t->places[index] = i;
+        if (found->type_oid != type->oid || found->modifier != type->modifier)
+            return "the log has a column in another type";
+        if (!found->in_identity && schema_in_key(t->plan->schema, index))
+            return "the log has changes without the primary key";
+        return NULL;
+    }
+    return "the log has changes without one of the columns";
+}
+
+static bool has_partition(const table_changes *t, uint32_t oid) {
+    const uint32_t *known = pg_table_of(t->plan->table)->partitions;
+    while (*known && *known != oid)
+        known++;
+    return *known != 0;
+}
+
+// The log describes a partition just after its parent. One that is unknown may have come and gone
+// since the last run, and the log does not tell that its rows went with it.
+static void describe(backlog *b, const log_message *m, table_changes *parent) {
+    table_changes *t = find_table(b, m->table_oid);
+    if (parent && b->committed_at >= parent->from && !has_partition(parent, m->table_oid))
+        parent->gap = "its partitions have changed";
+    if (!t)
+        return;
+    t->width = m->columns->len;
+    t->mismatch = NULL;
+    for (size_t i = 0; i < t->plan->column_count && !t->mismatch; i++)
+        t->mismatch = place_column(t, i, m->columns);
+    if (pg_table_of(t->plan->table)->is_partitioned)
+        b->just_described = t;
+}
+
+static pg_cell cell_of(const table_changes *t, const GArray *row, size_t index) {
+    return g_array_index(row, pg_cell, t->places[index]);
+}
+
+// What an update left out may be in its old row.
+static pg_cell new_cell(const table_changes *t, const log_message *m, size_t index) {
+    pg_cell cell = cell_of(t, m->new_row, index);
+    bool old_has_it = m->old_row->len && cell_of(t, m->old_row, index).data;
+    return cell.size == CELL_KEPT && old_has_it ? cell_of(t, m->old_row, index) : cell;
+}
+
+static bool key_has_changed(const table_changes *t, const log_message *m) {
+    const schema *s = t->plan->schema;
+    for (size_t i = 0; m->old_row->len && i < s->key_count; i++) {
+        pg_cell old = cell_of(t, m->old_row, s->key[i]), now = new_cell(t, m, s->key[i]);
+        if (old.size != now.size || (old.size > 0 && memcmp(old.data, now.data, old.size) != 0))
+            return true;
+    }
+    return false;
+}
+
+static void add_record(table_changes *t, record_kind kind, const log_message *m) {
+    g_string_append_c(t->buffer, (char)kind);
+    for (size_t i = 0; i < t->plan->column_count; i++) {
+        bool in_key = schema_in_key(t->plan->schema, i);
+        pg_cell cell = {.size = CELL_NULL};
+        if (kind != RECORD_DELETE)
+            cell = new_cell(t, m, i);
+        else if (in_key)
+            cell = cell_of(t, m->old_row, i);
+        if (in_key && !cell.data)
+            t->gap = "the log has changes without the primary key";
+        uint32_t size = GUINT32_TO_BE((uint32_t)cell.size);
+        g_string_append_len(t->buffer, (const char *)&size, sizeof size);
+        if (cell.data)
+            g_string_append_len(t->buffer, cell.data, cell.size);
+    }
+}
+
+static tarn_error *spill(backlog *b) {
+    if (b->file < 0)
+        TRY(job_scratch_file(b->job, &b->file));
+    g_autoptr(GList) tables = g_hash_table_get_values(b->tables);
+    for (GList *entry = tables; entry; entry = entry->next) {
+        table_changes *t = entry->data;
+        block written = {b->file_size, t->buffer->len};
+        if (written.size == 0)
+            continue;
+        TRY(descriptor_write(b->file, SCRATCH_NAME, t->buffer->str, written.size));
+        g_array_append_val(t->blocks, written);
+        b->file_size += (int64_t)written.size;
+        g_string_free(t->buffer, TRUE);
+        t->buffer = g_string_new(NULL);
+    }
+    b->buffered = 0;
+    return NULL;
+}
+
+static bool has_right_width(const table_changes *t, const log_message *m) {
+    bool needs_old = m->kind == MESSAGE_DELETE || m->old_row->len;
+    return (!needs_old || m->old_row->len == t->width) &&
+           (m->kind == MESSAGE_DELETE || m->new_row->len == t->width);
+}
+
+static tarn_error *add_change(backlog *b, const log_message *m) {
+    table_changes *t = find_table(b, m->table_oid);
+    if (!t || t->gap || b->committed_at < t->from)
+        return NULL;
+    t->gap = t->mismatch;
+    if (!t->gap && !has_right_width(t, m))
+        t->gap = "the log has rows that belie its description of the table";
+    if (t->gap)
+        return NULL;
+    size_t before = t->buffer->len;
+    bool has_moved = m->kind == MESSAGE_UPDATE && key_has_changed(t, m);
+    if (has_moved || m->kind == MESSAGE_DELETE)
+        add_record(t, RECORD_DELETE, m);
+    if (m->kind != MESSAGE_DELETE)
+        add_record(t, has_moved ? RECORD_MOVED : RECORD_UPSERT, m);
+    b->buffered += t->buffer->len - before;
+    return b->buffered >= BUFFERED_BYTES ? spill(b) : NULL;
+}
+
+static void note_truncation(backlog *b, const log_message *m) {
+    for (guint i = 0; i < m->truncated->len; i++) {
+        table_changes *t = find_table(b, g_array_index(m->truncated, uint32_t, i));
+        if (t && b->committed_at >= t->from)
+            t->gap = "it was truncated";
+    }
+}
+
+tarn_error *backlog_add(backlog *b, const log_message *m) {
+    switch (m->kind) {
+    case MESSAGE_BEGIN:
+        b->committed_at = m->committed_at;
+        return NULL;
+    case MESSAGE_RELATION:
+        describe(b, m, g_steal_pointer(&b->just_described));
+        return NULL;
+    case MESSAGE_TRUNCATE:
+        b->just_described = NULL;
+        note_truncation(b, m);
+        return NULL;
+    case MESSAGE_INSERT:
+    case MESSAGE_UPDATE:
+    case MESSAGE_DELETE:
+        b->just_described = NULL;
+        return add_change(b, m);
+    }
+    return NULL;
+}
+
+static tarn_error *replay_record(pg_decoder *d, const table_plan *plan, wire *w, int64_t place) {
+    record_kind kind = wire_8(w);
+    builder_begin(d->rows, kind == RECORD_DELETE ? CHANGE_DELETE : CHANGE_UPSERT, place);
+    g_autoptr(json) patch = NULL;
+    for (size_t i = 0; i < plan->column_count; i++) {
+        pg_cell cell = wire_cell(w);
+        if (cell.data)
+            pg_decode_text(d, i, plan->columns[i]->detail, cell);
+        if (cell.size != CELL_KEPT)
+            continue;
+        if (!patch) {
+            patch = json_new_object();
+            json_add(patch, "kept", json_new_array());
+            json_add(patch, "moved", json_new_boolean(kind == RECORD_MOVED));
+        }
+        json_push(json_get(patch, "kept"), json_new_string(d->schema->columns[i].name));
+    }
+    g_autofree char *text = patch ? json_to_text(patch) : NULL;
+    if (text)
+        builder_json_text(d->rows, plan->column_count, text, strlen(text));
+    return builder_end(d->rows, NULL, 0);
+}
+
+static tarn_error *replay_records(pg_decoder *d, const table_plan *plan, const char *records,
+                                  size_t size, int64_t *place) {
+    for (wire w = {.at = records, .end = records + size}; w.at < w.end;)
+        TRY(replay_record(d, plan, &w, ++*place));
+    return NULL;
+}
+
+tarn_error *backlog_replay(backlog *b, const table_plan *plan, batch_sink *sink) {
+    const table_changes *t = find_table(b, pg_table_of(plan->table)->oid);
+    if (t->gap)
+        return error_new(TARN_CURSOR_GAP, "%s", t->gap);
+    g_autoptr(pg_decoder) d = pg_decoder_new(b->job, sink, sink->open_lane(sink));
+    g_autofree char *name = g_strdup_printf("the changes to %s", plan->table->name);
+    g_autoptr(origin) from = origin_new(name, true);
+    TRY(builder_set_origin(d->rows, from));
+    int64_t place = 0;
+    for (guint i = 0; i < t->blocks->len; i++) {
+        block next = g_array_index(t->blocks, block, i);
+        g_autofree char *records = g_malloc(next.size);
+        TRY(descriptor_read_at(b->file, SCRATCH_NAME, records, next.size, next.offset));
+        TRY(replay_records(d, plan, records, next.size, &place));
+    }
+    TRY(replay_records(d, plan, t->buffer->str, t->buffer->len, &place));
+    return builder_finish(d->rows);
+}

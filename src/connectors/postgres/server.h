@@ -1,0 +1,28 @@
+// The server that an open `postgres` connector reads.
+#pragma once
+
+#include "connectors/database/database.h"
+#include "db/postgres.h"
+
+typedef struct pg_capture pg_capture;
+
+typedef struct {
+    job *job;
+    const char *project_id;
+    char *url;
+    pg_client *client;   // Reached through pg_server_client().
+    pg_capture *capture; // NULL without change capture.
+} pg_server;
+
+// Another read-only session, which spells values as the decoder expects.
+MUST_USE tarn_error *pg_server_connect(const pg_server *s, pg_client **out);
+// The server's own session, borrowed until the next call. One that broke, or that a failure left in
+// a transaction, is replaced.
+MUST_USE tarn_error *pg_server_client(pg_server *s, pg_client **out);
+// pg_query() in that session.
+MUST_USE tarn_error *pg_server_query(pg_server *s, const char *sql, const char *const *parameters,
+                                     PGresult **out);
+
+void pg_write_literal(GString *out, const char *text);
+// For FROM and its kin. It leaves out tables that inherit, which are tables of their own.
+void pg_write_table(GString *out, const source_table *table);

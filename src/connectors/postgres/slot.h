@@ -1,0 +1,26 @@
+// A logical replication slot: the server's promise to keep its log from some place on.
+#pragma once
+
+#include "connectors/postgres/backlog.h"
+#include "connectors/postgres/server.h"
+
+typedef struct {
+    pg_server *server;
+    const char *name, *publication;
+    // As last seen:
+    bool exists, is_lost, is_busy;
+    lsn confirmed; // It no longer gives what was committed before this.
+    int64_t retained_bytes;
+} pg_slot;
+
+MUST_USE tarn_error *pg_slot_inspect(pg_slot *s);
+// The same, after a wait for whoever is using it: the session of a killed run may linger.
+MUST_USE tarn_error *pg_slot_await(pg_slot *s);
+MUST_USE tarn_error *pg_slot_create(pg_slot *s); // Waits for the transactions that are writing.
+MUST_USE tarn_error *pg_slot_drop(pg_slot *s);
+
+// Adds the changes that it holds, and consumes none. All that was committed before `*until` has
+// then been added, and is visible to any later snapshot. TARN_CURSOR_GAP if the slot will never
+// give them.
+MUST_USE tarn_error *pg_slot_peek(pg_slot *s, backlog *into, lsn *until);
+MUST_USE tarn_error *pg_slot_advance(pg_slot *s, lsn to);

@@ -1,0 +1,85 @@
+// Reads PostgreSQL's big-endian messages. Past the end it gives zeros, and remembers the fault.
+#pragma once
+
+#include <string.h>
+
+#include "base/error.h"
+
+typedef struct {
+    const char *at, *end;
+    bool is_broken;
+} wire;
+
+// A value in a row. A negative size is one of the two below.
+typedef struct {
+    const char *data;
+    int32_t size;
+} pg_cell;
+
+enum {
+    CELL_NULL = -1,
+    CELL_KEPT = -2 // The log left it out, because it is large and did not change.
+};
+
+static inline uint16_t load_16(const char *at) {
+    uint16_t number;
+    memcpy(&number, at, sizeof number);
+    return GUINT16_FROM_BE(number);
+}
+
+static inline uint32_t load_32(const char *at) {
+    uint32_t number;
+    memcpy(&number, at, sizeof number);
+    return GUINT32_FROM_BE(number);
+}
+
+static inline uint64_t load_64(const char *at) {
+    uint64_t number;
+    memcpy(&number, at, sizeof number);
+    return GUINT64_FROM_BE(number);
+}
+
+// NULL if there are fewer.
+static inline const char *wire_bytes(wire *w, size_t size) {
+    if (G_UNLIKELY(size > (size_t)(w->end - w->at))) {
+        w->is_broken = true;
+        w->at = w->end;
+        return NULL;
+    }
+    w->at += size;
+    return w->at - size;
+}
+
+static inline uint8_t wire_8(wire *w) {
+    const char *at = wire_bytes(w, 1);
+    return at ? (uint8_t)*at : 0;
+}
+
+static inline uint16_t wire_16(wire *w) {
+    const char *at = wire_bytes(w, 2);
+    return at ? load_16(at) : 0;
+}
+
+static inline uint32_t wire_32(wire *w) {
+    const char *at = wire_bytes(w, 4);
+    return at ? load_32(at) : 0;
+}
+
+static inline uint64_t wire_64(wire *w) {
+    const char *at = wire_bytes(w, 8);
+    return at ? load_64(at) : 0;
+}
+
+static inline const char *wire_string(wire *w) {
+    const char *at = wire_bytes(w, strnlen(w->at, (size_t)(w->end - w->at)) + 1);
+    return at ? at : "";
+}
+
+// A size, and then so many bytes.
+static inline pg_cell wire_cell(wire *w) {
+    int32_t size = (int32_t)wire_32(w);
+    if (size < 0)
+        return (pg_cell){.size = size};
+    const char *data = wire_bytes(w, (size_t)size);
+    return (pg_cell){data, data ? size : CELL_NULL};
+}

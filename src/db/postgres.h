@@ -1,0 +1,43 @@
+// A connection to PostgreSQL. For one thread at a time.
+//
+// Every wait ends soon after the job is cancelled. A fault is TARN_TRANSIENT if its SQLSTATE says
+// that it may pass, or if the connection broke. No message shows a password, and the server's
+// notices are dropped.
+#pragma once
+
+#include <libpq-fe.h>
+
+#include "base/job.h"
+
+typedef struct pg_client pg_client;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGresult, PQclear)
+
+// A URL, or libpq's "key=value" pairs. The fault is TARN_INVALID and repeats no part of it.
+MUST_USE tarn_error *pg_check_address(const char *address);
+// `j` must outlive the client. All text is UTF-8.
+MUST_USE tarn_error *pg_connect(job *j, const char *address, pg_client **out);
+void pg_close(pg_client *c); // Also stops what the server is doing for it. Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pg_client, pg_close)
+
+bool pg_is_idle(const pg_client *c); // Connected, and in no statement or transaction.
+int pg_version(const pg_client *c);  // 150004 for 15.4.
+// Whether the server gave this SQLSTATE for the last statement.
+bool pg_failed_with(const pg_client *c, const char *state);
+
+// Any number of statements, whose rows are dropped.
+MUST_USE tarn_error *pg_execute(pg_client *c, const char *format, ...) PRINTF(2, 3);
+// One statement. `parameters` are $1, $2 and so on, and end with NULL. It and `out` may be NULL.
+MUST_USE tarn_error *pg_query(pg_client *c, const char *sql, const char *const *parameters,
+                              PGresult **out);
+// The columns that a query would give, without running it.
+MUST_USE tarn_error *pg_describe(pg_client *c, const char *sql, PGresult **out);
+
+// Runs a COPY TO STDOUT, whose every message holds one row. Once the handler has failed, the client
+// can only be closed.
+typedef tarn_error *(*pg_copy_handler)(void *context, const char *message, size_t size);
+MUST_USE tarn_error *pg_copy(pg_client *c, const char *sql, pg_copy_handler handler, void *context);
+
+// Cells of a result, by their column's name.
+const char *pg_text(const PGresult *rows, int row, const char *name); // NULL for a null.
+int64_t pg_int(const PGresult *rows, int row, const char *name);      // 0 for a null.
+bool pg_is_true(const PGresult *rows, int row, const char *name);

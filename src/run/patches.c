@@ -1,0 +1,376 @@
+#include "run/patches.h"
+
+#include "base/limits.h"
+#include "lake/mirror.h"
+#include "model/builder.h"
+#include "model/key.h"
+
+// Changes are folded by key in windows of bounded size. Across windows only a set of bits tells
+// which stored rows are out of date; where it errs, a row is fetched needlessly.
+enum {
+    WINDOWS_IN_MEMORY = 16,
+    KEY_OVERHEAD_BYTES = 160,
+    TOUCHED_BITS = 1 << 25
+};
+
+// A row of one of the window's batches.
+typedef struct {
+    batch *batch; // NULL for none.
+    size_t row;
+    const bool *missing; // For each column; NULL if the row is whole.
+    bool needs_fetch;    // The stored row does not have what is missing.
+} change;
+
+typedef struct {
+    change upsert;   // The last.
+    change deletion; // If one came after it.
+    bool is_written;
+} key_state;
+
+struct patches {
+    batch_sink sink;
+    batch_lane lane;
+    patches_options with;
+    schema *schema;
+    size_t patch_column;
+    batch_lane *next_lane;
+    builder *rows;
+    GByteArray *key_buffer;
+    uint8_t *touched;
+
+    // The window.
+    GPtrArray *batches;
+    GHashTable *by_key; // Of key_state.
+    GPtrArray *states;  // In the order of their first changes.
+    arena *memory;
+    size_t size_bytes;
+    change just_deleted; // What the row was that the last change deleted.
+};
+
+static GBytes *key_of(patches *p, const batch *b, size_t row) {
+    key_bytes key = key_of_row(b, row, p->key_buffer);
+    return g_bytes_new(key.data, key.size);
+}
+
+// Tells whether the key may have been touched before.
+static bool touch(patches *p, GBytes *key) {
+    guint bit = g_bytes_hash(key) % TOUCHED_BITS;
+    bool was_touched = p->touched[bit / 8] >> bit % 8 & 1;
+    p->touched[bit / 8] |= 1 << bit % 8;
+    return was_touched;
+}
+
+// Long values stay where they are: the window's batches are freed together.
+static void share_cell(const change *into, const change *from, size_t index) {
+    size_t size = type_cell_size(into->batch->schema->columns[index].type.kind);
+    batch_column *target = &into->batch->columns[index];
+    memcpy((char *)target->cells + into->row * size,
+           (char *)from->batch->columns[index].cells + from->row * size, size);
+    target->present[into->row / 64] |= UINT64_C(1) << into->row % 64;
+}
+
+// A kept cell is never null at the source, so a null in its place was a misfit: only a fetch gives
+// its text. After a move the old key's stored row is not to be trusted either, for a complete read
+// may have seen another row take that key.
+static tarn_error *apply_patch(patches *p, change *c, change earlier) {
+    value text = batch_get(c->batch, p->patch_column, c->row);
+    g_autoptr(json) patch = NULL;
+    TRY(json_parse(text.bytes.data, text.bytes.size, &patch));
+    bool has_moved = json_is_true(json_get(patch, "moved"));
+    earlier = has_moved ? p->just_deleted : earlier;
+    c->needs_fetch = has_moved || (earlier.missing ? earlier.needs_fetch : c->needs_fetch);
+    bool *missing = arena_alloc(p->memory, p->patch_column);
+    const json *kept = json_get(patch, "kept");
+    for (size_t i = 0; i < json_count(kept); i++) {
+        int index = schema_find(p->schema, json_text(json_at(kept, i)));
+        g_assert(index >= 0 && (size_t)index < p->patch_column);
+        if (earlier.batch && batch_has(earlier.batch, index, earlier.row)) {
+            share_cell(c, &earlier, index);
+            continue;
+        }
+        missing[index] = true;
+        c->missing = missing;
+        c->needs_fetch |= earlier.batch && !(earlier.missing && earlier.missing[index]);
+    }
+    return NULL;
+}
+
+static tarn_error *fold_change(patches *p, batch *b, size_t row) {
+    g_autoptr(GBytes) key = key_of(p, b, row);
+    change c = {.batch = b, .row = row, .needs_fetch = touch(p, key)};
+    key_state *state = g_hash_table_lookup(p->by_key, key);
+    if (!state) {
+        state = arena_alloc(p->memory, sizeof *state);
+        p->size_bytes += g_bytes_get_size(key) + KEY_OVERHEAD_BYTES;
+        g_hash_table_insert(p->by_key, g_steal_pointer(&key), state);
+        g_ptr_array_add(p->states, state);
+    }
+    change earlier = state->deletion.batch ? (change){0} : state->upsert;
+    if (b->changes[row] == CHANGE_DELETE) {
+        p->just_deleted = earlier;
+        state->deletion = c;
+        return NULL;
+    }
+    if (batch_has(b, p->patch_column, row))
+        TRY(apply_patch(p, &c, earlier));
+    *state = (key_state){.upsert = c};
+    return NULL;
+}
+
+static void begin_row(patches *p, const change *c) {
+    const batch *b = c->batch;
+    builder_begin(p->rows, b->changes[c->row], b->places[c->row]);
+    for (size_t i = 0; i < b->schema->column_count; i++)
+        if (i != p->patch_column && batch_has(b, i, c->row))
+            builder_value(p->rows, MIN(i, p->patch_column), b->schema->columns[i].type,
+                          batch_get(b, i, c->row));
+}
+
+static tarn_error *write_row(patches *p, const change *c) {
+    begin_row(p, c);
+    return builder_end(p->rows, NULL, 0);
+}
+
+// A deleted row keeps its last values, so its upsert is written too.
+static tarn_error *write_whole_rows(patches *p) {
+    for (guint i = 0; i < p->states->len; i++) {
+        key_state *state = p->states->pdata[i];
+        if (state->upsert.batch && !state->upsert.missing)
+            TRY(write_row(p, &state->upsert));
+        state->is_written = !state->upsert.missing;
+    }
+    return NULL;
+}
+
+static tarn_error *write_deletions(patches *p) {
+    for (guint i = 0; i < p->states->len; i++) {
+        const key_state *state = p->states->pdata[i];
+        if (state->deletion.batch)
+            TRY(write_row(p, &state->deletion));
+    }
+    return NULL;
+}
+
+static bool is_stored_as_read(const patches *p, size_t index) {
+    const schema *stored = p->with.stored ? table_schema(p->with.stored) : NULL;
+    const column *read = &p->schema->columns[index];
+    int found = stored ? schema_find(stored, read->name) : -1;
+    return found >= 0 && type_equal(stored->columns[found].type, read->type) &&
+           !(p->with.disguised && g_strv_contains(p->with.disguised, read->name));
+}
+
+static bool awaits_stored_row(const key_state *state) {
+    return state && !state->is_written && !state->upsert.needs_fetch;
+}
+
+// The key's columns, or NULL if the stored rows cannot be found by them.
+static schema *stored_key(const patches *p) {
+    g_autoptr(schema) key = schema_project(p->schema, p->schema->key, p->schema->key_count);
+    for (size_t i = 0; i < key->column_count; i++) {
+        if (!is_stored_as_read(p, p->schema->key[i]))
+            return NULL;
+        schema_add_key(key, i);
+    }
+    return g_steal_pointer(&key);
+}
+
+// The key, the columns that are wanted of stored rows, and last DELETED_COLUMN. NULL if none is.
+static schema *stored_columns(const patches *p, const schema *key) {
+    g_autoptr(schema) wanted = schema_copy(key);
+    for (size_t index = 0; index < p->patch_column; index++) {
+        bool is_wanted = false;
+        for (guint i = 0; i < p->states->len && !is_wanted; i++) {
+            const key_state *state = p->states->pdata[i];
+            is_wanted = awaits_stored_row(state) && state->upsert.missing[index];
+        }
+        const column *c = &p->schema->columns[index];
+        if (is_wanted && is_stored_as_read(p, index))
+            schema_add_column(wanted, c->name, c->type, true);
+    }
+    if (wanted->column_count == key->column_count)
+        return NULL;
+    schema_add_column(wanted, DELETED_COLUMN, (column_type){.kind = TYPE_BOOLEAN}, false);
+    return g_steal_pointer(&wanted);
+}
+
+static tarn_error *complete_from_stored(patches *p, key_state *state, const batch *b, size_t row) {
+    if (batch_get(b, b->schema->column_count - 1, row).boolean)
+        return NULL;
+    begin_row(p, &state->upsert);
+    for (size_t i = 0; i < p->patch_column; i++) {
+        if (!state->upsert.missing[i])
+            continue;
+        int found = schema_find(b->schema, p->schema->columns[i].name);
+        if (found < 0 || !batch_has(b, found, row))
+            return NULL; // The builder forgets the row.
+        builder_value(p->rows, i, p->schema->columns[i].type, batch_get(b, found, row));
+    }
+    state->is_written = true;
+    return builder_end(p->rows, NULL, 0);
+}
+
+// With only the key, it stops at the first row that is awaited. With more, it completes them.
+static tarn_error *scan_file(patches *p, const parquet_file *file, const schema *wanted,
+                             bool *has_awaited) {
+    parquet_scan scan = {
+        .schema = table_schema(p->with.stored), .files = file, .file_count = 1, .wanted = wanted};
+    g_autoptr(parquet_reader) reader = NULL;
+    TRY(parquet_reader_open(p->with.engine, &scan, &reader));
+    for (;;) {
+        g_autoptr(batch) b = NULL;
+        TRY(parquet_reader_next(reader, &b));
+        if (!b)
+            return NULL;
+        for (size_t row = 0; row < b->count; row++) {
+            g_autoptr(GBytes) key = key_of(p, b, row);
+            key_state *state = g_hash_table_lookup(p->by_key, key);
+            if (!awaits_stored_row(state))
+                continue;
+            *has_awaited = true;
+            if (wanted->column_count == wanted->key_count)
+                return NULL;
+            TRY(complete_from_stored(p, state, b, row));
+        }
+    }
+}
+
+static tarn_error *write_from_stored_rows(patches *p) {
+    g_autoptr(schema) key = stored_key(p);
+    g_autoptr(schema) wanted = key ? stored_columns(p, key) : NULL;
+    if (!wanted)
+        return NULL;
+    g_autoptr(GArray) files = NULL;
+    TRY(table_files(p->with.stored, &files));
+    for (guint i = 0; i < files->len; i++) {
+        const parquet_file *file = &g_array_index(files, parquet_file, i);
+        bool has_awaited = false;
+        TRY(scan_file(p, file, key, &has_awaited));
+        if (has_awaited)
+            TRY(scan_file(p, file, wanted, &has_awaited));
+    }
+    return NULL;
+}
+
+// A row that the source no longer has is left out: the log goes on to delete or move it.
+static tarn_error *fetch_the_rest(patches *p) {
+    const schema *s = p->schema;
+    g_autoptr(schema) key = schema_project(s, s->key, s->key_count);
+    for (guint next = 0; next < p->states->len;) {
+        g_autoptr(batch) keys = batch_new(key, BATCH_ROWS);
+        for (; next < p->states->len && keys->count < BATCH_ROWS; next++) {
+            const key_state *state = p->states->pdata[next];
+            if (state->is_written || state->deletion.batch)
+                continue;
+            for (size_t i = 0; i < s->key_count; i++)
+                batch_set(keys, i, keys->count,
+                          batch_get(state->upsert.batch, s->key[i], state->upsert.row));
+            keys->count++;
+        }
+        if (keys->count)
+            TRY(p->with.ops->fetch(p->with.connector, p->with.plan, keys, p->with.next,
+                                   p->next_lane));
+    }
+    return NULL;
+}
+
+static tarn_error *write_window(patches *p) {
+    TRY(write_whole_rows(p));
+    TRY(write_from_stored_rows(p));
+    TRY(write_deletions(p));
+    TRY(builder_flush(p->rows));
+    TRY(fetch_the_rest(p));
+    g_hash_table_remove_all(p->by_key);
+    g_ptr_array_set_size(p->states, 0);
+    g_ptr_array_set_size(p->batches, 0);
+    arena_free(p->memory);
+    p->memory = arena_new();
+    p->size_bytes = 0;
+    p->just_deleted = (change){0};
+    return NULL;
+}
+
+static tarn_error *pass_refusals(patches *p, const batch *b) {
+    batch *refused = batch_new(p->with.next->schema, 0);
+    refused->origin = origin_ref(b->origin);
+    for (guint i = 0; i < b->refusals->len; i++) {
+        refusal r = g_array_index(b->refusals, refusal, i);
+        r.has_key = false;
+        batch_add_refusal(refused, &r);
+    }
+    return p->next_lane->put(p->next_lane, refused);
+}
+
+static patches *patches_of(batch_lane *lane) {
+    return (patches *)((char *)lane - offsetof(patches, lane));
+}
+
+static tarn_error *put(batch_lane *self, batch *b) {
+    patches *p = patches_of(self);
+    g_ptr_array_add(p->batches, b);
+    p->size_bytes += batch_size_bytes(b);
+    if (p->batches->len == 1)
+        TRY(builder_set_origin(p->rows, b->origin));
+    if (b->refusals)
+        TRY(pass_refusals(p, b));
+    for (size_t row = 0; row < b->count; row++)
+        if (b->changes[row] != CHANGE_SEEN)
+            TRY(fold_change(p, b, row));
+    size_t held = p->size_bytes + arena_size(p->memory);
+    return held >= job_memory_bytes(p->with.job) / WINDOWS_IN_MEMORY ? write_window(p) : NULL;
+}
+
+static tarn_error *close_lane(batch_lane *self) {
+    patches *p = patches_of(self);
+    TRY(write_window(p));
+    return builder_finish(p->rows);
+}
+
+static batch_lane *open_lane(batch_sink *self) {
+    patches *p = (patches *)self;
+    g_assert(!p->next_lane);
+    p->next_lane = p->with.next->open_lane(p->with.next);
+    p->rows = builder_new(p->with.job, p->with.next, p->next_lane, &(value_syntax){0});
+    return &p->lane;
+}
+
+patches *patches_new(const patches_options *settings) {
+    const schema *whole = settings->next->schema;
+    const column *last = &whole->columns[whole->column_count - 1];
+    schema *patched = schema_without_last(whole);
+    schema_add_column(patched, PATCH_COLUMN, last->type, true);
+    schema_add_column(patched, last->name, last->type, true);
+    patches *p = g_new(patches, 1);
+    *p = (patches){
+        .sink = {.schema = patched, .mode = MODE_MERGE, .is_mirror = true, .open_lane = open_lane},
+        .lane = {.put = put, .close = close_lane},
+        .with = *settings,
+        .schema = patched,
+        .patch_column = whole->column_count - 1,
+        .key_buffer = g_byte_array_new(),
+        .touched = g_malloc0(TOUCHED_BITS / 8),
+        .batches = g_ptr_array_new_with_free_func((GDestroyNotify)batch_free),
+        .by_key =
+            g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
+        .states = g_ptr_array_new(),
+        .memory = arena_new(),
+    };
+    return p;
+}
+
+batch_sink *patches_sink(patches *p) {
+    return &p->sink;
+}
+
+void patches_free(patches *p) {
+    if (!p)
+        return;
+    builder_free(p->rows);
+    schema_unref(p->schema);
+    g_byte_array_unref(p->key_buffer);
+    g_free(p->touched);
+    g_ptr_array_unref(p->batches);
+    g_hash_table_unref(p->by_key);
+    g_ptr_array_unref(p->states);
+    arena_free(p->memory);
+    g_free(p);
+}

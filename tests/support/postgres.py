@@ -1,0 +1,113 @@
+"""The fixture `postgres`: an empty database on a server that the whole test run shares.
+
+The first test to need the server starts it, and the process that began the run stops it.
+"""
+
+import fcntl
+import os
+import shutil
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+from support.postgres_server import PASSWORD, Server
+
+FOLDER_VARIABLE = "TARN_TEST_POSTGRES_FOLDER"
+
+
+def pytest_configure(config):
+    if hasattr(config, "workerinput"):
+        return
+    folder = Path(tempfile.mkdtemp(prefix="tarn-postgres-"))
+    os.environ[FOLDER_VARIABLE] = str(folder)
+    config.add_cleanup(lambda: shutil.rmtree(folder))
+    config.add_cleanup(Server(folder).stop)
+
+
+class Session:
+    """A connection that commits each call, unless its SQL begins a transaction."""
+
+    def __init__(self, url):
+        import psycopg2  # Runs that need no database need no driver.
+
+        self.connection = psycopg2.connect(url, application_name="test")
+        self.connection.autocommit = True
+
+    def sql(self, text, *parameters):
+        """The rows of the last statement, as tuples."""
+        with self.connection.cursor() as cursor:
+            cursor.execute(text, parameters or None)
+            return cursor.fetchall() if cursor.description else []
+
+    def value(self, text, *parameters):
+        ((value,),) = self.sql(text, *parameters)
+        return value
+
+    def wait_for(self, query):
+        """The rows of a query, once it has any."""
+        deadline = time.monotonic() + 60
+        while not (rows := self.sql(query)):
+            assert time.monotonic() < deadline, f"no row came of: {query}"
+            time.sleep(0.01)
+        return rows
+
+    def close(self):
+        self.connection.close()
+
+
+class Database(Session):
+    """A database, and a superuser's session in it."""
+
+    def __init__(self, server, name):
+        self.server = server
+        self.name = name
+        self.url = server.url(name)
+        self.others = []
+        super().__init__(self.url)
+
+    def session(self, url=None):
+        """Another session, closed when the test ends."""
+        self.others.append(Session(url or self.url))
+        return self.others[-1]
+
+    def role(self, name, attributes=""):
+        """Makes a role with no grants. Returns its name, which is unique, and its URL."""
+        name = f"{name}_{self.name}"
+        self.sql(f"create role {name} login password '{PASSWORD}' {attributes}")
+        return name, self.server.url(self.name, name)
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    server = Server(Path(os.environ[FOLDER_VARIABLE]))
+    with (server.folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not server.is_running:
+            server.start(
+                wal_level="logical",
+                max_replication_slots=100,
+                max_prepared_transactions=10,
+                autovacuum="off",
+            )
+    return server
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    admin = Session(postgres_server.url("postgres"))
+    name = "t" + uuid.uuid4().hex[:12]
+    admin.sql(f"create database {name}")
+    database = Database(postgres_server, name)
+    yield database
+    for session in database.others:
+        session.close()
+    # Dropping the database would wait for a checkpoint. It goes with the server's folder.
+    database.sql(
+        "select pg_drop_replication_slot(slot_name) from pg_replication_slots"
+        " where database = current_database() and not active"
+    )
+    database.close()
+    admin.close()
