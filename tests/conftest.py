@@ -1,6 +1,9 @@
 """Fixtures for every test that drives the `tarn` command."""
 
+import contextlib
+
 import pytest
+from support.mirror import SqliteFile
 from support.project import Project
 
 pytest_plugins = ["support.postgres", "support.sanitizers"]
@@ -10,3 +13,10 @@ pytest_plugins = ["support.postgres", "support.sanitizers"]
 def project(tmp_path):
     """An empty project folder."""
     return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def db(project):
+    """A SQLite file in the project's folder."""
+    with contextlib.closing(SqliteFile(project)) as file:
+        yield file

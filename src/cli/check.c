@@ -1,9 +1,12 @@
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "cli/words.h"
+#include "run/source.h"
 
 static tarn_error *check(invocation *call) {
     TRY(workspace_check(call->workspace));
+    if (flag_given(call, "--connect"))
+        TRY(workspace_try_connectors(call->workspace));
     g_autoptr(json) summary = json_new_object();
     g_autoptr(GString) counts = g_string_new(NULL);
     const char *id = project_settings_of(call->project)->id;
@@ -29,6 +32,7 @@ const command command_check = {
     .operands = "",
     .summary = "Check every definition, and change nothing",
     .details = "Also holds the definitions against the stored datasets, and binds all SQL.",
-    .examples = NAMES("tarn check"),
+    .flags = FLAGS({"--connect", NULL, "Also try each connector, and each source's overrides"}),
+    .examples = NAMES("tarn check", "tarn check --connect"),
     .run = check,
 };

@@ -6,7 +6,7 @@
 #define COMMANDS(...) ((const command *const[]){__VA_ARGS__, NULL})
 
 const command_section command_sections[] = {
-    {"Start", COMMANDS(&command_init, &command_check, &command_help)},
+    {"Start", COMMANDS(&command_init, &command_add, &command_check, &command_help)},
     {"Move data", COMMANDS(&command_run, &command_write)},
     {"Keep it fresh", COMMANDS(&command_dev, &command_status, &command_schedules, &command_pause,
                                &command_resume, &command_cancel)},
@@ -14,6 +14,7 @@ const command_section command_sections[] = {
     {"Read data", COMMANDS(&command_query, &command_rows, &command_datasets, &command_describe)},
     {"Look back", COMMANDS(&command_runs, &command_logs, &command_rejects, &command_versions,
                            &command_diff, &command_restore)},
+    {"Sources", COMMANDS(&command_tables, &command_schema_changes)},
     {"Checkpoints",
      COMMANDS(&command_checkpoint_show, &command_checkpoint_set, &command_checkpoint_reset)},
     {"Files in rows", COMMANDS(&command_blob_put, &command_blob_get, &command_blob_stat)},

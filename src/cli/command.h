@@ -55,6 +55,9 @@ GPtrArray *commands_named(const char *name);
 // TARN_INVALID, with a suggestion.
 MUST_USE tarn_error *command_unknown(const char *name);
 
+// Does `work` with the project in `folder` loaded, and its workspace open.
+MUST_USE tarn_error *invocation_in_project(invocation *call, const char *folder,
+                                           tarn_error *(*work)(invocation *call));
 // Reports a failure now, and raises the exit status to match. Takes the error; accepts NULL.
 void invocation_fail(invocation *call, tarn_error *error);
 
@@ -65,3 +68,4 @@ extern const command command_blob_get, command_blob_put, command_blob_stat, comm
     command_runs, command_verify, command_versions, command_write;
 extern const command command_cancel, command_dev, command_pause, command_resume, command_scheduler,
     command_schedules, command_status, command_worker, command_worker_child, command_worker_group;
+extern const command command_add, command_schema_changes, command_tables;

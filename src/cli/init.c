@@ -1,10 +1,6 @@
-#include <sys/stat.h>
-
-#include "base/file.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
-
-#define IGNORE_FILE ".gitignore"
+#include "cli/scaffold.h"
 
 static const char definitions[] =
     "\n"
@@ -59,50 +55,18 @@ static const char orders[] = "id,city,placed_on,amount,note\n"
                              "4,Kyoto,2026-03-05,120.00,Leave at the door\n"
                              "5,Porto,2026-03-06,64.90,\n";
 
-// The folder's name, as an id that SQL needs no quotes for.
-static char *project_id_for(const char *folder) {
-    enum {
-        LONGEST = 64
-    };
-    g_autofree char *absolute = g_canonicalize_filename(folder, NULL);
-    g_autofree char *name = g_path_get_basename(absolute);
-    g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
-    // `shop.sales` would read as the dataset `sales` of a project named shop.
-    if (!g_ascii_isalpha(name[0]) || g_ascii_strcasecmp(name, "shop") == 0)
-        return g_strdup("my_project");
-    return g_strndup(name, LONGEST);
-}
-
-static bool exists(const char *folder, const char *name) {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    struct stat found;
-    return lstat(path, &found) == 0;
-}
-
-static tarn_error *create(const char *folder, const char *name, const char *text, json *created) {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    g_autofree char *parent = g_path_get_dirname(path);
-    TRY(file_make_folder(parent));
-    TRY(file_create(path, 0666, text, strlen(text)));
-    json_push(created, json_new_string(name));
-    return NULL;
-}
-
 static tarn_error *write_project(const char *folder, const char *id, json *created) {
     for (const char *const *name = NAMES(PROJECT_FILE, "data/orders.csv"); *name; name++) {
-        if (!exists(folder, *name))
+        if (!scaffold_exists(folder, *name))
             continue;
         g_autofree char *path = g_build_filename(folder, *name, NULL);
         return error_hint(error_new(TARN_INVALID, "%s is already there; nothing was written", path),
                           "name a new folder: `tarn init DIR`");
     }
-    if (exists(folder, IGNORE_FILE))
-        console_note("warning: " IGNORE_FILE " is left as it is; it should list .tarn/ and .env");
-    else
-        TRY(create(folder, IGNORE_FILE, ".tarn/\n.env\n", created));
-    TRY(create(folder, "data/orders.csv", orders, created));
+    TRY(scaffold_ignore_file(folder, created));
+    TRY(scaffold_create(folder, "data/orders.csv", orders, created));
     g_autofree char *text = g_strconcat("project: ", id, "\n", definitions, NULL);
-    return create(folder, PROJECT_FILE, text, created);
+    return scaffold_create(folder, PROJECT_FILE, text, created);
 }
 
 static char *shell_word(const char *text) {
@@ -133,7 +97,7 @@ static void print_next_steps(const invocation *call, const char *id, const char 
 
 static tarn_error *init(invocation *call) {
     const char *folder = operand(call, 0) && *operand(call, 0) ? operand(call, 0) : ".";
-    g_autofree char *id = project_id_for(folder);
+    g_autofree char *id = scaffold_project_id(folder, "shop");
     g_autoptr(json) result = json_new_object();
     json_add(result, "project", json_new_string(id));
     TRY(write_project(folder, id, json_add(result, "files", json_new_array())));

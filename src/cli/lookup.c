@@ -85,6 +85,7 @@ static tarn_error *find_run_owner(const invocation *call, const char *noun, cons
     g_autoptr(GPtrArray) ids = NULL;
     TRY(lookup_datasets(call, &ids));
     add_declared(call, DEFINITION_SYNC, ids);
+    add_declared(call, DEFINITION_SOURCE, ids);
     add_declared(call, DEFINITION_PIPELINE, ids);
     add_declared(call, DEFINITION_STEP, ids);
     g_ptr_array_add(ids, g_strdup(UPKEEP_ID));

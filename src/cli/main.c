@@ -43,9 +43,8 @@ static tarn_error *run_to_its_output(invocation *call) {
     return file ? output_file_commit(file) : NULL;
 }
 
-static tarn_error *run_in_project(invocation *call) {
-    g_autofree char *folder = NULL;
-    TRY(find_project(call, &folder));
+tarn_error *invocation_in_project(invocation *call, const char *folder,
+                                  tarn_error *(*work)(invocation *call)) {
     g_autoptr(project) p = NULL;
     TRY(project_load(folder, &p));
 
@@ -57,7 +56,7 @@ static tarn_error *run_in_project(invocation *call) {
     TRY(workspace_open(p, &settings, &w));
     call->project = p;
     call->workspace = w;
-    tarn_error *outcome = run_to_its_output(call);
+    tarn_error *outcome = work(call);
     console_warnings(job_take_warnings(workspace_lake(w)->job));
     return outcome;
 }
@@ -65,7 +64,11 @@ static tarn_error *run_in_project(invocation *call) {
 static tarn_error *dispatch(char **arguments, invocation *call) {
     TRY(arguments_parse(arguments, call));
     TRY(enter_folder(flag_text(call, "-C")));
-    return call->command->standalone ? call->command->run(call) : run_in_project(call);
+    if (call->command->standalone)
+        return call->command->run(call);
+    g_autofree char *folder = NULL;
+    TRY(find_project(call, &folder));
+    return invocation_in_project(call, folder, run_to_its_output);
 }
 
 int main(int count, char **arguments) {

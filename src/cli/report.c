@@ -31,7 +31,7 @@ static void append_counts(GString *text, const txn_result *result) {
 static void append_success(GString *text, const run_record *r) {
     const txn_result *result = &r->result;
     if (r->steps) {
-        g_string_append(text, words_plural(r->steps->len, "step").text);
+        g_string_append(text, words_plural(r->steps->len, run_part_kind(r)).text);
         return;
     }
     if (!r->dataset) {
@@ -83,6 +83,7 @@ void report_run(invocation *call, const run_record *r) {
 }
 
 static void on_step(void *call, const run_record *step) {
+    report_make_room(call, step->id);
     print_outcome(call, step);
 }
 
@@ -113,6 +114,7 @@ tarn_error *run_options_from_flags(const invocation *call, run_options *out) {
     *out = (run_options){
         .full = flag_given(call, "--full"),
         .allow_shrink = flag_given(call, "--allow-shrink"),
+        .table = flag_text(call, "--table"),
         .dry_run = flag_given(call, "--dry-run"),
         .expects_version = flag_given(call, "--expect-version"),
         .expected_version = NO_VERSION,

@@ -50,7 +50,7 @@ static const definition *find_obstacle(const invocation *call, const definition 
     for (guint i = 0; i < failed->len; i++) {
         const definition *d = failed->pdata[i];
         if (g_ptr_array_find(upstream, d, NULL) ||
-            (d->kind == DEFINITION_STEP && target->kind != DEFINITION_SYNC))
+            (d->kind == DEFINITION_STEP && target->kind >= DEFINITION_STEP))
             return d;
     }
     return NULL;
@@ -103,6 +103,8 @@ static tarn_error *run(invocation *call) {
     TRY(run_options_from_flags(call, &chosen));
     if (chosen.expects_version && call->operands->len != 1)
         return error_new(TARN_INVALID, "--expect-version needs the id of one sync or step");
+    if (chosen.table && call->operands->len != 1)
+        return error_new(TARN_INVALID, "--table needs the id of one source");
     if (chosen.dry_run && flag_given(call, "--downstream"))
         return error_hint(
             error_new(TARN_INVALID, "a dry run raises no event for --downstream to follow"),
@@ -112,7 +114,7 @@ static tarn_error *run(invocation *call) {
     g_autoptr(GPtrArray) targets =
         flag_given(call, "--upstream") ? with_upstream(call, named) : g_ptr_array_ref(named);
     if (targets->len == 0)
-        console_note("warning: nothing to run: the project has no sync and no pipeline");
+        console_note("warning: nothing to run: the project has no sync, source or pipeline");
     for (guint i = 0; i < targets->len; i++)
         make_room(call, targets->pdata[i]);
 
@@ -138,8 +140,8 @@ static tarn_error *run(invocation *call) {
 const command command_run = {
     .name = "run",
     .operands = "[ID...]",
-    .summary = "Run syncs, pipelines or steps now",
-    .details = "With no id, runs every sync and pipeline once, each after those that it reads.\n"
+    .summary = "Run syncs, sources, pipelines or steps now",
+    .details = "With no id, runs every sync, source and pipeline once, each after what it reads.\n"
                "After a failure it goes on with whatever does not depend on it.\n"
                "A definition that is already running elsewhere is waited for.\n"
                "Ctrl-C stops the run in hand, which then commits nothing.",
@@ -147,7 +149,8 @@ const command command_run = {
                    {"--downstream", NULL, "Then run whatever their events start"},
                    {"--full", NULL, "Set checkpoints aside and read from the beginning"},
                    {"--allow-shrink", NULL, "Let --full remove rows of an append sync"},
-                   FLAG_DRY_RUN, FLAG_EXPECT_VERSION),
+                   {"--table", "T", "Read only this table of a source"}, FLAG_DRY_RUN,
+                   FLAG_EXPECT_VERSION),
     .examples = NAMES("tarn run", "tarn run sync-orders reporting", "tarn run sync-orders --full"),
     .writes = true,
     .run = run,

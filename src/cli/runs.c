@@ -14,7 +14,8 @@ static char *outcome_text(const run_record *r) {
         return NULL;
     words took = words_duration(r->finished_us - r->started_us);
     if (r->steps)
-        return g_strdup_printf("%s (%s)", words_plural(r->steps->len, "step").text, took.text);
+        return g_strdup_printf("%s (%s)", words_plural(r->steps->len, run_part_kind(r)).text,
+                               took.text);
     return g_strdup_printf("%s%s, %s read (%s)", r->result.new_version ? "version " : "no change",
                            r->result.new_version ? words_number(r->result.version).text : "",
                            words_plural(r->result.rows_read, "row").text, took.text);

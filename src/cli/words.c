@@ -56,3 +56,10 @@ words words_instant(int64_t instant_us) {
     g_autofree char *exact = timestamp_to_text(instant_us);
     return words_printf("%.19sZ", exact);
 }
+
+char *words_join(const json *texts) {
+    GString *joined = g_string_new(NULL);
+    for (size_t i = 0; i < json_count(texts); i++)
+        g_string_append_printf(joined, "%s%s", i ? ", " : "", json_text(json_at(texts, i)));
+    return g_string_free(joined, FALSE);
+}

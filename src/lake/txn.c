@@ -5,6 +5,7 @@
 #include "delta/stats.h"
 #include "lake/foreign.h"
 #include "lake/quarantine.h"
+#include "lake/unnamed.h"
 #include "lake/writer.h"
 
 struct txn {
@@ -140,6 +141,14 @@ tarn_error *txn_begin(lake *l, const txn_options *options, txn **out) {
 
 void txn_declare_complete(txn *t) {
     t->is_complete = true;
+}
+
+tarn_error *txn_read_unnamed(const txn *t, batch_handler handler, void *context) {
+    g_autoptr(table) opened = NULL;
+    const table *target = NULL;
+    TRY(find_target(&t->options, t->start, &opened, &target));
+    const ledger *changes = stage_result(t->stage)->keys;
+    return target ? unnamed_read(target, changes, t->options.mirror, handler, context) : NULL;
 }
 
 const table *txn_start(const txn *t) {

@@ -25,7 +25,7 @@ typedef struct {
     void (*build)(project *p, definition *d, tarn_error **faults);
 } section;
 
-extern const section connector_section, dataset_section, sync_section, step_section,
+extern const section connector_section, dataset_section, sync_section, source_section, step_section,
     pipeline_section;
 extern const section schedule_section, alert_section;
 extern const section *const sections[DEFINITION_KINDS];
@@ -62,5 +62,8 @@ schema *project_new_schema(project *p);
 // or if a variable in it is not set.
 definition *project_refer(project *p, definition *user, definition_kind kind, const options *name,
                           tarn_error **faults);
+// The same for a dataset that is read, which may also be one of a source's.
+const dataset_def *project_refer_input(project *p, definition *user, const options *name,
+                                       tarn_error **faults);
 // Why `id` is not fit to be one, or NULL.
 MUST_USE tarn_error *id_check(const char *id);

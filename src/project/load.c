@@ -143,7 +143,7 @@ static void check_headings(const options *root, tarn_error **faults) {
     options_allow(root, (const char *const *)keys->pdata, faults);
 }
 
-// Every command uses the settings, so their variables are needed at once.
+// Every command uses the settings, so their variables are needed at once. Few use the secret key.
 static void load_settings(loader *l, const options *root) {
     tarn_error *faults = NULL;
     check_headings(root, &faults);
@@ -156,7 +156,10 @@ static void load_settings(loader *l, const options *root) {
     }
     options settings = {
         .kind = OPTIONS_MAP, .items = (options **)filled->pdata, .count = filled->len};
-    variables_need(&settings, &faults);
+    for (size_t i = 0; i < settings.count; i++) {
+        if (!g_str_equal(settings.items[i]->key, "secret_key"))
+            variables_need(settings.items[i], &faults);
+    }
     project_configure(l->project, &settings, &faults);
     report_add(l->project->faults, faults);
 }

@@ -101,6 +101,7 @@ GPtrArray *order_steps(const GPtrArray *steps) {
 GPtrArray *project_run_order(const project *p) {
     sorter s = sorter_new();
     sorter_add_all(&s, project_definitions(p, DEFINITION_SYNC));
+    sorter_add_all(&s, project_definitions(p, DEFINITION_SOURCE));
     sorter_add_all(&s, project_definitions(p, DEFINITION_PIPELINE));
     return sorter_finish(&s);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "project/source.h"
 #include "project/triggers.h"
 #include "project/variables.h"
 
@@ -13,9 +14,9 @@ enum {
 
 const section *const sections[DEFINITION_KINDS] = {
     [DEFINITION_CONNECTOR] = &connector_section, [DEFINITION_DATASET] = &dataset_section,
-    [DEFINITION_SYNC] = &sync_section,           [DEFINITION_STEP] = &step_section,
-    [DEFINITION_PIPELINE] = &pipeline_section,   [DEFINITION_SCHEDULE] = &schedule_section,
-    [DEFINITION_ALERT] = &alert_section,
+    [DEFINITION_SYNC] = &sync_section,           [DEFINITION_SOURCE] = &source_section,
+    [DEFINITION_STEP] = &step_section,           [DEFINITION_PIPELINE] = &pipeline_section,
+    [DEFINITION_SCHEDULE] = &schedule_section,   [DEFINITION_ALERT] = &alert_section,
 };
 
 project *project_new(const char *folder, project_files *files) {
@@ -203,9 +204,16 @@ tarn_error *project_find_sync(const project *p, const char *id, const sync_def *
     return NULL;
 }
 
+tarn_error *project_find_source(const project *p, const char *id, const source_def **out) {
+    const definition *found = NULL;
+    TRY(find(p, KINDS(DEFINITION_SOURCE), "source", id, &found));
+    *out = (const source_def *)found;
+    return NULL;
+}
+
 tarn_error *project_find_runnable(const project *p, const char *id, const definition **out) {
-    return find(p, KINDS(DEFINITION_SYNC, DEFINITION_PIPELINE, DEFINITION_STEP),
-                "sync, pipeline or step", id, out);
+    return find(p, KINDS(DEFINITION_SYNC, DEFINITION_SOURCE, DEFINITION_PIPELINE, DEFINITION_STEP),
+                "sync, source, pipeline or step", id, out);
 }
 
 definition *project_refer(project *p, definition *user, definition_kind kind, const options *name,

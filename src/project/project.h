@@ -20,6 +20,9 @@ typedef struct {
     const char *lake_location;
     const char *state_path;
     const char *scratch_root;
+    // As written, or NULL for the one in `secret_key_path`. Its variable need not be set.
+    const options *secret_key;
+    const char *secret_key_path;
     size_t memory_bytes;
     int threads; // 0 for the machine's cores.
     struct {
@@ -32,6 +35,7 @@ typedef enum {
     DEFINITION_CONNECTOR,
     DEFINITION_DATASET,
     DEFINITION_SYNC,
+    DEFINITION_SOURCE,
     DEFINITION_STEP,
     DEFINITION_PIPELINE,
     DEFINITION_SCHEDULE,
@@ -60,8 +64,8 @@ typedef struct {
 
 typedef struct {
     definition def;
-    const schema *schema;
-    GPtrArray *writers; // The definitions of the syncs and steps that write to it.
+    const schema *schema; // NULL for a source's, which only the lake knows.
+    GPtrArray *writers;   // The definitions of the syncs and steps that write to it.
 } dataset_def;
 
 // What syncs and steps have in common.
@@ -129,12 +133,12 @@ const definition *project_get(const project *p, definition_kind kind, const char
 MUST_USE tarn_error *project_find_dataset(const project *p, const char *id,
                                           const dataset_def **out);
 MUST_USE tarn_error *project_find_sync(const project *p, const char *id, const sync_def **out);
-// A sync or a pipeline, or else a step.
+// A sync, a source or a pipeline, or else a step.
 MUST_USE tarn_error *project_find_runnable(const project *p, const char *id,
                                            const definition **out);
 
-// The definitions of all syncs and pipelines, each after those that write what it reads. The caller
-// frees the array.
+// The definitions of all syncs, sources and pipelines, each after those that write what it reads.
+// The caller frees the array.
 GPtrArray *project_run_order(const project *p);
 // What to run before `target`, in order, so that all it reads is fresh: syncs and pipelines, or for
 // a step syncs and steps.

@@ -11,8 +11,8 @@ enum {
     MOST_THREADS = 1024
 };
 
-const char *const project_setting_keys[] = {"project", "lake",      "state",
-                                            "limits",  "retention", NULL};
+const char *const project_setting_keys[] = {"project",   "lake",       "state", "limits",
+                                            "retention", "secret_key", NULL};
 
 static const char *read_id(project *p, const options *source, tarn_error **faults) {
     const char *id = options_text(source, "project", NULL, faults);
@@ -65,6 +65,9 @@ void project_configure(project *p, const options *source, tarn_error **faults) {
     s->lake_location = read_path(p, source, "lake", OWN_FOLDER "/lake", faults);
     s->state_path = read_path(p, source, "state", OWN_FOLDER "/state.db", faults);
     s->scratch_root = absolute_path(p, OWN_FOLDER "/tmp");
+    s->secret_key_path = absolute_path(p, OWN_FOLDER "/secret_key");
+    if (options_expect(options_get(source, "secret_key"), OPTIONS_TEXT, faults))
+        s->secret_key = options_get(source, "secret_key");
     read_limits(s, options_get(source, "limits"), faults);
     read_retention(s, options_get(source, "retention"), faults);
 }

@@ -42,8 +42,8 @@ static void read_inputs(project *p, step_def *step, bool has_unknown_keys, tarn_
         faults = options_faults_end(faults);
         check_input_name(entry, names, faults);
         inputs[i].name = entry->key;
-        inputs[i].dataset = (const dataset_def *)project_refer(
-            p, &step->def, DEFINITION_DATASET, input_dataset_name(entry, faults), faults);
+        inputs[i].dataset =
+            project_refer_input(p, &step->def, input_dataset_name(entry, faults), faults);
     }
     step->inputs = inputs;
     step->input_count = written->count;

@@ -35,6 +35,11 @@ static void check_other_writers(const dataset_draft *into, const options *at, ta
                                         "primary_key and sequence_by"));
 }
 
+void writer_read_limits(const options *source, write_policy *policy, tarn_error **faults) {
+    policy->retries = (int)options_int(source, "retries", DEFAULT_RETRIES, 0, MOST_RETRIES, faults);
+    policy->timeout_us = options_duration_us(source, "timeout", 0, faults);
+}
+
 const dataset_def *writer_read(project *p, definition *d, const char *target_key,
                                write_policy *policy, tarn_error **faults) {
     const options *source = d->options;
@@ -45,8 +50,7 @@ const dataset_def *writer_read(project *p, definition *d, const char *target_key
     *policy = (write_policy){.mode = mode < 0 ? MODE_MERGE : (write_mode)mode};
     policy->quarantine =
         options_choice(source, "on_bad_row", NAMES("fail", "quarantine"), 0, faults) == 1;
-    policy->retries = (int)options_int(source, "retries", DEFAULT_RETRIES, 0, MOST_RETRIES, faults);
-    policy->timeout_us = options_duration_us(source, "timeout", 0, faults);
+    writer_read_limits(source, policy, faults);
 
     const options *target = options_need(source, target_key, faults);
     dataset_draft *into = (dataset_draft *)project_refer(p, d, DEFINITION_DATASET, target, faults);

@@ -10,3 +10,5 @@
 // allows the most.
 const dataset_def *writer_read(project *p, definition *d, const char *target_key,
                                write_policy *policy, tarn_error **faults);
+// Only `retries` and `timeout`.
+void writer_read_limits(const options *source, write_policy *policy, tarn_error **faults);

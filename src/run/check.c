@@ -52,8 +52,7 @@ static tarn_error *check_definition(workspace *w, lake *l, const definition *d) 
     if (d->kind == DEFINITION_SYNC)
         check_sync(w, l, (const sync_def *)d);
     if (d->kind == DEFINITION_STEP && ((const step_def *)d)->sql)
-        return step_bind(l->job, project_settings_of(workspace_project(w))->id,
-                         (const step_def *)d);
+        return step_bind(l, project_settings_of(workspace_project(w))->id, (const step_def *)d);
     if (d->kind != DEFINITION_DATASET)
         return NULL;
     tarn_error *faults = check_dataset(w, l, (const dataset_def *)d);

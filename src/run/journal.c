@@ -300,7 +300,9 @@ static void recall_step(const journal *log, run_record *step) {
 }
 
 run_record *journal_begin_step(journal *log, const char *step_id, const char *dataset_id) {
-    run_record *step = run_record_new(log->run->run_id, "step", step_id, log->run->trigger);
+    take_warnings(log);
+    run_record *step =
+        run_record_new(log->run->run_id, run_part_kind(log->run), step_id, log->run->trigger);
     g_ptr_array_add(log->run->steps, step);
     step->position = (int)log->run->steps->len;
     step->dataset = g_strdup(dataset_id);

@@ -8,7 +8,18 @@
 #define FIRST_BACKOFF_US (500 * MILLISECOND_US)
 #define LONGEST_BACKOFF_US MINUTE_US
 
+connector_context load_host(const workspace *w, const lake *l) {
+    const project_settings *settings = project_settings_of(workspace_project(w));
+    return (connector_context){.job = l->job,
+                               .engine = l->engine,
+                               .project_id = settings->id,
+                               .project_folder = settings->folder,
+                               .tarn_bin = workspace_observers(w)->tarn_bin};
+}
+
 static producer producer_of(const run_record *record) {
+    if (g_str_equal(record->kind, "table"))
+        return (producer){.kind = "source", .id = record->source, .run_id = record->run_id};
     bool has_definition = g_str_equal(record->kind, "sync") || g_str_equal(record->kind, "step");
     return (producer){
         .kind = record->kind, .id = has_definition ? record->id : NULL, .run_id = record->run_id};
@@ -16,7 +27,7 @@ static producer producer_of(const run_record *record) {
 
 static bool is_made_by(const version_info *version, const producer *writer) {
     return g_strcmp0(version->producer.run_id, writer->run_id) == 0 &&
-           g_strcmp0(version->producer.id, writer->id) == 0;
+           (!writer->id || g_strcmp0(version->producer.id, writer->id) == 0);
 }
 
 static tarn_error *find_own_version(const table *newest, const run_record *record, bool *found) {
@@ -93,27 +104,42 @@ static tarn_error *attempt(attempts *a) {
         a->record->result.version = table_version(txn_start(t))->number;
         return NULL;
     }
-    tarn_error *error =
-        txn_end_read(t, a->load->read(a->load->context, txn_sink(t), txn_checkpoint(t)));
+    tarn_error *error = a->load->read(a->load->context, txn_sink(t), txn_checkpoint(t));
+    if (!error && a->load->after_read)
+        error = a->load->after_read(a->load->context, t);
+    error = txn_end_read(t, error);
     a->record->result = *txn_outcome(t);
     return error ? error : commit(a, t);
 }
 
-static tarn_error *attempt_with_retries(attempts *a) {
-    job *j = a->runner->lake->job;
-    int retries = a->options.expects_version ? 0 : a->load->policy.retries;
+static tarn_error *pause_for_retry(job *j, const tarn_error *error, int retry, int retries) {
+    g_ptr_array_unref(job_take_warnings(j)); // The next attempt finds them again.
+    job_log(j, LOG_WARNING, "%s; retry %d of %d follows", error->message, retry, retries);
     int64_t backoff_us = FIRST_BACKOFF_US;
+    for (int i = 1; i < retry; i++)
+        backoff_us = MIN(2 * backoff_us, LONGEST_BACKOFF_US);
+    // Runs that failed together should not come back together.
+    return job_sleep(j, (int64_t)((double)backoff_us * g_random_double_range(0.5, 1)));
+}
+
+tarn_error *load_retry(job *j, int retries, tarn_error *(*work)(void *context), void *context) {
+    for (int retry = 1;; retry++) {
+        g_autoptr(tarn_error) error = work(context);
+        if (!error || error->kind != TARN_TRANSIENT || retry > retries)
+            return g_steal_pointer(&error);
+        TRY(pause_for_retry(j, error, retry, retries));
+    }
+}
+
+static tarn_error *attempt_with_retries(attempts *a) {
+    int retries = a->options.expects_version ? 0 : a->load->policy.retries;
     for (int retry = 1;; retry++) {
         g_autoptr(tarn_error) error = attempt(a);
         // A write has no writer's record to fence it against a commit of its own that lands late.
         bool could_repeat = a->may_have_committed && !a->options.producer.id;
         if (!error || error->kind != TARN_TRANSIENT || retry > retries || could_repeat)
             return g_steal_pointer(&error);
-        g_ptr_array_unref(job_take_warnings(j)); // The next attempt finds them again.
-        job_log(j, LOG_WARNING, "%s; retry %d of %d follows", error->message, retry, retries);
-        // Runs that failed together should not come back together.
-        TRY(job_sleep(j, (int64_t)((double)backoff_us * g_random_double_range(0.5, 1))));
-        backoff_us = MIN(2 * backoff_us, LONGEST_BACKOFF_US);
+        TRY(pause_for_retry(a->runner->lake->job, error, retry, retries));
     }
 }
 
@@ -156,6 +182,8 @@ tarn_error *load_run(const runner *r, const load *l, run_record *record) {
                 .quarantine = l->policy.quarantine,
                 .dry_run = r->options.dry_run,
                 .empty_makes_version = l->empty_makes_version,
+                .mirror = l->mirror,
+                .pending = l->pending,
                 .expects_version = r->options.expects_version,
                 .expected_version = r->options.expected_version,
                 .lock = r->lock,

@@ -13,6 +13,8 @@ typedef struct {
     connector_context host;
 } runner;
 
+connector_context load_host(const workspace *w, const lake *l);
+
 // Called once for each attempt, after its transaction has begun.
 typedef tarn_error *(*load_reader)(void *context, batch_sink *sink, checkpoint *position);
 
@@ -24,11 +26,14 @@ typedef struct {
     checkpoint_type checkpoint;
     const json *binding;
     bool empty_makes_version;
+    const mirror_options *mirror;
+    pending_use pending;
 
     // Called before each read, with the dataset as the transaction found it. If it sets
     // `*needless`, the run succeeds without reading. May be NULL.
     tarn_error *(*prepare)(void *context, const table *start, bool *needless);
     load_reader read;
+    tarn_error *(*after_read)(void *context, txn *t); // If that succeeded. May be NULL.
     void *context;
 } load;
 
@@ -37,3 +42,7 @@ MUST_USE tarn_error *load_run(const runner *r, const load *l, run_record *record
 
 // Asks the lake whether the run has committed, and brings the version in its result up to date.
 MUST_USE tarn_error *load_find_commit(lake *l, run_record *record, bool *committed);
+
+// Tries again after a transient fault, with growing pauses.
+MUST_USE tarn_error *load_retry(job *j, int retries, tarn_error *(*work)(void *context),
+                                void *context);

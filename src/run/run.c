@@ -6,6 +6,7 @@
 #include "connectors/file.h"
 #include "lake/history.h"
 #include "run/plan.h"
+#include "run/source.h"
 #include "run/step.h"
 #include "run/sync.h"
 
@@ -19,17 +20,12 @@ tarn_error *run_perform(workspace *w, const run_plan *plan, const run_options *a
     g_autoptr(lake) l = NULL;
     TRY(workspace_open_lake(w, j, &l));
     g_autoptr(commit_lock) lock = state_commit_lock_new(workspace_state(w), j);
-    const project_settings *settings = project_settings_of(workspace_project(w));
     runner r = {
         .workspace = w,
         .lake = l,
         .lock = lock,
         .options = asked ? *asked : (run_options){0},
-        .host = {.job = j,
-                 .engine = l->engine,
-                 .project_id = settings->id,
-                 .project_folder = settings->folder,
-                 .tarn_bin = workspace_observers(w)->tarn_bin},
+        .host = load_host(w, l),
     };
 
     const char *trigger = r.options.trigger ? r.options.trigger : "manual";
@@ -107,6 +103,20 @@ static tarn_error *plan_pipeline(const pipeline_def *pipeline, const run_options
     return NULL;
 }
 
+static tarn_error *source_body(const runner *r, journal *log, const void *source,
+                               run_record *record) {
+    return source_run(r, log, source, record);
+}
+
+static tarn_error *plan_source(const run_options *asked, run_plan *plan) {
+    plan->body = source_body;
+    if (!asked || !asked->expects_version)
+        return NULL;
+    return error_hint(
+        error_new(TARN_INVALID, "%s: --expect-version does not fit a source", plan->id),
+        "each of its tables has versions of its own, so leave it out");
+}
+
 static tarn_error *plan_writer(const definition *d, const run_options *asked, run_plan *plan) {
     bool is_sync = d->kind == DEFINITION_SYNC;
     const dataset_def *dataset =
@@ -122,7 +132,11 @@ tarn_error *run_definition(workspace *w, const char *id, const run_options *aske
     TRY(project_find_runnable(workspace_project(w), id, &d));
     TRY(definition_check_usable(d));
     run_plan plan = {.kind = definition_kind_name(d->kind), .id = d->id, .subject = d};
-    if (d->kind == DEFINITION_PIPELINE)
+    if (asked && asked->table && d->kind != DEFINITION_SOURCE)
+        return error_new(TARN_INVALID, "%s: --table fits only a source", d->id);
+    if (d->kind == DEFINITION_SOURCE)
+        TRY(plan_source(asked, &plan));
+    else if (d->kind == DEFINITION_PIPELINE)
         TRY(plan_pipeline((const pipeline_def *)d, asked, &plan));
     else
         TRY(plan_writer(d, asked, &plan));

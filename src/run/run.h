@@ -12,6 +12,7 @@
 typedef struct {
     bool full, allow_shrink;
     bool dry_run;
+    const char *table;        // The only one that a source reads. May be NULL.
     bool expects_version;     // Not for a pipeline.
     int64_t expected_version; // May be NO_VERSION.
     const char *trigger;      // "manual" if NULL.
@@ -22,7 +23,7 @@ typedef struct {
     const claim *claim;
 } run_options;
 
-// Runs the sync, the pipeline or else the step that has this id.
+// Runs the sync, the source, the pipeline or else the step that has this id.
 MUST_USE tarn_error *run_definition(workspace *w, const char *id, const run_options *asked,
                                     run_record **out);
 

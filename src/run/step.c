@@ -52,16 +52,14 @@ static tarn_error *pin_inputs(step_read *read) {
     return NULL;
 }
 
-// Without `tables` it binds, and has no rows.
-static tarn_error *open_sql(job *j, const char *project_id, const step_def *step,
-                            const GPtrArray *tables, sql_query **out) {
-    g_autofree query_input *inputs = g_new(query_input, step->input_count);
+// They have no rows yet.
+static query_input *declared_inputs(const step_def *step) {
+    query_input *inputs = g_new(query_input, step->input_count);
     for (size_t i = 0; i < step->input_count; i++)
         inputs[i] = (query_input){.name = step->inputs[i].name,
                                   .dataset_id = step->inputs[i].dataset->def.id,
-                                  .table = tables ? tables->pdata[i] : NULL,
                                   .schema = step->inputs[i].dataset->schema};
-    return query_open_step(j, project_id, step->sql, inputs, step->input_count, out);
+    return inputs;
 }
 
 static tarn_error *place_in_sql(const step_def *step, tarn_error *error) {
@@ -73,25 +71,49 @@ static tarn_error *place_in_sql(const step_def *step, tarn_error *error) {
 static tarn_error *read_sql(const step_read *read, batch_sink *sink) {
     const connector_context *host = &read->runner->host;
     g_autoptr(sql_query) q = NULL;
-    TRY(open_sql(host->job, host->project_id, read->step, read->tables, &q));
+    g_autofree query_input *inputs = declared_inputs(read->step);
+    for (size_t i = 0; i < read->step->input_count; i++)
+        inputs[i].table = read->tables->pdata[i];
+    TRY(query_open_step(host->job, host->project_id, read->step->sql, inputs,
+                        read->step->input_count, &q));
     g_autoptr(marked_deletes) deletes = NULL;
     TRY(marked_deletes_open(host->job, read->step->deleted_when, sql_result_schema(q), &sink,
                             &deletes));
     return sql_load(q, "result", sink);
 }
 
-static tarn_error *bind_sql(job *j, const char *project_id, const step_def *step) {
+static tarn_error *bind_sql(job *j, const char *project_id, const step_def *step,
+                            const query_input *inputs) {
     g_autoptr(sql_query) q = NULL;
-    TRY(open_sql(j, project_id, step, NULL, &q));
+    TRY(query_open_step(j, project_id, step->sql, inputs, step->input_count, &q));
     batch_sink *sink = &(batch_sink){.schema = step->output->schema, .mode = step->policy.mode};
     g_autoptr(marked_deletes) deletes = NULL;
     TRY(marked_deletes_open(j, step->deleted_when, sql_result_schema(q), &sink, &deletes));
     return sql_check_columns(q, sink->schema);
 }
 
-tarn_error *step_bind(job *j, const char *project_id, const step_def *step) {
-    tarn_error *error = bind_sql(j, project_id, step);
+tarn_error *step_bind_with(lake *l, const char *project_id, const step_def *step,
+                           const char *dataset_id, const schema *columns) {
+    g_autofree query_input *inputs = declared_inputs(step);
+    g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func(free_table);
+    for (query_input *input = inputs; input < inputs + step->input_count; input++) {
+        if (g_strcmp0(input->dataset_id, dataset_id) == 0)
+            input->schema = columns;
+        if (input->schema)
+            continue;
+        table *stored = NULL;
+        TRY(table_open(l, input->dataset_id, &stored));
+        g_ptr_array_add(tables, stored);
+        input->schema = table_schema(stored);
+        if (!input->schema)
+            return NULL;
+    }
+    tarn_error *error = bind_sql(l->job, project_id, step, inputs);
     return error ? place_in_sql(step, error_wrap(error, "step %s", step->def.id)) : NULL;
+}
+
+tarn_error *step_bind(lake *l, const char *project_id, const step_def *step) {
+    return step_bind_with(l, project_id, step, NULL, NULL);
 }
 
 static tarn_error *feed_batch(void *running, batch *b) {

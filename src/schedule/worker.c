@@ -1,4 +1,5 @@
 #include "schedule/worker.h"
+#include "project/source.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -49,6 +50,8 @@ static int64_t time_limit_us(const project *p, const claim *c) {
         return 0;
     if (d->kind == DEFINITION_SYNC)
         return ((const sync_def *)d)->policy.timeout_us;
+    if (d->kind == DEFINITION_SOURCE)
+        return ((const source_def *)d)->policy.timeout_us;
     const pipeline_def *pipeline = d->kind == DEFINITION_PIPELINE ? (const pipeline_def *)d : NULL;
     int64_t sum_us = 0;
     for (size_t i = 0; pipeline && i < pipeline->step_count; i++) {

@@ -64,8 +64,14 @@ static const char *const queue_events_and_alerts[] = {
     NULL,
 };
 
+static const char *const sweeps[] = {
+    "create table sweeps (dataset text primary key, swept_at bigint not null)",
+    NULL,
+};
+
 // The nth takes a database to version n. One that has been released never changes.
-static const char *const *const migrations[] = {runs_logs_and_locks, queue_events_and_alerts};
+static const char *const *const migrations[] = {runs_logs_and_locks, queue_events_and_alerts,
+                                                sweeps};
 static const int64_t newest_version = G_N_ELEMENTS(migrations);
 
 static tarn_error *read_version(db *d, int64_t *version) {

@@ -21,7 +21,7 @@ run_record *run_record_new(const char *run_id, const char *kind, const char *id,
     r->started_us = clock_now_us();
     r->result.version = NO_VERSION;
     r->warnings = g_ptr_array_new_with_free_func(g_free);
-    if (g_str_equal(kind, "pipeline"))
+    if (g_str_equal(kind, "pipeline") || g_str_equal(kind, "source"))
         r->steps = run_records_new();
     return r;
 }
@@ -34,6 +34,7 @@ void run_record_free(run_record *r) {
     g_free(r->id);
     g_free(r->trigger);
     g_free(r->dataset);
+    g_free(r->source);
     g_ptr_array_unref(r->warnings);
     error_free(r->error);
     if (r->steps)
@@ -47,6 +48,10 @@ static void free_item(void *r) {
 
 GPtrArray *run_records_new(void) {
     return g_ptr_array_new_with_free_func(free_item);
+}
+
+const char *run_part_kind(const run_record *r) {
+    return g_str_equal(r->kind, "source") ? "table" : "step";
 }
 
 void run_record_finish(run_record *r, tarn_error *error) {
@@ -98,7 +103,8 @@ json *run_record_to_json(const run_record *r) {
     g_autofree char *error = r->error ? error_describe(r->error) : NULL;
     json_add(j, "error", run_text_to_json(error));
     if (r->steps) {
-        json *steps = json_add(j, "steps", json_new_array());
+        json *steps =
+            json_add(j, g_str_equal(r->kind, "source") ? "tables" : "steps", json_new_array());
         for (guint i = 0; i < r->steps->len; i++)
             json_push(steps, run_record_to_json(r->steps->pdata[i]));
     }

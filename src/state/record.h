@@ -17,9 +17,10 @@ typedef struct {
     char *run_id;  // A pipeline's steps share its own.
     int position;  // 0 for a run itself; its steps count from 1.
     char *id;      // Of the definition; for a write or a restore, of the dataset.
-    char *kind;    // "sync", "pipeline", "step", "write" or "restore".
+    char *kind;    // "sync", "source", "table", "pipeline", "step", "write" or "restore".
     char *trigger; // What started it.
-    char *dataset; // NULL for a pipeline.
+    char *dataset; // NULL for a pipeline or a source.
+    char *source;  // The id of a table's source, where that is known.
     run_status status;
     bool dry_run; // Then the counts say what would have happened, and the run is in no history.
     int64_t started_us;  // Until it has started, when it was queued.
@@ -29,7 +30,7 @@ typedef struct {
     // Why it failed or was cancelled, else NULL. Messages do not begin with the run's own id; a
     // pipeline's begin with that of the step that failed.
     tarn_error *error;
-    GPtrArray *steps; // Of run_record: those that started. NULL unless it is a pipeline.
+    GPtrArray *steps; // Of run_record: a pipeline's steps or a source's tables. Else NULL.
 } run_record;
 
 // One that starts now. With NULL for `run_id` it gets a new one.
@@ -42,6 +43,8 @@ GPtrArray *run_records_new(void); // An array that owns its records.
 static inline bool run_has_ended(const run_record *r) {
     return r->status != RUN_QUEUED && r->status != RUN_RUNNING;
 }
+
+const char *run_part_kind(const run_record *r); // That of its `steps`.
 
 // Ends it now. Takes `error`, which is NULL for success.
 void run_record_finish(run_record *r, tarn_error *error);

@@ -1,0 +1,155 @@
+#include "cli/add.h"
+
+#include <glib/gstdio.h>
+
+#include "base/file.h"
+#include "cli/arguments.h"
+#include "cli/console.h"
+#include "cli/report.h"
+#include "cli/scaffold.h"
+#include "cli/words.h"
+#include "project/dotenv.h"
+
+static void addition_clear(addition *a) {
+    g_free(a->id);
+    json_free(a->files);
+    g_free(a->variable);
+    g_free(a->secret);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(addition, addition_clear)
+
+static char *choose_folder(const invocation *call) {
+    g_autofree char *here = g_get_current_dir();
+    char *found = NULL;
+    if (!flag_given(call, "-C"))
+        error_free(project_find_folder(here, &found));
+    return found ? found : g_steal_pointer(&here);
+}
+
+static tarn_error *taken(const char *what) {
+    return error_hint(error_new(TARN_INVALID, "%s is already there; nothing was written", what),
+                      "choose another name with --as");
+}
+
+static tarn_error *write_definitions(const char *folder, const addition *a, json *created) {
+    for (size_t i = 0; i < json_count(a->files); i++) {
+        if (scaffold_exists(folder, json_key_at(a->files, i)))
+            return taken(json_key_at(a->files, i));
+    }
+    if (!scaffold_exists(folder, PROJECT_FILE)) {
+        g_autofree char *id = scaffold_project_id(folder, a->id);
+        g_autofree char *text = g_strconcat("project: ", id, "\n", NULL);
+        TRY(scaffold_ignore_file(folder, created));
+        TRY(scaffold_create(folder, PROJECT_FILE, text, created));
+    }
+    for (size_t i = 0; i < json_count(a->files); i++)
+        TRY(scaffold_create(folder, json_key_at(a->files, i), json_text(json_at(a->files, i)),
+                            created));
+    g_autoptr(project) p = NULL;
+    TRY_AS(project_load(folder, &p), "nothing was added");
+    return NULL;
+}
+
+static void append_assignment(GString *text, const char *name, const char *secret) {
+    g_string_append_printf(text, "%s%s=\"",
+                           text->len && text->str[text->len - 1] != '\n' ? "\n" : "", name);
+    for (; *secret; secret++) {
+        g_string_append(text, strchr("\"\\$", *secret) ? "\\" : "");
+        g_string_append_c(text, *secret);
+    }
+    g_string_append(text, "\"\n");
+}
+
+static tarn_error *write_secret(const char *folder, const addition *a, json *written) {
+    g_autofree char *path = g_build_filename(folder, DOTENV_FILE, NULL);
+    g_autoptr(GBytes) before = NULL;
+    TRY(file_read(path, &before));
+    g_autoptr(GString) text = g_string_new(before ? g_bytes_get_data(before, NULL) : "");
+    tarn_error *faults = NULL;
+    g_autoptr(GHashTable) values = dotenv_parse(text->str, &faults);
+    TRY(faults);
+    // The environment comes first, so another value there would be used in place of this one.
+    const char *stored = g_hash_table_lookup(values, a->variable), *set = g_getenv(a->variable);
+    if ((stored && !g_str_equal(stored, a->secret)) || (set && !g_str_equal(set, a->secret))) {
+        g_autofree char *what = g_strconcat("another value of ", a->variable, NULL);
+        return taken(what);
+    }
+    if (!stored)
+        append_assignment(text, a->variable, a->secret);
+    // The file that replaces another takes its mode.
+    if (before && g_chmod(path, 0600) != 0)
+        return error_from_errno("cannot make %s private", path);
+    g_autoptr(GError) failure = NULL;
+    if (!g_file_set_contents_full(path, text->str, (gssize)text->len,
+                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
+                                  0600, &failure))
+        return error_new(TARN_FAILED, "%s", failure->message);
+    json_push(written, json_new_string(DOTENV_FILE));
+    return scaffold_exists(folder, ".gitignore") ? NULL : scaffold_ignore_file(folder, written);
+}
+
+static tarn_error *write_all(const char *folder, const addition *a, json *written) {
+    tarn_error *error = write_definitions(folder, a, written);
+    if (!error && a->variable)
+        error = write_secret(folder, a, written);
+    for (size_t i = 0; error && i < json_count(written); i++) {
+        g_autofree char *path = g_build_filename(folder, json_text(json_at(written, i)), NULL);
+        if (!g_str_equal(json_text(json_at(written, i)), DOTENV_FILE))
+            g_unlink(path);
+    }
+    return error;
+}
+
+static void report_added(const invocation *call, const char *id, const json *written) {
+    bool runs = flag_given(call, "--run");
+    if (call->json && !runs) {
+        json *result = json_new_object();
+        json_add(result, "id", json_new_string(id));
+        json_add(result, "files", json_copy(written));
+        console_json(result);
+    } else if (!call->json) {
+        g_autofree char *names = words_join(written);
+        console_print("Added %s, in %s.\n", id, names);
+        if (!runs)
+            console_print("`tarn run %s` loads it.\n", id);
+    }
+    console_flush();
+}
+
+static tarn_error *run_added(invocation *call) {
+    g_autoptr(run_record) record = NULL;
+    TRY(run_definition(call->workspace, operand(call, 0), NULL, &record));
+    report_run(call, record);
+    return NULL;
+}
+
+static tarn_error *add(invocation *call) {
+    const char *target = operand(call, 0);
+    if (!add_is_database(target))
+        return error_hint(error_new(TARN_INVALID, "that is neither a URL nor a SQLite file"),
+                          "give postgresql://..., mysql://... or the path of a SQLite file");
+    g_autofree char *folder = choose_folder(call);
+    g_auto(addition) a = {.files = json_new_object()};
+    TRY(add_database(target, flag_text(call, "--as"), folder, &a));
+    g_autoptr(json) written = json_new_array();
+    TRY(write_all(folder, &a, written));
+    report_added(call, a.id, written);
+    call->operands->pdata[0] = a.id;
+    return flag_given(call, "--run") ? invocation_in_project(call, folder, run_added) : NULL;
+}
+
+const command command_add = {
+    .name = "add",
+    .operands = "URL",
+    .summary = "Write the definitions that mirror a database",
+    .details =
+        "Takes postgresql://..., mysql://... or a SQLite file, and makes a project if there\n"
+        "is none. A URL with a password goes to .env, which only you can read.",
+    .flags = FLAGS({"--as", "ID", "Name the source, and so its datasets"},
+                   {"--run", NULL, "Load it now"}),
+    .examples = NAMES("tarn add postgresql://reader@localhost/shop --run",
+                      "tarn add music.sqlite --as music"),
+    .standalone = true,
+    .writes = true,
+    .run = add,
+};

@@ -1,0 +1,13 @@
+// The files that `init` and `add` write into a project. None replaces a file.
+#pragma once
+
+#include "base/json.h"
+
+// The folder's name, as an id that SQL needs no quotes for. It is never `prefix`, with which
+// datasets begin.
+char *scaffold_project_id(const char *folder, const char *prefix);
+bool scaffold_exists(const char *folder, const char *name);
+// These add the names of what they make to the array `created`.
+MUST_USE tarn_error *scaffold_create(const char *folder, const char *name, const char *text,
+                                     json *created);
+MUST_USE tarn_error *scaffold_ignore_file(const char *folder, json *created);

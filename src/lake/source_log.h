@@ -1,0 +1,34 @@
+// What a source remembers, in a small log of its own in the lake; and the schema-change feed, which
+// all sources share.
+#pragma once
+
+#include "base/json.h"
+#include "lake/lake.h"
+
+// Each entry holds the whole record, and a source's runs are its only writers.
+typedef struct {
+    lake *lake;
+    char *source_id;
+    int64_t number; // Of the entry that was read or last saved. 0 if there is none.
+    json *record;   // An object, which the caller changes.
+    char *saved;    // Its text at that entry.
+} source_log;
+
+MUST_USE tarn_error *source_log_open(lake *l, const char *source_id, source_log **out);
+// Writes nothing if nothing has changed. Fails if another run has saved meanwhile.
+MUST_USE tarn_error *source_log_save(source_log *log);
+void source_log_free(source_log *log); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(source_log, source_log_free)
+
+// The key of a record that lists the numbers of the changes for which the source still waits.
+#define SOURCE_LOG_WAITING "waiting"
+
+// Enters a change, which is an object with `held` among its keys, before the log is saved with it.
+// If a run that died in between has entered the same, that one's number is given.
+MUST_USE tarn_error *feed_add(const source_log *log, const json *change, int64_t *number);
+// An array of all changes, oldest first. Each gains `number`, `source`, `at` and a `status`:
+// "applied", "waiting", "accepted", or "withdrawn" if the source has moved on while it waited.
+MUST_USE tarn_error *feed_list(lake *l, json **out);
+MUST_USE tarn_error *feed_accept(lake *l, int64_t number);
+MUST_USE tarn_error *feed_is_accepted(lake *l, int64_t number, bool *out);
+char *feed_describe(const json *change); // In a few words, without its dataset.

@@ -1,0 +1,111 @@
+#include "run/source.h"
+
+#include "base/text.h"
+#include "run/source_survey.h"
+
+typedef struct {
+    source_session session;
+    const survey *survey;
+} open_session;
+
+static tarn_error *save_memory(source_session *self) {
+    const survey *s = ((open_session *)self)->survey;
+    return s->changes_nothing ? NULL : source_log_save(s->log);
+}
+
+static bool is_asked_for(const survey *s, const mirrored_table *t) {
+    const char *only = s->runner->options.table;
+    return t->is_selected &&
+           (!only || text_same_name(only, t->plan.name) || text_same_name(only, t->dataset_id));
+}
+
+static tarn_error *check_any_asked_for(const survey *s) {
+    g_autofree const char **names = g_new0(const char *, s->tables->len + 1);
+    for (guint i = 0, count = 0; i < s->tables->len; i++) {
+        const mirrored_table *t = s->tables->pdata[i];
+        if (is_asked_for(s, t))
+            return NULL;
+        if (t->is_selected)
+            names[count++] = t->plan.name;
+    }
+    const char *only = s->runner->options.table;
+    if (only)
+        return options_unknown(&(options){.kind = OPTIONS_TEXT, .text = only}, "table", names);
+    job_warn(s->runner->lake->job, "it has no table to read: see `tarn tables %s`",
+             s->source->def.id);
+    return NULL;
+}
+
+static open_session *prepare_session(const survey *s) {
+    table_plan **plans = arena_alloc(s->memory, s->tables->len * sizeof(table_plan *));
+    open_session *opened = arena_alloc(s->memory, sizeof *opened);
+    *opened = (open_session){{.request = &s->request,
+                              .plans = plans,
+                              .full = s->runner->options.full,
+                              .dry_run = s->changes_nothing,
+                              .memory = json_get(s->log->record, "memory"),
+                              .save_memory = save_memory},
+                             s};
+    for (guint i = 0; i < s->tables->len; i++) {
+        mirrored_table *t = s->tables->pdata[i];
+        if (!t->input)
+            continue;
+        t->plan.is_due = is_asked_for(s, t) && !t->fault;
+        error_add(&t->fault, mirroring_prepare(s, t));
+        t->plan.is_due &= !t->fault;
+        plans[opened->session.plan_count++] = &t->plan;
+    }
+    return opened;
+}
+
+// Their failures are added to `*faults`. It fails itself only if the whole run is to stop.
+static tarn_error *read_tables(const survey *s, journal *log, tarn_error **faults) {
+    for (guint i = 0; i < s->tables->len; i++) {
+        mirrored_table *t = s->tables->pdata[i];
+        if (!is_asked_for(s, t))
+            continue;
+        TRY(job_check(s->runner->lake->job));
+        run_record *record = journal_begin_step(log, t->dataset_id, t->dataset_id);
+        if (t->stored)
+            record->result.version = table_version(t->stored)->number;
+        journal_end_step(log, t->fault ? error_copy(t->fault) : mirroring_run(s, t, record));
+        tarn_error *fault =
+            record->error ? error_wrap(error_copy(record->error), "%s", t->dataset_id) : NULL;
+        if (record->status == RUN_CANCELLED)
+            return fault;
+        error_add(faults, fault);
+    }
+    return NULL;
+}
+
+static tarn_error *finish_session(const survey *s, source_session *session) {
+    if (s->ops->finish)
+        TRY(s->ops->finish(s->connector, session));
+    TRY(save_memory(session));
+    return s->ops->confirm && !s->changes_nothing ? s->ops->confirm(s->connector, session) : NULL;
+}
+
+static tarn_error *run_surveyed(const survey *s, journal *log) {
+    TRY(check_any_asked_for(s));
+    source_session *session = &prepare_session(s)->session;
+    if (s->ops->begin)
+        TRY(s->ops->begin(s->connector, session));
+    tarn_error *faults = NULL;
+    tarn_error *stop = read_tables(s, log, &faults);
+    if (stop)
+        error_add(&stop, faults);
+    else
+        error_add(&faults, finish_session(s, session));
+    return stop ? stop : faults;
+}
+
+tarn_error *source_run(const runner *r, journal *log, const source_def *source,
+                       run_record *record) {
+    job_set_time_limit(r->lake->job, source->policy.timeout_us);
+    g_autoptr(survey) s = NULL;
+    tarn_error *error = survey_open(r, source, record->dry_run, &s);
+    if (!error)
+        error = run_surveyed(s, log);
+    job_set_time_limit(r->lake->job, 0);
+    return error;
+}

@@ -1,0 +1,17 @@
+// Runs a source: it discovers the tables, and loads each in a commit of its own.
+#pragma once
+
+#include "project/source.h"
+#include "run/journal.h"
+#include "run/load.h"
+
+// A table that fails does not hold back the others, and fails the run.
+MUST_USE tarn_error *source_run(const runner *r, journal *log, const source_def *source,
+                                run_record *record);
+
+// These change nothing, in the lake or on the server.
+
+// An array with an object for each table that the source sees: what `tarn tables` prints.
+MUST_USE tarn_error *source_list_tables(workspace *w, const source_def *source, json **out);
+// Opens each connector, and plans each source. A chain of all that fails.
+MUST_USE tarn_error *workspace_try_connectors(workspace *w);

@@ -1,0 +1,179 @@
+// Gives each of a source's tables and columns a name that it keeps.
+#include "run/source_survey.h"
+
+enum {
+    LONGEST_ID = 128,
+    SUFFIX_ROOM = 8,
+};
+
+// A table or a column, as the source has it.
+typedef struct {
+    const char *schema, *name, *id;
+    const char *spelled; // Its name if that could be anything.
+    const char *wanted;  // The nearest that it may be.
+    json *entry;
+} thing;
+
+static char *place_of(const char *schema_name, const char *name) {
+    g_autofree char *place = g_strdup_printf("%zu:%s%s", schema_name ? strlen(schema_name) : 0,
+                                             schema_name ? schema_name : "", name);
+    return g_utf8_make_valid(place, -1);
+}
+
+// The entries that nothing has claimed yet, by id or by place. One that is not dropped comes first.
+static GHashTable *index_entries(const json *entries, GHashTable *claimed, bool by_id) {
+    GHashTable *index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = 0; i < json_count(entries); i++) {
+        json *entry = json_at(entries, i);
+        const json *from = json_get(entry, "from");
+        char *key = by_id ? g_strdup(entry_text(from, "id"))
+                          : place_of(entry_text(from, "schema"), entry_text(from, "name"));
+        if (key && !g_hash_table_contains(claimed, entry) &&
+            !(json_get(entry, "dropped") && g_hash_table_contains(index, key)))
+            g_hash_table_insert(index, g_steal_pointer(&key), entry);
+        g_free(key);
+    }
+    return index;
+}
+
+static void find_entries(thing *things, size_t count, const json *entries, GHashTable *claimed,
+                         bool by_id) {
+    g_autoptr(GHashTable) index = index_entries(entries, claimed, by_id);
+    for (thing *t = things; t < things + count; t++) {
+        g_autofree char *key = by_id ? g_strdup(t->id) : place_of(t->schema, t->name);
+        json *entry = key && !t->entry ? g_hash_table_lookup(index, key) : NULL;
+        if (entry && g_hash_table_add(claimed, entry))
+            t->entry = entry;
+    }
+}
+
+static json *origin_to_json(const char *schema_name, const char *name, const char *id) {
+    json *from = json_new_object();
+    if (schema_name)
+        json_add(from, "schema", run_text_to_json(schema_name));
+    json_add(from, "name", run_text_to_json(name));
+    if (id)
+        json_add(from, "id", run_text_to_json(id));
+    return from;
+}
+
+void names_note_table(json *entry, const source_table *from) {
+    json_set(entry, "from", origin_to_json(from->schema, from->name, from->id));
+}
+
+void names_note_column(json *entry, const source_column *from) {
+    json_set(entry, "from", origin_to_json(NULL, from->name, from->id));
+}
+
+static bool take_name(thing *t, const char *name, json *entries, GHashTable *taken) {
+    if (!g_hash_table_add(taken, g_utf8_casefold(name, -1)))
+        return false;
+    t->entry = json_push(entries, json_new_object());
+    json_add(t->entry, "name", json_new_string(name));
+    json_add(t->entry, "from", origin_to_json(t->schema, t->name, t->id));
+    return true;
+}
+
+// Those that can keep their own name choose first, and no number takes a name that another wants.
+static void name_new(thing *things, size_t count, json *entries, const char *const *reserved) {
+    g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (; *reserved; reserved++)
+        g_hash_table_add(taken, g_strdup(*reserved));
+    for (size_t i = 0; i < json_count(entries); i++)
+        g_hash_table_add(taken, g_utf8_casefold(entry_text(json_at(entries, i), "name"), -1));
+    for (thing *t = things; t < things + count; t++) {
+        if (!t->entry && !t->schema && g_str_equal(t->wanted, t->spelled))
+            take_name(t, t->wanted, entries, taken);
+    }
+    for (thing *t = things; t < things + count; t++) {
+        if (!t->entry)
+            take_name(t, t->wanted, entries, taken);
+    }
+    for (thing *t = things; t < things + count; t++) {
+        for (int number = 2; !t->entry; number++) {
+            g_autofree char *name = g_strdup_printf("%s_%d", t->wanted, number);
+            take_name(t, name, entries, taken);
+        }
+    }
+}
+
+static json *list_in(json *object, const char *key) {
+    return json_get(object, key) ? json_get(object, key) : json_add(object, key, json_new_array());
+}
+
+static void match(thing *things, size_t count, json *entries, bool trusts_ids,
+                  const char *const *reserved, GPtrArray *gone) {
+    g_autoptr(GHashTable) claimed = g_hash_table_new(NULL, NULL);
+    if (trusts_ids)
+        find_entries(things, count, entries, claimed, true);
+    find_entries(things, count, entries, claimed, false);
+    for (size_t i = 0; i < json_count(entries); i++) {
+        if (!g_hash_table_contains(claimed, json_at(entries, i)))
+            g_ptr_array_add(gone, json_at(entries, i));
+    }
+    name_new(things, count, entries, reserved);
+}
+
+static const char *fit_table_name(const survey *s, const char *spelled) {
+    g_autofree char *valid = g_utf8_make_valid(spelled, -1), *ascii = g_str_to_ascii(valid, "C");
+    size_t room = LONGEST_ID - SUFFIX_ROOM - strlen(s->source->prefix);
+    char *name = arena_printf(s->memory, "%.*s", (int)room, *ascii ? ascii : "_");
+    g_strcanon(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-.", '_');
+    if (g_str_has_suffix(name, "."))
+        name[strlen(name) - 1] = '_';
+    return name;
+}
+
+void names_match_tables(survey *s, GPtrArray *gone) {
+    size_t count = s->catalog.tables->len;
+    g_autofree thing *things = g_new0(thing, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        const source_table *from = s->catalog.tables->pdata[i];
+        const char *spelled =
+            from->schema ? arena_printf(s->memory, "%s_%s", from->schema, from->name) : from->name;
+        things[i] =
+            (thing){from->schema, from->name, from->id, spelled, fit_table_name(s, spelled), NULL};
+    }
+    match(things, count, list_in(s->log->record, "tables"), true, (const char *const[]){NULL},
+          gone);
+    for (size_t i = 0; i < count; i++) {
+        mirrored_table *t = arena_alloc(s->memory, sizeof *t);
+        t->entry = things[i].entry;
+        t->plan.table = s->catalog.tables->pdata[i];
+        t->plan.name = entry_text(t->entry, "name");
+        t->dataset_id = arena_printf(s->memory, "%s.%s", s->source->prefix, t->plan.name);
+        t->is_selected = source_selects(s->source, t->plan.name, t->plan.table->is_view);
+        g_ptr_array_add(s->tables, t);
+    }
+}
+
+static const char *fit_column_name(arena *memory, const char *spelled) {
+    g_autofree char *valid = g_utf8_make_valid(*spelled ? spelled : "_", -1);
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+        gunichar letter = g_utf8_get_char(at);
+        bool is_unfit = g_unichar_iscntrl(letter) || (at == valid && letter == '$');
+        g_string_append_unichar(name, is_unfit ? '_' : letter);
+    }
+    return arena_strdup(memory, name->str);
+}
+
+void names_match_columns(const survey *s, mirrored_table *t, GPtrArray *gone) {
+    const source_table *from = t->plan.table;
+    g_autofree thing *things = g_new0(thing, from->column_count + 1);
+    for (size_t i = 0; i < from->column_count; i++) {
+        const source_column *c = &from->columns[i];
+        things[i] =
+            (thing){NULL, c->name, c->id, c->name, fit_column_name(s->memory, c->name), NULL};
+    }
+    // A column's id holds only within its table.
+    bool is_same_table = g_strcmp0(entry_text(json_get(t->entry, "from"), "id"), from->id) == 0;
+    match(things, from->column_count, list_in(t->entry, "columns"), is_same_table,
+          NAMES(DELETED_COLUMN, SYNCED_AT_COLUMN, RAW_COLUMN, ROW_KEY_COLUMN), gone);
+    t->columns = arena_alloc(s->memory, from->column_count * sizeof *t->columns);
+    for (size_t i = 0; i < from->column_count; i++)
+        t->columns[i] = (mirrored_column){.source = &from->columns[i],
+                                          .entry = things[i].entry,
+                                          .name = entry_text(things[i].entry, "name"),
+                                          .type = from->columns[i].type};
+}

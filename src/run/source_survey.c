@@ -1,0 +1,162 @@
+#include "run/source_survey.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+static void free_table(void *self) {
+    mirrored_table *t = self;
+    error_free(t->fault);
+    table_free(t->stored);
+    schema_unref(t->input);
+    schema_unref(t->schema);
+    json_free(t->checkpoint);
+}
+
+static void disconnect(survey *s) {
+    if (s->connector)
+        s->source->from->ops->close(g_steal_pointer(&s->connector));
+}
+
+void survey_free(survey *s) {
+    if (!s)
+        return;
+    disconnect(s);
+    g_ptr_array_unref(s->tables);
+    g_ptr_array_unref(s->catalog.tables);
+    source_log_free(s->log);
+    arena_free(s->memory);
+    g_free(s->secret_key);
+    g_free(s);
+}
+
+int64_t survey_time_left_us(const survey *s) {
+    return s->deadline_us ? MAX(s->deadline_us - g_get_monotonic_time(), 1) : 0;
+}
+
+static tarn_error *discover(void *context) {
+    survey *s = context;
+    const connector_def *from = s->source->from;
+    disconnect(s);
+    g_ptr_array_set_size(s->catalog.tables, 0);
+    TRY(from->ops->open(&s->runner->host, from->config, &s->connector));
+    return s->ops->discover(s->connector, &s->request, s->memory, &s->catalog);
+}
+
+// Another server's ids mean nothing here.
+static void forget_server(json *record) {
+    json_set(record, "memory", json_new_object());
+    const json *tables = json_get(record, "tables");
+    for (size_t i = 0; i < json_count(tables); i++)
+        json_remove(json_get(json_at(tables, i), "from"), "id");
+}
+
+static tarn_error *bind_identity(survey *s) {
+    json *record = s->log->record;
+    const char *bound = entry_text(record, "identity"), *found = s->catalog.identity;
+    bool is_other = bound && found && !g_str_equal(bound, found);
+    if (is_other && !s->runner->options.full)
+        return error_hint(error_new(TARN_FAILED,
+                                    "the connector %s now reaches another database (%s) than the "
+                                    "one that was mirrored (%s)",
+                                    s->source->from->def.id, found, bound),
+                          "if that is meant, `tarn run %s --full` makes the datasets equal to it",
+                          s->source->def.id);
+    if (is_other || !json_get(record, "memory"))
+        forget_server(record);
+    if (found)
+        json_set(record, "identity", json_new_string(found));
+    return NULL;
+}
+
+// A misspelt name must not let a column through that was to be excluded or hashed.
+static tarn_error *check_table_names(const survey *s) {
+    const json *tables = json_get(s->log->record, "tables");
+    g_autofree const char **names = g_new0(const char *, json_count(tables) + 1);
+    g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = 0; i < json_count(tables); i++) {
+        names[i] = entry_text(json_at(tables, i), "name");
+        g_hash_table_add(known, g_ascii_strdown(names[i], -1));
+    }
+    for (guint i = 0; i < s->source->tables->len; i++) {
+        const options *wanted = s->source->tables->pdata[i];
+        g_autofree char *lower = g_ascii_strdown(wanted->text, -1), *shown = options_shown(wanted);
+        if (!strpbrk(lower, "*?") && !g_hash_table_contains(known, lower))
+            job_warn(s->runner->lake->job, "tables names %s, which the source does not show",
+                     shown);
+    }
+    tarn_error *faults = NULL;
+    for (size_t i = 0; i < s->source->override_count; i++) {
+        const options *at = s->source->overrides[i].written;
+        g_autofree char *lower = g_ascii_strdown(at->key, -1);
+        options name = {.kind = OPTIONS_TEXT, .text = at->key, .file = at->file, .line = at->line};
+        if (!g_hash_table_contains(known, lower))
+            error_add(&faults, options_unknown(&name, "table", names));
+    }
+    return faults;
+}
+
+// One that was never mirrored is only left out.
+static void judge_unreadable(const survey *s, mirrored_table *t) {
+    const char *why = t->plan.table->unreadable;
+    t->is_selected = json_get(t->entry, "columns") != NULL;
+    if (t->is_selected)
+        t->fault = error_new(TARN_FAILED, "it can no longer be read: %s", why);
+    else
+        job_warn(s->runner->lake->job, "%s is left out: %s", t->dataset_id, why);
+}
+
+static tarn_error *plan_table(survey *s, mirrored_table *t) {
+    t->override = source_override(s->source, t->plan.name);
+    t->fault = table_open(s->runner->lake, t->dataset_id, &t->stored);
+    if (t->fault)
+        return NULL;
+    g_autoptr(GPtrArray) gone = g_ptr_array_new();
+    names_match_columns(s, t, gone);
+    t->fault = layout_apply_overrides(t);
+    if (t->fault)
+        return NULL;
+    TRY(changes_of_columns(s, t, gone));
+    names_note_table(t->entry, t->plan.table);
+    error_add(&t->fault, layout_plan(s, t));
+    return NULL;
+}
+
+static tarn_error *plan_tables(survey *s) {
+    g_autoptr(GPtrArray) gone = g_ptr_array_new();
+    names_match_tables(s, gone);
+    TRY(check_table_names(s));
+    json_set(s->log->record, SOURCE_LOG_WAITING, json_new_array());
+    TRY(changes_of_tables(s, gone));
+    for (guint i = 0; i < s->tables->len; i++) {
+        mirrored_table *t = s->tables->pdata[i];
+        TRY(job_check(s->runner->lake->job));
+        if (t->is_selected && t->plan.table->unreadable)
+            judge_unreadable(s, t);
+        else if (t->is_selected)
+            TRY(plan_table(s, t));
+    }
+    return NULL;
+}
+
+tarn_error *survey_open(const runner *r, const source_def *source, bool changes_nothing,
+                        survey **out) {
+    int64_t timeout_us = source->policy.timeout_us;
+    g_autoptr(survey) s = g_new(survey, 1);
+    *s = (survey){.runner = r,
+                  .source = source,
+                  .changes_nothing = changes_nothing,
+                  .request = {.source_id = source->def.id, .definition = source->def.options},
+                  .ops = source->from->ops->source,
+                  .memory = arena_new(),
+                  .catalog = {.tables = g_ptr_array_new()},
+                  .tables = g_ptr_array_new_with_free_func(free_table),
+                  .deadline_us = timeout_us ? g_get_monotonic_time() + timeout_us : 0};
+    TRY(load_retry(r->lake->job, changes_nothing ? 0 : source->policy.retries, discover, s));
+    TRY(source_log_open(r->lake, source->def.id, &s->log));
+    TRY(bind_identity(s));
+    TRY(plan_tables(s));
+    if (!changes_nothing)
+        TRY(source_log_save(s->log));
+    *out = g_steal_pointer(&s);
+    return NULL;
+}

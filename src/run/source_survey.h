@@ -1,0 +1,95 @@
+// What a source sees now, held against what it remembers and what its definition asks for. Shared
+// by the files that run a source.
+//
+// The record in a source's log has `identity`, `memory`, SOURCE_LOG_WAITING and `tables`. A table
+// has its dataset's `name` and where it is `from` (schema, name, id); once it is mirrored, also its
+// `key` and `columns`. A column has `name`, `from` and the `type` that was accepted. Either may be
+// `dropped`, or have a change that it `waits` for. A table is `seen` once the feed knows of it.
+#pragma once
+
+#include "lake/source_log.h"
+#include "project/source.h"
+#include "run/load.h"
+
+#define ROW_KEY_COLUMN "_row_key"
+
+typedef struct {
+    const source_column *source;
+    json *entry;      // In the source's log.
+    const char *name; // In the dataset.
+    bool is_excluded, is_hashed;
+    bool is_held; // It is new, and waits.
+    bool has_chosen_type;
+    column_type type; // That it is read in.
+} mirrored_column;
+
+typedef struct {
+    table_plan plan;
+    json *entry; // In the source's log.
+    const char *dataset_id;
+    bool is_selected;
+
+    // The rest is for one that is selected.
+    const table_override *override; // May be NULL.
+    mirrored_column *columns;       // One for each of the source's.
+    tarn_error *fault;              // Why it cannot be read now, or NULL.
+    table *stored;                  // Its dataset before the run.
+    schema *input;                  // The plan's. NULL if a fault has kept it from being planned.
+    schema *schema;                 // Its dataset's, as it is to be.
+    const char **hashed, **retired; // Names of columns, then NULL.
+    bool needs_rebuild;             // The stored rows do not fit that schema.
+    // A digest of all that decides which rows and values a read gives. A checkpoint holds for one.
+    const char *shape;
+    json *checkpoint; // As last committed, or NULL.
+} mirrored_table;
+
+typedef struct {
+    const runner *runner;
+    const source_def *source;
+    bool changes_nothing;
+    source_request request;
+    const source_ops *ops;
+    void *connector;
+    arena *memory;
+    source_catalog catalog;
+    source_log *log;
+    GPtrArray *tables;   // Of mirrored_table, as in the catalog.
+    char *secret_key;    // NULL unless a column is hashed.
+    int64_t deadline_us; // 0 for none.
+} survey;
+
+// Connects, discovers and plans. Unless it `changes_nothing`, what has changed is then in the feed
+// and in the source's log. `r` must outlive the survey.
+MUST_USE tarn_error *survey_open(const runner *r, const source_def *source, bool changes_nothing,
+                                 survey **out);
+void survey_free(survey *s); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(survey, survey_free)
+int64_t survey_time_left_us(const survey *s); // 0 for no limit.
+
+// These find each table's, or each column's, entry in the log, and add and name those that are new.
+// The entries of what the source no longer has are added to `gone`.
+void names_match_tables(survey *s, GPtrArray *gone);
+void names_match_columns(const survey *s, mirrored_table *t, GPtrArray *gone);
+// Notes where a table or column now comes from, once what has changed has been told.
+void names_note_table(json *entry, const source_table *from);
+void names_note_column(json *entry, const source_column *from);
+
+static inline const char *entry_text(const json *entry, const char *key) {
+    return json_text(json_get(entry, key));
+}
+
+// These enter what has changed in the feed, and bring the log's entries up to date. A change that
+// must wait holds its column, or becomes the table's fault.
+MUST_USE tarn_error *changes_of_tables(survey *s, const GPtrArray *gone);
+MUST_USE tarn_error *changes_of_columns(survey *s, mirrored_table *t, const GPtrArray *gone);
+
+// TARN_INVALID for an override that does not fit the table. The first comes before its changes are
+// judged, the second after.
+MUST_USE tarn_error *layout_apply_overrides(mirrored_table *t);
+MUST_USE tarn_error *layout_plan(survey *s, mirrored_table *t);
+
+// Sets the plan's position and method from its checkpoint.
+MUST_USE tarn_error *mirroring_prepare(const survey *s, mirrored_table *t);
+MUST_USE tarn_error *mirroring_run(const survey *s, mirrored_table *t, run_record *record);
+// Fills a sink for the new schema with the stored rows, converted.
+MUST_USE tarn_error *rebuild_copy_rows(const survey *s, const mirrored_table *t, batch_sink *sink);

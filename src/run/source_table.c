@@ -1,0 +1,290 @@
+// Brings one mirrored table up to date.
+//
+// Its checkpoint has the `shape` that it holds for, the columns that are `hashed`, and a `position`
+// to follow changes from. Until a long first read is revealed it also has `unfinished`, with the
+// `chunk` to go on from, if any is left. Any other checkpoint of the right shape arms the table.
+#include "base/clock.h"
+#include "run/source_sink.h"
+#include "run/source_survey.h"
+#include "state/sweeps.h"
+
+enum {
+    CHUNK_ROWS = 5000000,
+    SLOW_CHUNK_ROWS = 50000,
+};
+
+static json *hashed_to_json(const mirrored_table *t) {
+    json *names = json_new_array();
+    for (const char **name = t->hashed; *name; name++)
+        json_push(names, json_new_string(*name));
+    return names;
+}
+
+static bool checkpoint_holds(const survey *s, const mirrored_table *t) {
+    return !s->runner->options.full && !t->needs_rebuild &&
+           g_strcmp0(entry_text(t->checkpoint, "shape"), t->shape) == 0;
+}
+
+static tarn_error *is_sweep_due(const survey *s, const mirrored_table *t, bool *out) {
+    bool has_own = t->override && t->override->sweep_us != NOT_SET;
+    int64_t sweep_us = has_own ? t->override->sweep_us : s->source->sweep_us, last_us = 0;
+    if (sweep_us == SWEEP_NEVER)
+        return NULL;
+    TRY(sweeps_last(workspace_state(s->runner->workspace), t->dataset_id, &last_us));
+    *out = clock_now_us() - last_us >= sweep_us || last_us > clock_now_us();
+    return NULL;
+}
+
+tarn_error *mirroring_prepare(const survey *s, mirrored_table *t) {
+    g_autoptr(checkpoint) stored = checkpoint_new((checkpoint_type){.any = true});
+    TRY(table_checkpoint(t->stored, &(producer){.kind = "source", .id = s->source->def.id},
+                         stored));
+    t->checkpoint = g_steal_pointer(&stored->value);
+    g_autoptr(json) hashed = hashed_to_json(t);
+    if (t->checkpoint && table_version(t->stored)->number != NO_VERSION)
+        t->needs_rebuild |= !json_equal(hashed, json_get(t->checkpoint, "hashed"));
+    t->plan.method = READ_COMPLETE;
+    if (!checkpoint_holds(s, t))
+        return NULL;
+    t->plan.position = json_get(t->checkpoint, "position");
+    if (!t->plan.position || json_get(t->checkpoint, "unfinished"))
+        return NULL;
+    bool sweeps = false;
+    TRY(is_sweep_due(s, t, &sweeps));
+    t->plan.method = sweeps ? READ_COMPLETE : t->plan.follows;
+    return NULL;
+}
+
+typedef enum {
+    PASS_READ,   // From the connector.
+    PASS_COPY,   // The stored rows, for a rebuild.
+    PASS_REVEAL, // No rows.
+} pass_kind;
+
+// One commit.
+typedef struct {
+    const survey *survey;
+    mirrored_table *table;
+    pass_kind kind;
+    read_method method;
+    pending_use pending;
+    int64_t chunk_rows;
+
+    mirror_options mirror;
+    batch_sink *sink; // The transaction's.
+    read_coverage coverage;
+    json *next_checkpoint;
+} pass;
+
+static source_sink *open_sink(const pass *p, const schema *input, batch_sink *next) {
+    const lake *l = p->survey->runner->lake;
+    return source_sink_new(&(source_sink_options){.job = l->job,
+                                                  .engine = l->engine,
+                                                  .input = input,
+                                                  .hashed = p->table->hashed,
+                                                  .secret_key = p->survey->secret_key,
+                                                  .synced_at_us = p->mirror.synced_at_us},
+                           next);
+}
+
+static tarn_error *read_connector(const pass *p, table_read_request *request) {
+    g_autoptr(source_sink) sink = open_sink(p, p->table->input, p->sink);
+    TRY(p->survey->ops->read(p->survey->connector, request, source_sink_input(sink)));
+    return source_sink_finish(sink);
+}
+
+static json *checkpoint_after(const pass *p, const table_read_request *request) {
+    const mirrored_table *t = p->table;
+    json *next = json_new_object();
+    json_add(next, "shape", json_new_string(t->shape));
+    json_add(next, "hashed", hashed_to_json(t));
+    bool moves = request->next_position && !request->resume;
+    const json *position = moves ? request->next_position : request->position;
+    if (position && t->plan.follows != READ_COMPLETE)
+        json_add(next, "position", json_copy(position));
+    if (p->chunk_rows)
+        json_add(next, "unfinished", json_new_boolean(true));
+    if (p->chunk_rows && request->next_chunk)
+        json_add(next, "chunk", json_copy(request->next_chunk));
+    return next;
+}
+
+static tarn_error *read_pass(void *context, batch_sink *sink, checkpoint *position) {
+    pass *p = context;
+    const mirrored_table *t = p->table;
+    // The plan was made before the transaction began, so its fence does not cover that.
+    if (!position->value != !t->checkpoint ||
+        (t->checkpoint && !json_equal(position->value, t->checkpoint)))
+        return error_hint(error_new(TARN_FAILED,
+                                    "overtaken: %s was written, restored or dropped "
+                                    "since this run began",
+                                    t->dataset_id),
+                          "nothing was committed; run it again");
+    if (p->kind == PASS_COPY)
+        return rebuild_copy_rows(p->survey, t, sink);
+    p->sink = sink;
+    table_read_request request = {
+        .plan = &t->plan,
+        .method = p->method,
+        .position = t->plan.position,
+        .chunk_rows = p->chunk_rows,
+        .resume = p->pending == PENDING_ADD ? json_get(t->checkpoint, "chunk") : NULL};
+    tarn_error *error = p->kind == PASS_READ ? read_connector(p, &request) : NULL;
+    p->coverage = p->chunk_rows ? SAW_PART : request.coverage;
+    json_free(p->next_checkpoint);
+    p->next_checkpoint = checkpoint_after(p, &request);
+    json_free(request.next_position);
+    json_free(request.next_chunk);
+    return error ? error : checkpoint_set(position, p->next_checkpoint);
+}
+
+typedef struct {
+    const pass *pass;
+    batch_sink *sink;
+    batch_lane *lane;
+} fetching;
+
+static tarn_error *fetch_keys(void *context, batch *taken) {
+    const fetching *f = context;
+    g_autoptr(batch) keys = taken;
+    const survey *s = f->pass->survey;
+    return s->ops->fetch(s->connector, &f->pass->table->plan, keys, f->sink, f->lane);
+}
+
+static bool can_fetch(const pass *p) {
+    const schema *input = p->table->input;
+    for (size_t i = 0; i < input->key_count; i++) {
+        if (g_strv_contains(p->table->hashed, input->columns[input->key[i]].name))
+            return false;
+    }
+    return p->survey->ops->fetch && input->key_count > 0;
+}
+
+static tarn_error *settle_absent_rows(void *context, txn *t) {
+    const pass *p = context;
+    if (p->coverage == SAW_PART || (p->coverage == SAW_LISTED && !can_fetch(p)))
+        return NULL;
+    txn_declare_complete(t);
+    if (p->coverage == SAW_ALL)
+        return NULL;
+    g_autoptr(source_sink) sink = open_sink(p, p->table->input, p->sink);
+    fetching f = {.pass = p, .sink = source_sink_input(sink)};
+    f.lane = f.sink->open_lane(f.sink);
+    TRY(txn_read_unnamed(t, fetch_keys, &f));
+    return f.lane->close(f.lane);
+}
+
+static void add_result(txn_result *total, const txn_result *part) {
+    total->rows_read += part->rows_read;
+    total->inserted += part->inserted;
+    total->updated += part->updated;
+    total->deleted += part->deleted;
+    total->version = part->version;
+    total->new_version |= part->new_version;
+}
+
+static tarn_error *commit_pass(pass p, run_record *record) {
+    const survey *s = p.survey;
+    mirrored_table *t = p.table;
+    p.mirror = (mirror_options){!s->source->removes_deleted, clock_now_us(), t->retired};
+    load l = {.into = &(dataset_def){.def.id = t->dataset_id, .schema = t->schema},
+              .policy = s->source->policy,
+              .checkpoint = {.any = true},
+              .empty_makes_version = true,
+              .mirror = &p.mirror,
+              .pending = p.pending,
+              .read = read_pass,
+              .after_read = settle_absent_rows,
+              .context = &p};
+    l.policy.timeout_us = survey_time_left_us(s);
+    runner r = *s->runner;
+    r.options.full = false; // The plan has seen to that.
+    // A run that was taken over reads every table again, so that the connector's memory is true.
+    r.options.claim = NULL;
+    bool id_is_used = false;
+    producer writer = {"source", s->source->def.id, record->run_id};
+    if (s->runner->options.claim)
+        TRY(table_has_run(t->stored, &writer, &id_is_used));
+
+    // The lake knows a commit by its run's id, which only the one that shows may have.
+    bool is_hidden = p.pending == PENDING_START || p.pending == PENDING_ADD;
+    g_autoptr(run_record) part = run_record_new(is_hidden || id_is_used ? NULL : record->run_id,
+                                                record->kind, record->id, record->trigger);
+    part->dataset = g_strdup(t->dataset_id);
+    part->source = g_strdup(s->source->def.id);
+    part->dry_run = record->dry_run;
+    tarn_error *error = load_run(&r, &l, part);
+    job_set_time_limit(r.lake->job, survey_time_left_us(s));
+    if (p.kind != PASS_COPY && !(error && error->kind == TARN_CURSOR_GAP))
+        add_result(&record->result, &part->result);
+    if (!error && p.next_checkpoint && !record->dry_run) {
+        json_free(t->checkpoint);
+        t->checkpoint = g_steal_pointer(&p.next_checkpoint);
+        t->plan.position = json_get(t->checkpoint, "position");
+    }
+    json_free(p.next_checkpoint);
+    return error;
+}
+
+static bool is_long(const survey *s, const mirrored_table *t) {
+    const source_table *from = t->plan.table;
+    bool is_first = table_version(t->stored)->number == NO_VERSION;
+    return is_first && !s->changes_nothing && from->can_resume && t->plan.has_own_key &&
+           t->input->key_count > 0 &&
+           (from->is_slow || from->estimated_rows > s->source->long_read_rows ||
+            json_get(t->checkpoint, "unfinished"));
+}
+
+static tarn_error *read_in_chunks(const survey *s, mirrored_table *t, run_record *record) {
+    int64_t most = t->plan.table->is_slow ? SLOW_CHUNK_ROWS : CHUNK_ROWS;
+    pass chunk = {s, t, .pending = PENDING_START,
+                  .chunk_rows = MIN(s->source->long_read_rows, most)};
+    if (checkpoint_holds(s, t))
+        job_log(s->runner->lake->job, LOG_INFO, "the first read goes on where it stopped");
+    else
+        TRY(commit_pass(chunk, record));
+    chunk.pending = PENDING_ADD;
+    while (json_get(t->checkpoint, "chunk"))
+        TRY(commit_pass(chunk, record));
+    pass_kind last = t->plan.position ? PASS_READ : PASS_REVEAL;
+    return commit_pass((pass){s, t, last, t->plan.follows, .pending = PENDING_REVEAL}, record);
+}
+
+static tarn_error *read_completely(const survey *s, mirrored_table *t, run_record *record) {
+    if (!t->needs_rebuild)
+        return commit_pass((pass){s, t, .method = READ_COMPLETE}, record);
+    if (s->changes_nothing)
+        return commit_pass((pass){s, t, .pending = PENDING_START}, record);
+    TRY(commit_pass((pass){s, t, PASS_COPY, .pending = PENDING_START}, record));
+    return commit_pass((pass){s, t, .pending = PENDING_REVEAL}, record);
+}
+
+static tarn_error *read_as_planned(const survey *s, mirrored_table *t, run_record *record) {
+    if (t->plan.method != READ_COMPLETE)
+        return commit_pass((pass){s, t, .method = t->plan.method}, record);
+    return is_long(s, t) ? read_in_chunks(s, t, record) : read_completely(s, t, record);
+}
+
+tarn_error *mirroring_run(const survey *s, mirrored_table *t, run_record *record) {
+    job *j = s->runner->lake->job;
+    g_autoptr(tarn_error) error = read_as_planned(s, t, record);
+    if (error && error->kind == TARN_CURSOR_GAP) {
+        job_warn(j, "%s, so it is read completely", error->message);
+        t->plan.method = READ_COMPLETE;
+        t->plan.position = NULL;
+        record->result = (txn_result){.version = record->result.version};
+        error_free(error);
+        error = read_completely(s, t, record);
+    }
+    if (error) {
+        record->result.inserted = record->result.updated = record->result.deleted = 0;
+        return g_steal_pointer(&error);
+    }
+    t->plan.has_succeeded = true;
+    if (t->plan.method == READ_COMPLETE && t->plan.follows != READ_COMPLETE && !s->changes_nothing)
+        error =
+            sweeps_note(workspace_state(s->runner->workspace), t->dataset_id, record->started_us);
+    if (error)
+        job_warn(j, "the time of this complete read was not recorded: %s", error->message);
+    return NULL;
+}
