@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 from support.mirror import SqliteFile
+from support.daemons import Daemons
 from support.project import Project
 
 pytest_plugins = ["support.postgres", "support.sanitizers"]
@@ -20,3 +21,8 @@ def db(project):
     """A SQLite file in the project's folder."""
     with contextlib.closing(SqliteFile(project)) as file:
         yield file
+def daemons(project):
+    """Starts commands that stay up, and stops them after the test."""
+    started = Daemons(project)
+    yield started
+    started.close()

@@ -21,8 +21,8 @@ typedef struct {
 MUST_USE tarn_error *daemon_run(host *h, const daemon_parts *parts);
 
 #define WORKER_FLAGS                                                                               \
-    {"--concurrency", "N", "Runs at once, for each kind of worker (by default 4)"}, {              \
-        "--lease", "SECONDS", "How long a worker may be silent before it loses a run (30)"         \
+    {"--concurrency", "N", "Runs at once for each kind (by default 4)"}, {              \
+        "--lease", "SECONDS", "Silence that costs a worker its runs (by default 30)"         \
     }
 // For the kinds that the operands name, or for all if there are none.
 MUST_USE tarn_error *worker_settings_from_call(const invocation *call, worker_settings *out);

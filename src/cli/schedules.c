@@ -114,6 +114,6 @@ const command command_schedules = {
     .flags = FLAGS({"--from", "TIME", "Those after this instant, and not after now"},
                    {"--next", "N", "N ticks of each schedule (by default 5)"}),
     .examples =
-        NAMES("tarn schedules", "tarn schedules nightly --from 2027-03-27T00:00:00Z --next 3"),
+        NAMES("tarn schedules", "tarn schedules --from 2027-03-27T00:00:00Z --next 3"),
     .run = schedules,
 };

@@ -58,7 +58,7 @@ static tarn_error *status(invocation *call) {
 const command command_status = {
     .name = "status",
     .operands = "",
-    .summary = "Show each definition's last run, next tick and freshness",
+    .summary = "Show last runs, next ticks and freshness",
     .details = "Exits with status 1 if any has failed or is stale, so a monitor can call it.",
     .examples = NAMES("tarn status", "tarn status --json"),
     .run = status,

@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from support.daemons import state
 from support.programs import announced, python
 from support.project import json_lines
 
@@ -148,6 +149,7 @@ def test_of_two_runs_from_one_checkpoint_only_one_commits(project):
     with project.start("run", "load") as slow:
         try:
             announced(project, "slow")
+            state(project, "update holds set lease_until = 0")  # Or the second would wait.
             project.run("load")
         finally:
             project.file("go", "")

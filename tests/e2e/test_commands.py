@@ -10,9 +10,12 @@ import pytest
 from support.project import ROOT, TARN
 from support.terminal import Terminal, on_terminal
 
+STAY_UP = ["dev", "scheduler", "worker", "worker-group"]
 NAMES = [
     *("init", "check", "help", "run", "write", "query", "rows", "datasets", "describe"),
     *("runs", "logs", "rejects", "versions", "diff", "restore", "maintain", "verify", "drop"),
+    *STAY_UP,
+    *("status", "schedules", "pause", "resume", "cancel"),
     *(f"checkpoint {action}" for action in ("show", "set", "reset")),
     *(f"blob {action}" for action in ("put", "get", "stat")),
 ]
@@ -65,14 +68,22 @@ def test_each_command_has_help_with_an_example(project, name):
     assert max(map(len, text.splitlines())) <= 80
 
 
-def test_every_example_in_help_runs(shop, tmp_path):
+def test_every_example_in_help_runs(shop, daemons, tmp_path):
     (tmp_path / "tarn").symlink_to(TARN)
     env = dict(shop.env, PATH=f"{tmp_path}:{shop.env['PATH']}")
     shutil.copytree(ROOT / "examples" / "helpdesk", shop.path / "helpdesk")
     shop.write("shop.orders", "append", [ORDER])
     for command in shop.json("help"):
         for example in command["examples"]:
-            shop.shell(f"cd helpdesk && {example}" if "tickets" in example else example, env=env)
+            if command["command"] in STAY_UP:
+                daemon = daemons(*example.split()[1:])
+                daemon.wait_for("\n")
+                daemon.stop()
+            elif command["command"] == "cancel":
+                assert "already ended" in shop.fails(*example.split()[1:])
+            else:
+                folder = "helpdesk" if "tickets" in example else "."
+                shop.shell(f"cd {folder} && {example}", env=env)
 
 
 @pytest.mark.parametrize(
