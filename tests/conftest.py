@@ -3,8 +3,8 @@
 import contextlib
 
 import pytest
-from support.mirror import SqliteFile
 from support.daemons import Daemons
+from support.mirror import SqliteFile
 from support.project import Project
 
 pytest_plugins = ["support.postgres", "support.sanitizers"]
@@ -21,6 +21,9 @@ def db(project):
     """A SQLite file in the project's folder."""
     with contextlib.closing(SqliteFile(project)) as file:
         yield file
+
+
+@pytest.fixture
 def daemons(project):
     """Starts commands that stay up, and stops them after the test."""
     started = Daemons(project)

@@ -60,19 +60,27 @@ static void *work(void *context) {
     return NULL;
 }
 
+static tarn_error *keep_watch(host *h, const daemon_parts *parts) {
+    while (host_pause(h, RELOAD_POLL_US)) {
+        TRY(state_check_in_place(host_state(h)));
+        if (parts->reloads)
+            host_reload(h);
+    }
+    return NULL;
+}
+
 tarn_error *daemon_run(host *h, const daemon_parts *parts) {
     // A state database that cannot be used at all should fail the command, not fill its log.
     TRY(state_open(host_state(h)));
     crew c = {h, parts->workers};
     GThread *threads[] = {parts->schedules ? g_thread_new("tarn-scheduler", schedule, h) : NULL,
                           parts->workers ? g_thread_new("tarn-worker", work, &c) : NULL};
-    while (host_pause(h, RELOAD_POLL_US))
-        if (parts->reloads)
-            host_reload(h);
+    tarn_error *error = keep_watch(h, parts);
+    interrupted = true; // Also after a fault, the parts must wind up.
     for (size_t i = 0; i < G_N_ELEMENTS(threads); i++)
         if (threads[i])
             g_thread_join(threads[i]);
-    return NULL;
+    return error;
 }
 
 static tarn_error *read_amount(const invocation *call, const char *name, int most, int64_t *out) {

@@ -1,5 +1,4 @@
 #include "schedule/worker.h"
-#include "project/source.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -7,6 +6,7 @@
 #include "base/file.h"
 #include "base/process_group.h"
 #include "project/schedule.h"
+#include "project/source.h"
 
 #define IDLE_POLL_US (200 * MILLISECOND_US)
 #define BUSY_POLL_US (40 * MILLISECOND_US)

@@ -11,8 +11,9 @@ struct state_db {
     char *owner; // This process: see base/identity.h.
     commit_witness witness;
     void *witness_context;
-    GMutex lock; // Of `db`.
-    db *db;      // NULL until it is needed.
+    GMutex lock;    // Of `db`.
+    db *db;         // NULL until it is needed.
+    uint64_t inode; // Of its file.
 };
 
 // Each calls `work` with the connection to itself, and names the database in an error.

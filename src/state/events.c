@@ -12,10 +12,13 @@ static tarn_error *put_event(db *d, const event *e) {
     g_autofree char *detail = e->detail ? g_utf8_make_valid(e->detail, -1) : NULL;
     int64_t number = 0;
     TRY(db_query_number(d, DB_SQL("select coalesce(max(number), 0) + 1 from events"), &number));
+    // Each change of schema is news, so their words add up, as far as an alert can carry them.
     return db_execute(
         d, DB_SQL_WITH("insert into events values ($1, $2, $3, $4, $5, '', $6, $7) "
                        "on conflict (type, kind, id) do update "
-                       "set run_id = $4, detail = $5, served = '', number = $6, raised_at = $7",
+                       "set run_id = $4, served = '', number = $6, raised_at = $7, detail = case "
+                       "when $1 = 'schema_changed' then substr(events.detail || '; ' || $5, 1, "
+                       "4000) else $5 end",
                        DB_TEXT(type_names[e->type]), DB_TEXT(e->kind), DB_TEXT(e->id),
                        DB_TEXT(e->run_id), DB_TEXT(detail), DB_NUMBER(number),
                        DB_NUMBER(clock_now_us())));

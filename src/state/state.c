@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include "base/file.h"
 #include "base/identity.h"
 #include "state/access.h"
@@ -25,12 +27,18 @@ void state_set_witness(state_db *s, commit_witness witness, void *context) {
     s->witness_context = context;
 }
 
+static uint64_t inode_of(const char *path) {
+    struct stat about;
+    return stat(path, &about) == 0 ? about.st_ino : 0;
+}
+
 static tarn_error *open_database(state_db *s) {
     g_autofree char *folder = g_path_get_dirname(s->location);
     TRY(file_make_folder(folder));
     g_autoptr(db) d = NULL;
     TRY(db_open_sqlite(s->location, &d));
     TRY(state_migrate(d));
+    s->inode = inode_of(s->location);
     s->db = g_steal_pointer(&d);
     return NULL;
 }
@@ -47,6 +55,14 @@ static tarn_error *name_database(const state_db *s, tarn_error *error) {
 tarn_error *state_open(state_db *s) {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&s->lock);
     return s->db ? NULL : name_database(s, open_database(s));
+}
+
+tarn_error *state_check_in_place(state_db *s) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&s->lock);
+    if (!s->db || inode_of(s->location) == s->inode)
+        return NULL;
+    return name_database(
+        s, error_hint(error_new(TARN_FAILED, "it was removed while in use"), "start Tarn again"));
 }
 
 tarn_error *state_read(state_db *s, db_work work, void *context) {

@@ -14,6 +14,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(state_db, state_free)
 
 MUST_USE tarn_error *state_open(state_db *s); // Now, and creates it if need be.
 
+// Fails if the database that is open is no longer the one that another process would open.
+MUST_USE tarn_error *state_check_in_place(state_db *s);
+
 // Asked about a run whose process died while it was stored as running: it may have committed first.
 // If it did, this fills in what it can of `r->result`. It must not use the state.
 typedef bool (*commit_witness)(void *context, run_record *r);

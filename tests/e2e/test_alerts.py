@@ -110,8 +110,8 @@ def test_a_program_is_told_of_staleness_and_rejects_and_of_their_ends(project, d
         ({}, "either url or run"),
         ({"url": "file:///s3cr3t"}, "not an HTTP URL"),
         ({"run": "notify.sh"}, "must be a list"),
-        ({"run": ["true"], "events": ["faild"]}, 'did you mean "failed"'),
-        ({"run": ["true"], "match": "lode"}, '"load"'),
+        ({"run": ["true"], "events": ["faild"]}, "did you mean failed"),
+        ({"run": ["true"], "match": "lode"}, "unknown sync, source or pipeline"),
     ],
 )
 def test_a_wrong_alert_is_refused_with_its_place(project, alert, words):

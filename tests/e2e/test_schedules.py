@@ -1,6 +1,9 @@
 """What starts a run: ticks, events and the options of `tarn run`; and what is said of it."""
 
+import contextlib
+import json
 import shutil
+import sqlite3
 
 import pytest
 from support.daemons import (
@@ -55,7 +58,7 @@ def test_schedules_lists_the_ticks_of_named_and_inner_schedules_in_order(project
 @pytest.mark.parametrize(
     ("when", "words"),
     [
-        ("hourli", 'did you mean "hourly"'),
+        ("hourli", "did you mean hourly"),
         ({"cron": "61 * * * *"}, '"61" is no minute'),
         ({"cron": "@daily", "timezone": "Europe/Pariss"}, "not a known time zone"),
         ({"cron": "@daily", "timezone": "UTC+2"}, "not a known time zone"),
@@ -63,7 +66,7 @@ def test_schedules_lists_the_ticks_of_named_and_inner_schedules_in_order(project
         ({"every": "0s"}, "longer than 0"),
         ({"every": "1h", "cron": "@daily"}, "both cron and every"),
         ({}, "does not say when"),
-        ({"dataset_updated": "coppies"}, 'did you mean "copies"'),
+        ({"dataset_updated": "coppies"}, "did you mean copies"),
         ({"pipeline_failed": ["x*"]}, "matches no pipeline"),
         ({"sync_failed": "*"}, "cycle of event schedules: load starts load"),
         ({"dataset_updated": "cop*"}, "load starts report, which starts load"),
@@ -236,3 +239,44 @@ def test_a_state_database_of_the_first_format_takes_schedules(project, daemons):
     daemons("scheduler")
     wait_for_scheduler(project)
     wait_for_rest(project)
+
+
+def test_a_scheduler_whose_state_database_is_removed_says_so_and_ends(project, daemons):
+    define(project)
+    scheduler = daemons("scheduler")
+    wait_for_scheduler(project)
+    shutil.rmtree(project.path / ".tarn")
+    assert scheduler.process.wait(60) == 1
+    assert "removed while in use" in scheduler.output()
+
+
+def test_a_new_source_runs_once_at_once_and_raises_the_events_of_a_sync(project, daemons):
+    with contextlib.closing(sqlite3.connect(project.path / "shop.db")) as shop:
+        shop.executescript("create table t (n integer primary key); insert into t values (1)")
+        project.define("""
+            connectors: {db: {type: sqlite, path: shop.db}}
+            datasets: {a: {columns: {n: int64}}, b: {columns: {n: int64}}}
+            sources: {shop: {from: db}, idle: {from: db, when: []}}
+            steps:
+              a: {inputs: {t: shop.t}, output: a, sql: select n from t}
+              b: {inputs: {t: shop.t}, output: b, sql: select n from t}
+            pipelines:
+              by-rows: {when: {dataset_updated: "shop.*"}, steps: [a]}
+              by-run: {when: {sync_succeeded: shop}, steps: [b]}
+            alerts: {tell: {run: [sh, -c, cat >> told]}}
+        """)
+        ticks = project.json("schedules", "--from", "2027-01-01T00:00:00Z", "--next", 1)
+        assert ticks == [{"schedule": "shop", "at": "2027-01-01T04:00:00.000Z"}]
+        daemons("worker-group")
+        first = daemons("scheduler")
+        wait_for_runs(project, "by-rows", "succeeded")
+        wait_for_runs(project, "by-run", "succeeded")
+        first.stop()
+        shop.executescript("alter table t add x text; alter table t add y text")
+    project.run("shop")
+    told = project.file("told", "")
+    daemons("scheduler")
+    wait_until(lambda: told.read_text().endswith("\n"))
+    wait_for_rest(project)
+    assert json.loads(told.read_text())["detail"].count("schema change") == 2
+    assert (statuses(project, "shop"), statuses(project, "idle")) == (["succeeded"] * 2, [])
