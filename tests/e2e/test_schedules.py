@@ -235,10 +235,14 @@ def test_dev_follows_edits_and_outlives_broken_ones(project, daemons):
 def test_a_state_database_of_the_first_format_takes_schedules(project, daemons):
     shutil.copytree(ROOT / "tests" / "fixtures" / "format-1", project.path, dirs_exist_ok=True)
     assert all(status["succeeded_at"] for status in project.json("status"))
-    assert state(project, "select max(version) from migrations")[0][0] >= 2
+    project.file("schedules/a.yaml", "often: {every: 1s}")
+    sync = {"when": "often", "from": "here", "read": {"path": "a.csv"}, "into": "later"}
+    project.file("syncs/a.yaml", json.dumps({"refresh": sync}))
+    project.file("datasets/a.yaml", json.dumps({"later": NUMBERS}))
+    project.file("connectors/a.yaml", "here: {type: file, root: .}")
+    project.file("a.csv", "n\n1\n")
     daemons("scheduler")
-    wait_for_scheduler(project)
-    wait_for_rest(project)
+    daemons("worker", "sync").wait_for("later version 0")
 
 
 def test_a_scheduler_whose_state_database_is_removed_says_so_and_ends(project, daemons):
