@@ -46,8 +46,11 @@ static tarn_error *write_definitions(const char *folder, const addition *a, json
         TRY(scaffold_create(folder, json_key_at(a->files, i), json_text(json_at(a->files, i)),
                             created));
     g_autoptr(project) p = NULL;
-    TRY_AS(project_load(folder, &p), "nothing was added");
-    return NULL;
+    tarn_error *faults = project_load(folder, &p);
+    if (faults)
+        error_add(&faults, error_hint(error_new(TARN_INVALID, "nothing was added"),
+                                      "if its name is in the way, choose another with --as"));
+    return faults;
 }
 
 static void append_assignment(GString *text, const char *name, const char *secret) {

@@ -83,6 +83,13 @@ void report_run(invocation *call, const run_record *r) {
 }
 
 static void on_step(void *call, const run_record *step) {
+    // A source's tables are not known beforehand, so there is room for most.
+    enum {
+        USUAL_TABLE_NAME = 18
+    };
+    invocation *shown = call;
+    if (g_str_equal(step->kind, "table"))
+        shown->id_width = MAX(shown->id_width, (int)strcspn(step->id, ".") + USUAL_TABLE_NAME);
     report_make_room(call, step->id);
     print_outcome(call, step);
 }

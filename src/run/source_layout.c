@@ -187,6 +187,12 @@ static tarn_error *choose_method(const survey *s, mirrored_table *t, bool has_ke
     mirrored_column *cursor = plan->table->cursor ? find_column(t, plan->table->cursor) : NULL;
     if (o && o->cursor)
         TRY(need_column(t, o->cursor, &cursor));
+    if (cursor && cursor->is_hashed)
+        return error_hint(
+            error_new(TARN_INVALID,
+                      "the cursor %s is hashed, but its highest value would be stored as it is",
+                      cursor->name),
+            "name another cursor");
     plan->cursor = cursor && has_key ? cursor->source : NULL;
     plan->where = o ? o->where : NULL;
     plan->lookback_us = o && o->lookback_us != NOT_SET ? o->lookback_us : plan->table->lookback_us;

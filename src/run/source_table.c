@@ -151,18 +151,20 @@ static tarn_error *fetch_keys(void *context, batch *taken) {
     return s->ops->fetch(s->connector, &f->pass->table->plan, keys, f->sink, f->lane);
 }
 
-static bool can_fetch(const pass *p) {
-    const schema *input = p->table->input;
+// Whether the rows have a key that may be stored, and shown to the source, as it is.
+static bool has_plain_key(const mirrored_table *t) {
+    const schema *input = t->input;
     for (size_t i = 0; i < input->key_count; i++) {
-        if (g_strv_contains(p->table->hashed, input->columns[input->key[i]].name))
+        if (g_strv_contains(t->hashed, input->columns[input->key[i]].name))
             return false;
     }
-    return p->survey->ops->fetch && input->key_count > 0;
+    return input->key_count > 0;
 }
 
 static tarn_error *settle_absent_rows(void *context, txn *t) {
     const pass *p = context;
-    if (p->coverage == SAW_PART || (p->coverage == SAW_LISTED && !can_fetch(p)))
+    bool can_fetch = p->survey->ops->fetch && has_plain_key(p->table);
+    if (p->coverage == SAW_PART || (p->coverage == SAW_LISTED && !can_fetch))
         return NULL;
     txn_declare_complete(t);
     if (p->coverage == SAW_ALL)
@@ -230,7 +232,7 @@ static bool is_long(const survey *s, const mirrored_table *t) {
     const source_table *from = t->plan.table;
     bool is_first = table_version(t->stored)->number == NO_VERSION;
     return is_first && !s->changes_nothing && from->can_resume && t->plan.has_own_key &&
-           t->input->key_count > 0 &&
+           has_plain_key(t) &&
            (from->is_slow || from->estimated_rows > s->source->long_read_rows ||
             json_get(t->checkpoint, "unfinished"));
 }

@@ -7,7 +7,6 @@ import stat
 import time
 
 import pytest
-
 from support.mirror import CHURN_TABLE, churn, define_source, tables_of, values
 
 PEOPLE = """
@@ -150,6 +149,10 @@ def test_overrides_act_before_anything_is_written(project, db):
     digest = hmac.new(b"k", b"ada@example.com", hashlib.sha256).hexdigest()
     assert values(project, "shop.cards", "mail") == [(digest,)]
 
+    define_source(project, db.connector, {"overrides": {"cards": {**cards, "cursor": "mail"}}})
+    assert "the cursor mail is hashed" in project.fails("run")
+
+    define_source(project, db.connector, source)
     db.execute("alter table cards rename column pin to pin_code")
     assert '"pin"' in project.fails("run")
     define_source(project, db.connector, {"overrides": {"card": cards}})

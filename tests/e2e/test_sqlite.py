@@ -1,7 +1,6 @@
 """SQLite's types, and what syncs from any database share: cursors and the field options."""
 
 import pytest
-
 from support.mirror import define_source, values
 
 # A declared type, a literal, and the value in the lake.
@@ -137,7 +136,9 @@ def test_field_options_apply_and_a_misfit_is_a_refused_row(project, db):
     columns = {"id": "int64", "city": "string?", "n": "int64"}
     define_sync(project, db, columns, read, "id", mode="merge")
     project.run()
-    db.script("""update "a.b" set state = 'off' where no = 2; update "a.b" set n = 'x' where n = 1""")
+    db.script(
+        """update "a.b" set state = 'off' where no = 2; update "a.b" set n = 'x' where n = 1"""
+    )
     assert 'row 1: column n: "x"' in project.fails("run")
     define_sync(project, db, columns, read, "id", mode="merge", on_bad_row="quarantine")
     assert project.run()["rejected"] == 1

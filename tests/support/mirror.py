@@ -60,7 +60,9 @@ class Churn:
         stamped = f"stamp = {self.stamp} where id = {key}"
         action = self.random.random()
         if key not in self.ids:
-            self.execute(f"insert into items (id, body, stamp) values ({key}, {body}, {self.stamp})")
+            self.execute(
+                f"insert into items (id, body, stamp) values ({key}, {body}, {self.stamp})"
+            )
             self.ids.add(key)
         elif action < 0.3:
             self.execute(f"delete from items where id = {key}")
