@@ -13,8 +13,8 @@ const command command_dev = {
     .name = "dev",
     .operands = "",
     .summary = "Run everything on its schedules, in one process",
-    .details = "Reloads the definitions, SQL files and .env when they change. After a broken edit\n"
-               "the earlier ones go on running.",
+    .details = "Reloads the definitions, SQL files and .env when they change. After a broken\n"
+               "edit the earlier ones go on running.",
     .flags = FLAGS(WORKER_FLAGS),
     .examples = NAMES("tarn dev"),
     .writes = true,
