@@ -150,8 +150,8 @@ const command command_add = {
         "is none. A URL with a password goes to .env, which only you can read.",
     .flags = FLAGS({"--as", "ID", "Name the source, and so its datasets"},
                    {"--run", NULL, "Load it now"}),
-    .examples = NAMES("tarn add postgresql://reader@localhost/shop --run",
-                      "tarn add music.sqlite --as music"),
+    .examples =
+        NAMES("tarn add shop.db --run", "tarn add postgresql://reader@127.0.0.1/erp --as billing"),
     .standalone = true,
     .writes = true,
     .run = add,

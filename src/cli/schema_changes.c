@@ -73,6 +73,6 @@ const command command_schema_changes = {
     .operands = "[accept N]",
     .summary = "List how sources' tables have changed, or accept a change",
     .details = "An accepted change is applied by the source's next run.",
-    .examples = NAMES("tarn schema-changes", "tarn schema-changes accept 3"),
+    .examples = NAMES("tarn schema-changes", "tarn schema-changes accept 1"),
     .run = schema_changes,
 };

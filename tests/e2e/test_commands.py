@@ -11,7 +11,9 @@ from support.project import ROOT, TARN
 from support.terminal import Terminal, on_terminal
 
 STAY_UP = ["dev", "scheduler", "worker", "worker-group"]
+OF_SOURCES = ["add", "tables", "schema-changes"]
 NAMES = [
+    *OF_SOURCES,
     *("init", "check", "help", "run", "write", "query", "rows", "datasets", "describe"),
     *("runs", "logs", "rejects", "versions", "diff", "restore", "maintain", "verify", "drop"),
     *STAY_UP,
@@ -79,6 +81,8 @@ def test_every_example_in_help_runs(shop, daemons, tmp_path):
                 daemon = daemons(*example.split()[1:])
                 daemon.wait_for("\n")
                 daemon.stop()
+            elif command["command"] in OF_SOURCES:
+                continue  # They need a database, and are run with the tests of sources.
             elif command["command"] == "cancel":
                 assert "already ended" in shop.fails(*example.split()[1:])
             else:

@@ -321,3 +321,14 @@ def test_add_keeps_a_password_in_a_private_file(project):
     assert project.json("check")[0]["sources"] == 1
     refused = project.fails("add", url, status=2) + project.fails("add", f"x{url}", status=2)
     assert "hush" not in result.stdout + result.stderr + refused
+
+
+def test_the_examples_in_help_run(project, db):
+    db.script("create table t (v text)")
+    examples = {entry["command"]: entry["examples"] for entry in project.json("help")}
+    for example in examples["add"] + examples["tables"]:
+        project.tarn(*example.split()[1:])
+    db.script("drop table t; create table t (v integer)")
+    project.fails("run", "shop")
+    for example in examples["schema-changes"]:
+        assert "column retyped: v" in project.tarn(*example.split()[1:]).stdout
