@@ -145,9 +145,8 @@ const command command_add = {
     .name = "add",
     .operands = "URL",
     .summary = "Write the definitions that mirror a database",
-    .details =
-        "Takes postgresql://..., mysql://... or a SQLite file, and makes a project if there\n"
-        "is none. A URL with a password goes to .env, which only you can read.",
+    .details = "Takes postgresql://..., mysql://... or a SQLite file, and makes a project if\n"
+               "there is none. A URL with a password goes to .env, which only you can read.",
     .flags = FLAGS({"--as", "ID", "Name the source, and so its datasets"},
                    {"--run", NULL, "Load it now"}),
     .examples =
