@@ -22,10 +22,10 @@ static tarn_error *read_runs(state_db *s, definition_status *status) {
         const run_record *r = runs->pdata[i];
         status->running |= r->status == RUN_RUNNING;
         status->queued |= r->status == RUN_QUEUED;
+        status->failed |= r->status == RUN_FAILED;
         if (run_has_ended(r) && !status->last_run)
             status->last_run = g_steal_pointer(&runs->pdata[i]);
     }
-    status->failed = status->last_run && status->last_run->status == RUN_FAILED;
     return NULL;
 }
 

@@ -10,7 +10,7 @@ typedef struct {
     run_record *last_run;         // The newest that has ended, or NULL.
     bool running, queued;
     bool paused;
-    bool failed; // Its last run did.
+    bool failed; // Its last run did, leaving aside those that were cancelled.
     bool stale;
     int64_t succeeded_us;
     int64_t next_tick_us;

@@ -267,13 +267,19 @@ tarn_error *state_list_runs(state_db *s, const char *id, int64_t limit, GPtrArra
         s, DB_SQL_WITH(SELECT_RUNS "where place = 0 order by started_at desc limit $1", most), out);
 }
 
+#define NEWEST_RUN(statuses)                                                                       \
+    "select run_id from (select run_id from runs where id = $1 and kind = $2 and place = 0 "       \
+    "and status in (" statuses ") order by started_at desc limit 1) as newest"
+#define NEWEST_ENDED NEWEST_RUN("'succeeded', 'failed', 'cancelled'")
+#define NEWEST_NOT_CANCELLED NEWEST_RUN("'succeeded', 'failed'")
+
 tarn_error *state_list_latest_runs(state_db *s, const char *kind, const char *id, GPtrArray **out) {
-    // Of the open ones, one waits, one is at work, and one may have been put back.
-    return select_runs(s,
-                       DB_SQL_WITH(SELECT_RUNS "where id = $1 and kind = $2 and place = 0 "
-                                               "order by started_at desc limit 4",
-                                   DB_TEXT(id), DB_TEXT(kind)),
-                       out);
+    const char *sql =
+        SELECT_RUNS "where place = 0 and run_id in ("
+                    "select run_id from queue where id = $1 and kind = $2 union "
+                    "select run_id from holds where id = $1 and kind = $2 union " NEWEST_ENDED
+                    " union " NEWEST_NOT_CANCELLED ") order by started_at desc";
+    return select_runs(s, DB_SQL_WITH(sql, DB_TEXT(id), DB_TEXT(kind)), out);
 }
 
 tarn_error *state_find_run(state_db *s, const char *run_id, run_record **out) {

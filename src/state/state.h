@@ -33,7 +33,8 @@ MUST_USE tarn_error *state_settle_runs(state_db *s);
 // The newest runs first, with their steps: an array of run_record. With an `id`, those of that
 // definition, which may be a step that ran within a pipeline. A negative `limit` is none.
 MUST_USE tarn_error *state_list_runs(state_db *s, const char *id, int64_t limit, GPtrArray **out);
-// Enough of a definition's newest runs to hold those that are open and the last that has ended.
+// A definition's open runs, the last that has ended, and the last that succeeded or failed. The
+// newest comes first.
 MUST_USE tarn_error *state_list_latest_runs(state_db *s, const char *kind, const char *id,
                                             GPtrArray **out);
 // `*out` is NULL if there is no such run.

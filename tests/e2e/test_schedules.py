@@ -148,6 +148,19 @@ def test_a_failure_starts_what_waits_for_it_and_nothing_else(project, daemons):
     assert "already ended" in project.fails("cancel", "report")
 
 
+def test_a_cancelled_run_does_not_hide_a_failure(project, daemons):
+    define(project, {"when": {"dataset_updated": "copies"}})
+    project.file("in/2.csv", "n\nx\n")
+    project.run("load", status=1)
+    project.write("copies", "append", [{"n": 1}])
+    daemons("scheduler")
+    wait_for_runs(project, "load", "failed", "queued")
+    assert project.json("status", status=1)[0]["queued"]
+    project.tarn("cancel", "load")
+    load, _ = project.json("status", status=1)
+    assert (load["failed"], load["last_run"]["status"]) == (True, "cancelled")
+
+
 def test_a_pause_holds_schedules_and_resuming_makes_up_for_them_once(project, daemons):
     define(project, report={"when": [{"sync_succeeded": "load"}, {"every": "1s"}]})
     project.tarn("pause", "report")
