@@ -155,9 +155,9 @@ def test_a_cancelled_run_does_not_hide_a_failure(project, daemons):
     project.write("copies", "append", [{"n": 1}])
     daemons("scheduler")
     wait_for_runs(project, "load", "failed", "queued")
-    assert project.json("status", status=1)[0]["queued"]
+    assert project.json("status", status=1)[1]["queued"]
     project.tarn("cancel", "load")
-    load, _ = project.json("status", status=1)
+    _, load = project.json("status", status=1)
     assert (load["failed"], load["last_run"]["status"]) == (True, "cancelled")
 
 
