@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from bench.harness import Bench, Contenders
-from bench.jobs import JOBS
+from bench.jobs import JOBS, webhooks
 from bench.workload import SHAPES, Workload
 
 
@@ -22,7 +22,9 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("--rows", type=positive, default=2_000_000, help="how many invoices")
     parser.add_argument("--repeats", type=positive, default=5)
-    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
+    jobs = [*JOBS, "webhooks"]
+    parser.add_argument("--jobs", nargs="+", choices=jobs, default=jobs)
+    parser.add_argument("--seconds", type=positive, default=10, help="of each load of requests")
     parser.add_argument("--workloads", nargs="+", choices=SHAPES, default=list(SHAPES))
     parser.add_argument("--tarn", type=Path, default=program, help="the program to measure")
     parser.add_argument(
@@ -58,7 +60,11 @@ def main() -> None:
     options = parse_options()
     folder = options.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    for name in options.workloads:
+    if "webhooks" in options.jobs:  # It has no workload and no peer.
+        options.jobs.remove("webhooks")
+        with tempfile.TemporaryDirectory(dir=folder) as project:
+            webhooks.report(options.tarn.resolve(), Path(project), options.seconds)
+    for name in options.workloads if options.jobs else []:
         workload = Workload(name, max(1, options.rows // SHAPES[name].row_weight), folder)
         cores = len(os.sched_getaffinity(0))
         print(f"\n{workload.rows:,} {name}, {cores} cores, medians of {options.repeats}\n")

@@ -21,6 +21,7 @@ build libzstd-dev          library libzstd
 build zlib1g-dev           library zlib
 build libssl-dev           library libcrypto
 build libcurl4-openssl-dev library libcurl
+build libmicrohttpd-dev    library libmicrohttpd
 build tzdata               file    /usr/share/zoneinfo/Europe/Paris
 npm   npm                  program npm
 test  libcmocka-dev        library cmocka
@@ -30,6 +31,7 @@ test  python3-hypothesis   module  hypothesis
 test  python3-yaml         module  yaml
 test  python3-psycopg2     module  psycopg2
 test  postgresql           file    /usr/lib/postgresql/*/bin/initdb
+test  python3-jsonschema   module  jsonschema
 test  jq                   program jq
 test  zstd                 program zstd
 lint  clang-format         program clang-format
@@ -38,6 +40,7 @@ lint  mypy                 module  mypy
 lint  shellcheck           program shellcheck
 fuzz  clang                program clang
 fuzz  libclang-rt-dev      runtime fuzzer
+bench wrk                  program wrk
 bench time                 file    /usr/bin/time
 bench postgresql           file    /usr/lib/postgresql/*/bin/initdb
 '

@@ -30,6 +30,15 @@ tarn_error *flag_count(const invocation *call, const char *name, int64_t *out) {
     return flag_given(call, name) ? count_parse(name, flag_text(call, name), out) : NULL;
 }
 
+tarn_error *flag_duration_us(const invocation *call, const char *name, int64_t *out) {
+    options given = {.kind = OPTIONS_TEXT, .key = name, .text = flag_text(call, name)};
+    options map = {
+        .kind = OPTIONS_MAP, .items = (options *[]){&given}, .count = given.text != NULL};
+    tarn_error *fault = NULL;
+    *out = options_duration_us(&map, name, *out, &fault);
+    return fault;
+}
+
 tarn_error *unknown_word(const char *noun, const char *word, const char *const *known,
                          const char *otherwise) {
     g_autofree char *shown = text_excerpt(word, strlen(word));

@@ -14,6 +14,7 @@ const char *flag_text(const invocation *call, const char *name); // Likewise.
 bool flag_given(const invocation *call, const char *name);
 // These leave `*out` as it is if the flag was not given.
 MUST_USE tarn_error *flag_count(const invocation *call, const char *name, int64_t *out);
+MUST_USE tarn_error *flag_duration_us(const invocation *call, const char *name, int64_t *out);
 MUST_USE tarn_error *flag_choice(const invocation *call, const char *name,
                                  const char *const *choices, int *out);
 

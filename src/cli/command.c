@@ -8,8 +8,8 @@
 const command_section command_sections[] = {
     {"Start", COMMANDS(&command_init, &command_add, &command_check, &command_help)},
     {"Move data", COMMANDS(&command_run, &command_write)},
-    {"Keep it fresh", COMMANDS(&command_dev, &command_status, &command_schedules, &command_pause,
-                               &command_resume, &command_cancel)},
+    {"Keep it fresh", COMMANDS(&command_dev, &command_serve, &command_status, &command_schedules,
+                               &command_pause, &command_resume, &command_cancel)},
     {"In production", COMMANDS(&command_scheduler, &command_worker, &command_worker_group)},
     {"Read data", COMMANDS(&command_query, &command_rows, &command_datasets, &command_describe)},
     {"Look back", COMMANDS(&command_runs, &command_logs, &command_rejects, &command_versions,
@@ -18,11 +18,12 @@ const command_section command_sections[] = {
     {"Checkpoints",
      COMMANDS(&command_checkpoint_show, &command_checkpoint_set, &command_checkpoint_reset)},
     {"Files in rows", COMMANDS(&command_blob_put, &command_blob_get, &command_blob_stat)},
+    {"Access", COMMANDS(&command_token_create, &command_token_list, &command_token_revoke)},
     {"Upkeep", COMMANDS(&command_maintain, &command_verify, &command_drop)},
     {0},
 };
 
-const command *const hidden_commands[] = {&command_worker_child, NULL};
+const command *const hidden_commands[] = {&command_worker_child, &command_answer_query, NULL};
 
 const flag common_flags[] = {
     {"-C", "DIR", "Work in the project DIR, as if started there"},

@@ -4,16 +4,6 @@
 #include "cli/report.h"
 #include "cli/words.h"
 
-static json *dataset_to_json(const char *id, const version_info *v, int64_t read_us) {
-    json *object = json_new_object();
-    json_add(object, "id", json_new_string(id));
-    json_add(object, "version", version_to_json(v->number));
-    json_add(object, "rows", json_new_int(v->rows));
-    json_add(object, "changed_at", instant_to_json(v->created_us));
-    json_add(object, "read_at", instant_to_json(read_us));
-    return object;
-}
-
 static tarn_error *add_dataset(invocation *call, const char *id, const json *read_times, grid *g) {
     g_autoptr(table) t = NULL;
     TRY(table_open(workspace_lake(call->workspace), id, &t));

@@ -14,32 +14,6 @@ static json *writers_to_json(const invocation *call, const char *id) {
     return ids;
 }
 
-static json *names_to_json(const schema *s, const size_t *indexes, size_t count) {
-    json *names = json_new_array();
-    for (size_t i = 0; i < count; i++)
-        json_push(names, json_new_string(s->columns[indexes[i]].name));
-    return names;
-}
-
-static void add_shape(json *object, const schema *s) {
-    json_add(object, "description", json_new_string(s->description));
-    json *columns = json_add(object, "columns", json_new_array());
-    for (size_t i = 0; i < s->column_count; i++) {
-        g_autofree char *type = type_to_text(s->columns[i].type);
-        json *entry = json_push(columns, json_new_object());
-        json_add(entry, "name", json_new_string(s->columns[i].name));
-        json_add(entry, "type", json_new_string(type));
-        json_add(entry, "nullable", json_new_boolean(s->columns[i].nullable));
-    }
-    json_add(object, "primary_key", names_to_json(s, s->key, s->key_count));
-    json_add(object, "sequence_by",
-             json_new_string(s->sequence >= 0 ? s->columns[s->sequence].name : NULL));
-    json_add(object, "partition_by", names_to_json(s, s->partition, s->partition_count));
-    json *checks = json_add(object, "checks", json_new_array());
-    for (size_t i = 0; i < s->check_count; i++)
-        json_push(checks, json_new_string(s->checks[i].name));
-}
-
 static json *table_to_json(const invocation *call, const table *t) {
     const char *id = table_id(t);
     const version_info *v = table_version(t);
@@ -48,7 +22,7 @@ static json *table_to_json(const invocation *call, const table *t) {
     g_autofree char *location = lake_location(workspace_lake(call->workspace), id);
     json *object = json_new_object();
     json_add(object, "id", json_new_string(id));
-    add_shape(object, s ? s : unknown);
+    facts_add_shape(object, s ? s : unknown);
     json_add(object, "version", version_to_json(v->number));
     json_add(object, "rows", json_new_int(v->rows));
     json_add(object, "changed_at", instant_to_json(v->created_us));

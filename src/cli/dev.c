@@ -1,9 +1,12 @@
 #include "cli/daemon.h"
+#include "cli/serve.h"
 
 static tarn_error *dev(invocation *call) {
     worker_settings workers;
     TRY(worker_settings_from_call(call, &workers));
     g_autoptr(host) h = daemon_host_new(call);
+    g_autoptr(server) s = NULL;
+    TRY(serve_start(call, h, &s));
     host_note(h, LOG_INFO, "keeping %s fresh, and watching its definitions; Ctrl-C stops",
               project_settings_of(call->project)->id);
     return daemon_run(h, &(daemon_parts){.reloads = true, .schedules = true, .workers = &workers});
@@ -12,10 +15,10 @@ static tarn_error *dev(invocation *call) {
 const command command_dev = {
     .name = "dev",
     .operands = "",
-    .summary = "Run everything on its schedules, in one process",
+    .summary = "Run schedules, workers and the HTTP API together",
     .details = "Reloads the definitions, SQL files and .env when they change. After a broken\n"
                "edit the earlier ones go on running.",
-    .flags = FLAGS(WORKER_FLAGS),
+    .flags = FLAGS(SERVER_FLAGS, WORKER_FLAGS),
     .examples = NAMES("tarn dev"),
     .writes = true,
     .run = dev,

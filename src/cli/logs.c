@@ -6,12 +6,7 @@
 
 static tarn_error *print_json(void *unused, const log_line *line) {
     (void)unused;
-    json *object = json_new_object();
-    json_add(object, "at", instant_to_json(line->at_us));
-    json_add(object, "level", json_new_string(log_level_names[line->level]));
-    json_add(object, "step", json_new_string(line->step));
-    json_add(object, "text", json_new_string(line->text));
-    console_json(object);
+    console_json(log_line_to_json(line));
     return console_drain();
 }
 

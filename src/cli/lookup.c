@@ -4,10 +4,6 @@
 #include "cli/console.h"
 #include "cli/interrupt.h"
 
-static int compare_ids(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static bool holds(GPtrArray *ids, const char *id) {
     return g_ptr_array_find_with_equal_func(ids, id, g_str_equal, NULL);
 }
@@ -29,10 +25,7 @@ static tarn_error *find_among(GPtrArray *ids, const char *noun, const char *id, 
 }
 
 tarn_error *lookup_datasets(const invocation *call, GPtrArray **out) {
-    TRY(lake_list(workspace_lake(call->workspace), out));
-    add_declared(call, DEFINITION_DATASET, *out);
-    g_ptr_array_sort(*out, compare_ids);
-    return NULL;
+    return workspace_list_datasets(call->workspace, out);
 }
 
 tarn_error *lookup_dataset(const invocation *call, const char *id) {
@@ -88,6 +81,7 @@ static tarn_error *find_run_owner(const invocation *call, const char *noun, cons
     add_declared(call, DEFINITION_SOURCE, ids);
     add_declared(call, DEFINITION_PIPELINE, ids);
     add_declared(call, DEFINITION_STEP, ids);
+    add_declared(call, DEFINITION_WEBHOOK, ids);
     g_ptr_array_add(ids, g_strdup(UPKEEP_ID));
     return find_among(ids, noun, id, "`tarn runs` lists the runs");
 }

@@ -2,6 +2,7 @@
 #include "cli/console.h"
 #include "cli/words.h"
 #include "codec/encode.h"
+#include "query/facts.h"
 
 typedef enum {
     RESULT_TABLE,
@@ -52,24 +53,8 @@ static tarn_error *choose_instant(const invocation *call, query_scope *scope) {
     return error_hint(error_wrap(e, "--at"), "write a time such as 2026-09-09T10:00:00Z");
 }
 
-// A join may yield `id` twice, and a reader of JSON would keep only one. The second becomes `id_1`.
-static schema *with_distinct_names(const schema *result) {
-    schema *distinct = schema_new();
-    for (size_t i = 0; i < result->column_count; i++) {
-        const column *c = &result->columns[i];
-        g_autofree char *name = g_strdup(c->name);
-        for (int n = 1; schema_find(distinct, name) >= 0 || schema_find(result, name) > (int)i;
-             n++) {
-            g_free(name);
-            name = g_strdup_printf("%s_%d", c->name, n);
-        }
-        schema_add_column(distinct, name, c->type, c->nullable);
-    }
-    return distinct;
-}
-
 static tarn_error *print_text(job *j, sql_query *q, result_format format) {
-    g_autoptr(schema) columns = with_distinct_names(sql_result_schema(q));
+    g_autoptr(schema) columns = schema_with_distinct_names(sql_result_schema(q));
     g_autoptr(grid) g = format == RESULT_TABLE ? console_grid() : NULL;
     // A query that fails at once prints nothing, not even its heading.
     g_autoptr(batch) b = NULL;

@@ -41,7 +41,7 @@ const command command_rejects = {
     .operands = "RUN",
     .summary = "Print the rows that a run set aside, as JSON Lines",
     .details = "RUN is a run's id, or the id of a sync, pipeline or step for its newest run.\n"
-               "Rows are set aside only under `on_bad_row: quarantine`.",
+               "Rows are set aside under `on_bad_row: quarantine`, and by webhooks.",
     .examples = NAMES("tarn rejects sync-orders"),
     .run = rejects,
 };

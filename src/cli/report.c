@@ -130,12 +130,3 @@ tarn_error *run_options_from_flags(const invocation *call, run_options *out) {
         return NULL;
     return flag_count(call, "--expect-version", &out->expected_version);
 }
-
-json *version_to_json(int64_t version) {
-    return version == NO_VERSION ? json_new_null() : json_new_int(version);
-}
-
-json *instant_to_json(int64_t instant_us) {
-    g_autofree char *text = instant_us ? timestamp_to_text(instant_us) : NULL;
-    return json_new_string(text);
-}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "query/facts.h"
 #include "run/run.h"
 
 // Shows progress, warnings and each step's end. `call` must outlive the workspace.
@@ -19,6 +20,3 @@ void report_make_room(invocation *call, const char *id);
 #define FLAG_EXPECT_VERSION                                                                        \
     { "--expect-version", "N", "Fail unless the dataset is at version N (or `none`)" }
 MUST_USE tarn_error *run_options_from_flags(const invocation *call, run_options *out);
-
-json *version_to_json(int64_t version);    // Null for NO_VERSION.
-json *instant_to_json(int64_t instant_us); // Null for 0.

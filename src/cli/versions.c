@@ -4,20 +4,6 @@
 #include "cli/report.h"
 #include "cli/words.h"
 
-static json *info_to_json(const version_info *v) {
-    json *object = json_new_object();
-    json_add(object, "version", json_new_int(v->number));
-    json_add(object, "mode", json_new_string(v->mode));
-    json_add(object, "rows", json_new_int(v->rows));
-    json_add(object, "created_at", instant_to_json(v->created_us));
-    json *by = json_add(object, "producer", json_new_object());
-    json_add(by, "kind", json_new_string(v->producer.kind));
-    json_add(by, "id", json_new_string(v->producer.id));
-    json_add(by, "run_id", json_new_string(v->producer.run_id));
-    json_add(object, "inputs", v->inputs ? json_copy(v->inputs) : json_new_object());
-    return object;
-}
-
 static void add_line(grid *g, const version_info *v) {
     g_autoptr(GString) inputs = g_string_new(NULL);
     for (size_t i = 0; i < json_count(v->inputs); i++) {
@@ -47,7 +33,7 @@ static tarn_error *versions(invocation *call) {
     grid_add_column(g, "inputs", GRID_TEXT);
     for (; limit > 0 && t && table_version(t)->number != NO_VERSION; limit--) {
         if (call->json)
-            console_json(info_to_json(table_version(t)));
+            console_json(version_info_to_json(table_version(t)));
         else
             add_line(g, table_version(t));
         TRY(console_drain());

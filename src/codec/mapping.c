@@ -56,29 +56,45 @@ static size_t child_field(mapping *m, size_t parent, const char *name) {
     return field;
 }
 
-static size_t path_field(mapping *m, const char *path) {
-    const mapped_key *known = mapping_find(m, FIELD_ROW, path, strlen(path));
+static size_t path_field(mapping *m, size_t root, const char *path) {
+    const mapped_key *known = mapping_find(m, root, path, strlen(path));
     if (known)
         return known->field;
     g_auto(GStrv) names = g_strsplit(path, ".", -1);
-    size_t field = FIELD_ROW;
+    size_t field = root;
     for (char **name = names; *name; name++)
         field = child_field(m, field, *name);
     if (strchr(path, '.'))
-        add_key(m, FIELD_ROW, path, field);
+        add_key(m, root, path, field);
     return field;
+}
+
+void mapping_allow_field(mapping *m, const char *path) {
+    path_field(m, FIELD_ROW, path);
+}
+
+// What stands for FIELD in `$(body.FIELD)`, or NULL.
+static char *path_in_body(const char *text) {
+    static const char opening[] = "$(body.";
+    size_t size = strlen(text);
+    bool fits = g_str_has_prefix(text, opening) && size > sizeof opening && text[size - 1] == ')';
+    return fits ? g_strndup(text + strlen(opening), size - sizeof opening) : NULL;
 }
 
 static size_t read_field(mapping *m, const options *node, tarn_error **faults) {
     if (!options_expect(node, OPTIONS_TEXT, faults) || node->unset_variable)
         return FIELD_NONE;
-    if (g_str_equal(node->text, "$(file.name)"))
+    if (!m->body && g_str_equal(node->text, "$(file.name)"))
         return FIELD_FILE_NAME;
     if (*node->text && !strstr(node->text, "$("))
-        return path_field(m, node->text);
+        return path_field(m, FIELD_ROW, node->text);
+    g_autofree char *in_body = m->body ? path_in_body(node->text) : NULL;
+    if (in_body)
+        return path_field(m, m->body, in_body);
     g_autofree char *shown = options_shown(node);
     tarn_error *fault = options_fault(node, "%s names no field", shown);
-    error_add(faults, error_hint(fault, "write a path such as customer.id, or $(file.name)"));
+    error_add(faults, error_hint(fault, "write a path such as customer.id, or %s",
+                                 m->body ? "$(body.type)" : "$(file.name)"));
     return FIELD_NONE;
 }
 
@@ -194,6 +210,11 @@ static void add_fixed_fields(mapping *m) {
 
 mapping *mapping_new(const options *read, const schema *into, write_mode mode,
                      tarn_error **faults) {
+    return mapping_new_in_body(read, into, mode, BODY_NONE, faults);
+}
+
+mapping *mapping_new_in_body(const options *read, const schema *into, write_mode mode,
+                             body_use body, tarn_error **faults) {
     mapping *m = g_new0(mapping, 1);
     m->schema = into ? schema_ref(into) : schema_new();
     m->fields = g_array_new(FALSE, FALSE, sizeof(mapped_field));
@@ -202,6 +223,8 @@ mapping *mapping_new(const options *read, const schema *into, write_mode mode,
     m->memory = arena_new();
     m->columns = arena_alloc(m->memory, m->schema->column_count * sizeof *m->columns);
     add_fixed_fields(m);
+    if (body != BODY_NONE)
+        m->body = body == BODY_IS_ROW ? FIELD_ROW : add_field(m, FIELD_NONE, "body");
     read_fields(m, options_get(read, "fields"), into != NULL, faults);
     m->ignores_extras = options_choice(read, "extra_fields", NAMES("fail", "ignore"), 0, faults);
     m->only_when =

@@ -57,6 +57,13 @@ typedef struct {
 // Whether a value, as plain text or NULL for a null, is among the choices.
 bool field_condition_holds(const field_condition *condition, const char *text, size_t size);
 
+// What `$(body.FIELD)` names.
+typedef enum {
+    BODY_NONE,
+    BODY_IS_ROW,
+    BODY_AROUND, // A document that holds the rows.
+} body_use;
+
 typedef struct {
     schema *schema;
     GArray *fields;         // Of mapped_field.
@@ -65,6 +72,7 @@ typedef struct {
     bool ignores_extras;
     field_condition only_when, deleted_when;
     field_binding deleted_sequence;
+    size_t body; // The field that holds those of the body, or FIELD_NONE.
 
     GHashTable *key_set;
     arena *memory;
@@ -72,6 +80,10 @@ typedef struct {
 
 // Reads MAPPING_KEYS from `read`, which may be NULL. With a NULL `into` it only finds faults.
 mapping *mapping_new(const options *read, const schema *into, write_mode mode, tarn_error **faults);
+mapping *mapping_new_in_body(const options *read, const schema *into, write_mode mode,
+                             body_use body, tarn_error **faults);
+// Lets rows have the field although no column takes it. Call it before the mapping is used.
+void mapping_allow_field(mapping *m, const char *path);
 void mapping_free(mapping *m); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mapping, mapping_free)
 

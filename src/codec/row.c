@@ -72,6 +72,10 @@ static bool holds(mapped_row *row, const field_condition *condition) {
     return field_condition_holds(condition, text, size);
 }
 
+bool mapped_row_is_skipped(mapped_row *row) {
+    return row->mapping->only_when.field && !holds(row, &row->mapping->only_when);
+}
+
 static void set_formatted(mapped_row *row, size_t at, const field_value *v, field_format format) {
     size_t size = 0;
     const char *text = plain_text(row, v, &size);
@@ -205,7 +209,7 @@ static tarn_error *put(mapped_row *row, int64_t place, const char *source, size_
         set_spelled_delete(row, place);
     else if (sound && directive != FIELD_NONE)
         return call_directive(row, directive);
-    else if (sound && m->only_when.field && !holds(row, &m->only_when))
+    else if (sound && mapped_row_is_skipped(row))
         return NULL;
     else if (sound && m->deleted_when.field && holds(row, &m->deleted_when))
         set_mapped_delete(row, place);

@@ -64,6 +64,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(mapped_row, mapped_row_free)
 void mapped_row_clear(mapped_row *row);
 // Has the row refused whatever its conditions say. `hint` may be NULL.
 void mapped_row_fault(mapped_row *row, const char *hint, const char *format, ...) PRINTF(3, 4);
+bool mapped_row_is_skipped(mapped_row *row); // By `only_when`.
 // Skips the row or hands it on, then clears it. `source` is the row as it was spelled.
 MUST_USE tarn_error *mapped_row_put(mapped_row *row, int64_t place, const char *source,
                                     size_t size);

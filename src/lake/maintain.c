@@ -49,8 +49,10 @@ static void add_state_names(const table *t, GHashTable *names) {
     for (size_t i = 0; i < json_count(t->state); i++)
         segment_names(json_at(t->state, i), names);
     const json *writers = json_get(t->state, "writers");
-    for (size_t i = 0; i < json_count(writers); i++)
+    for (size_t i = 0; i < json_count(writers); i++) {
         segment_names(json_get(json_at(writers, i), "seen"), names);
+        segment_names(json_get(json_at(writers, i), "ids"), names);
+    }
 }
 
 // Adds the files that the entry brought, and gives its time.

@@ -106,6 +106,12 @@ static tarn_error *describe_clash(const reconcile_options *options, const key_st
 }
 
 static void refuse_clash(worker *w, const key_state *k, const ledger_entry *change) {
+    const conflict_observer *observer = &w->all->options->conflicts;
+    if (observer->note) {
+        g_autoptr(tarn_error) clash = describe_clash(w->all->options, k, change);
+        int64_t rival = k->changed && k->place != change->place ? k->place : 0;
+        observer->note(observer->context, change->place, rival, clash->message);
+    }
     if (fault_position(w->faults, change) == REPORTED_FAULTS)
         return;
     g_autofree char *place = stage_describe_place(w->all->options->changes, change);

@@ -24,6 +24,7 @@ typedef struct {
     bool counts_losses;           // With `replaces`: find out how many stored keys that removes.
     const mirror_options *mirror; // May be NULL. Only for a merge that does not replace.
     bool sweeps; // With `mirror`: a stored key that the changes do not name is deleted.
+    conflict_observer conflicts;
 } reconcile_options;
 
 typedef struct {

@@ -69,13 +69,10 @@ static void note_fault(lane *l, uint32_t origin_index, const refusal *r) {
     s->has_faults = true;
     if (l->fault_count == REPORTED_FAULTS)
         return;
-    tarn_error *e = r->column ? error_new(TARN_REFUSED, "column %s: %s", r->column, r->cause)
-                              : error_new(TARN_REFUSED, "%s", r->cause);
+    tarn_error *e = refusal_to_error(r);
     if (s->options.quarantine)
         e = error_hint(e, "without its key this row cannot be quarantined, since a stored row "
                           "might be lost in its place; correct it in the source");
-    else if (r->hint)
-        e = error_hint(e, "%s", r->hint);
     l->faults[l->fault_count++] = (lane_fault){origin_index, r->place, e};
     size_t first = s->first_full_lane;
     while (l->fault_count == REPORTED_FAULTS && l->index < first &&
@@ -88,6 +85,10 @@ static tarn_error *take_refusals(lane *l, const batch *b, uint32_t origin_index)
     bool needs_key = options->is_complete && l->keys;
     for (guint i = 0; b->refusals && i < b->refusals->len; i++) {
         const refusal *r = &g_array_index(b->refusals, refusal, i);
+        if (options->conflicts.note) {
+            g_autoptr(tarn_error) e = refusal_to_error(r);
+            options->conflicts.note(options->conflicts.context, r->place, 0, e->message);
+        }
         if (!options->quarantine || (needs_key && !r->has_key)) {
             note_fault(l, origin_index, r);
             continue;

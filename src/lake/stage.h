@@ -11,6 +11,7 @@ typedef struct {
     file_layout layout;
     write_mode mode;
     bool quarantine;
+    conflict_observer conflicts;
     bool is_complete; // The rows replace the stored ones, so a refused row must show its key.
 } stage_options;
 

@@ -33,6 +33,11 @@ MUST_USE tarn_error *table_open(lake *l, const char *dataset_id, table **out);
 // TARN_INVALID if there is no such version, or no longer.
 MUST_USE tarn_error *table_open_version(lake *l, const char *dataset_id, int64_t number,
                                         table **out);
+// Upkeep may put a version's rows in another order. This stands for the order that `t` has.
+int64_t table_arrangement(const table *t);
+// The version in that order. TARN_INVALID if either is no longer kept.
+MUST_USE tarn_error *table_open_arranged(lake *l, const char *dataset_id, int64_t number,
+                                         int64_t arrangement, table **out);
 // What was current at that instant, which may be no version. TARN_INVALID if it has expired.
 MUST_USE tarn_error *table_open_at(lake *l, const char *dataset_id, int64_t instant_us,
                                    table **out);

@@ -120,6 +120,7 @@ static tarn_error *open_stage(txn *t) {
         .layout = {t->lake, options->dataset_id, t->schema, t->bounded, t->raw_on_need},
         .mode = options->mode,
         .quarantine = options->quarantine,
+        .conflicts = options->conflicts,
         .is_complete = options->mode == MODE_SNAPSHOT || options->full};
     return stage_new(&staging, &t->stage);
 }
@@ -236,6 +237,7 @@ static tarn_error *plan_rows(txn *t, draft *d, bool *changed) {
         .counts_losses = options->full && options->mode == MODE_APPEND && !options->allow_shrink,
         .mirror = options->mode == MODE_MERGE ? options->mirror : NULL,
         .sweeps = t->is_complete,
+        .conflicts = options->conflicts,
     };
     reconcile_result rows;
     TRY(reconcile(&how, &d->content, &rows));

@@ -42,7 +42,10 @@ typedef struct {
     const json *binding;
     bool full, allow_shrink;
     bool quarantine;
-    bool dry_run;             // Finds the result, and commits nothing.
+    conflict_observer conflicts;
+    const GPtrArray
+        *taken_ids; // For the writer's id_set. May be NULL, and may grow until the commit.
+    bool dry_run;   // Finds the result, and commits nothing.
     bool empty_makes_version; // A first write makes a version even with no rows.
     const mirror_options
         *mirror; // May be NULL. For a merge; `full` then only clears the checkpoint.

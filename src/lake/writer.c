@@ -1,5 +1,8 @@
 #include "lake/writer.h"
 
+#include "base/clock.h"
+#include "lake/id_set.h"
+
 char *producer_writer_key(const producer *p) {
     return g_strconcat(p->kind, ":", p->id ? p->id : "", NULL);
 }
@@ -115,6 +118,12 @@ tarn_error *writer_advance(draft *d, const txn_options *options, const checkpoin
         json *seen = NULL;
         TRY(segment_map_update(d->base, map, changed, NULL, d->outbox, &seen));
         json_add(record, "seen", seen);
+    }
+    if (options->taken_ids) {
+        json *ids = NULL;
+        TRY(id_set_update(d->base, json_get(table_writer(d->base, writer), "ids"),
+                          options->taken_ids, clock_now_us(), d->outbox, &ids));
+        json_add(record, "ids", ids);
     }
     const json *binding = next_binding(d->base, options, position);
     if (binding)

@@ -274,3 +274,9 @@ void batch_write_json(GString *out, const batch *b, size_t row) {
     }
     g_string_append_c(out, '}');
 }
+
+tarn_error *refusal_to_error(const refusal *r) {
+    tarn_error *e = r->column ? error_new(TARN_REFUSED, "column %s: %s", r->column, r->cause)
+                              : error_new(TARN_REFUSED, "%s", r->cause);
+    return r->hint ? error_hint(e, "%s", r->hint) : e;
+}

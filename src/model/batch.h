@@ -41,6 +41,8 @@ typedef struct {
     bool has_key;       // The batch holds the row's key, as a CHANGE_SEEN.
 } refusal;
 
+MUST_USE tarn_error *refusal_to_error(const refusal *r); // Without its place.
+
 // A run of bytes, laid out as DuckDB's vectors hold one, so that columns move by memcpy. Up to 12
 // bytes lie in the cell, padded with zeros; longer runs repeat their first 4 there.
 enum {

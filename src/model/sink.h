@@ -11,6 +11,13 @@ enum {
     REPORTED_FAULTS = 10
 };
 
+// Told of every refused row and every clash of keys, not only of the first, and from any thread.
+// `rival` is the place of the earlier change that it clashes with, or 0 if none elsewhere does.
+typedef struct {
+    void (*note)(void *context, int64_t place, int64_t rival, const char *cause); // May be NULL.
+    void *context;
+} conflict_observer;
+
 typedef struct batch_lane batch_lane;
 struct batch_lane {
     // Takes the batch, also when it fails. Fails with TARN_REFUSED once the sink has seen all the

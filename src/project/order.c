@@ -49,6 +49,8 @@ static GPtrArray *needs_of(const definition *d) {
 static bool counts(const sorter *s, const definition *d) {
     if (s->within)
         return g_hash_table_contains(s->within, d);
+    if (d->kind == DEFINITION_WEBHOOK) // Only its sender starts it.
+        return false;
     return d->kind != DEFINITION_STEP || ((const step_def *)d)->pipelines->len > 0;
 }
 

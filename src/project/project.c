@@ -17,6 +17,7 @@ const section *const sections[DEFINITION_KINDS] = {
     [DEFINITION_SYNC] = &sync_section,           [DEFINITION_SOURCE] = &source_section,
     [DEFINITION_STEP] = &step_section,           [DEFINITION_PIPELINE] = &pipeline_section,
     [DEFINITION_SCHEDULE] = &schedule_section,   [DEFINITION_ALERT] = &alert_section,
+    [DEFINITION_WEBHOOK] = &webhook_section,     [DEFINITION_ROLE] = &role_section,
 };
 
 project *project_new(const char *folder, project_files *files) {

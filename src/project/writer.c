@@ -40,6 +40,11 @@ void writer_read_limits(const options *source, write_policy *policy, tarn_error 
     policy->timeout_us = options_duration_us(source, "timeout", 0, faults);
 }
 
+void writer_enter(dataset_draft *into, definition *d, const options *at, tarn_error **faults) {
+    check_other_writers(into, at, faults);
+    g_ptr_array_add(into->dataset.writers, d);
+}
+
 const dataset_def *writer_read(project *p, definition *d, const char *target_key,
                                write_policy *policy, tarn_error **faults) {
     const options *source = d->options;
@@ -59,7 +64,6 @@ const dataset_def *writer_read(project *p, definition *d, const char *target_key
     if (mode >= 0)
         check_mode(into, policy->mode, mode_node, faults);
     into->snapshot_written |= mode == MODE_SNAPSHOT;
-    check_other_writers(into, target, faults);
-    g_ptr_array_add(into->dataset.writers, d);
+    writer_enter(into, d, target, faults);
     return &into->dataset;
 }

@@ -1,7 +1,7 @@
 // What every definition that writes to a dataset has, and the rules for who may write what.
 #pragma once
 
-#include "project/builder.h"
+#include "project/dataset.h"
 
 #define WRITER_KEYS "mode", "on_bad_row", "retries", "timeout"
 
@@ -12,3 +12,5 @@ const dataset_def *writer_read(project *p, definition *d, const char *target_key
                                write_policy *policy, tarn_error **faults);
 // Only `retries` and `timeout`.
 void writer_read_limits(const options *source, write_policy *policy, tarn_error **faults);
+// The last part alone, for a definition that has no WRITER_KEYS. `at` names the dataset.
+void writer_enter(dataset_draft *into, definition *d, const options *at, tarn_error **faults);

@@ -20,7 +20,7 @@ connector_context load_host(const workspace *w, const lake *l) {
 static producer producer_of(const run_record *record) {
     if (g_str_equal(record->kind, "table"))
         return (producer){.kind = "source", .id = record->source, .run_id = record->run_id};
-    bool has_definition = g_str_equal(record->kind, "sync") || g_str_equal(record->kind, "step");
+    bool has_definition = g_strv_contains(NAMES("sync", "step", "webhook"), record->kind);
     return (producer){
         .kind = record->kind, .id = has_definition ? record->id : NULL, .run_id = record->run_id};
 }
@@ -177,6 +177,8 @@ tarn_error *load_run(const runner *r, const load *l, run_record *record) {
                 .inputs = l->inputs,
                 .checkpoint = l->checkpoint,
                 .binding = l->binding,
+                .taken_ids = l->taken_ids,
+                .conflicts = l->conflicts,
                 .full = r->options.full,
                 .allow_shrink = r->options.allow_shrink,
                 .quarantine = l->policy.quarantine,

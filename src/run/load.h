@@ -28,6 +28,8 @@ typedef struct {
     bool empty_makes_version;
     const mirror_options *mirror;
     pending_use pending;
+    const GPtrArray *taken_ids;
+    conflict_observer conflicts;
 
     // Called before each read, with the dataset as the transaction found it. If it sets
     // `*needless`, the run succeeds without reading. May be NULL.

@@ -20,7 +20,7 @@ static json *key_to_json(const mirrored_table *t) {
     return names;
 }
 
-static json *columns_to_json(const mirrored_table *t) {
+static json *mirrored_columns(const mirrored_table *t) {
     json *list = json_new_array();
     for (size_t i = 0; t->input && i < t->plan.column_count; i++) {
         json *c = json_push(list, json_new_object());
@@ -62,7 +62,7 @@ static json *table_to_json(const mirrored_table *t) {
     json_add(object, "suggested_cursor",
              run_text_to_json(plan->follows == READ_COMPLETE ? from->suggested_cursor : NULL));
     json_add(object, "note", run_text_to_json(note_of(t)));
-    json_add(object, "columns", columns_to_json(t));
+    json_add(object, "columns", mirrored_columns(t));
     return object;
 }
 

@@ -45,6 +45,9 @@ job *workspace_new_job(const workspace *w);
 // The project's lake for such a job.
 MUST_USE tarn_error *workspace_open_lake(const workspace *w, job *j, lake **out);
 
+// The ids of all datasets, declared or stored, sorted.
+MUST_USE tarn_error *workspace_list_datasets(workspace *w, GPtrArray **out);
+
 // The scope of a query over the stored and declared datasets in `l`, for query_open(). The caller
 // may add an instant. It borrows from the workspace.
 query_scope workspace_query_scope(workspace *w, lake *l);

@@ -2,6 +2,7 @@
 
 #include "schedule/alerts.h"
 #include "schedule/cause.h"
+#include "schedule/inbox_watch.h"
 #include "schedule/work.h"
 #include "state/standing.h"
 
@@ -156,9 +157,11 @@ void scheduler_run(host *h) {
     scheduler s = {.host = h, .state = host_state(h), .timers = timers};
     // On a thread of its own, so that a slow receiver holds up no run.
     GThread *sender = g_thread_new("tarn-alerts", send_alerts, h);
+    inbox_watch *inboxes = inbox_watch_start(h); // For what a server took before it died.
     do
         host_note_fault(h, make_round(&s));
     while (host_pause(h, POLL_US));
+    inbox_watch_stop(inboxes);
     g_thread_join(sender);
     project_free(s.project);
 }

@@ -1,15 +1,14 @@
 #include "schedule/work.h"
 
+#include "run/inbox.h"
 #include "run/upkeep.h"
 
 const char *const worker_kind_names[] = {"sync", "pipeline", NULL};
 
 const work_kind work_kinds[] = {
-    {"sync", WORKER_SYNC, run_definition},
-    {"source", WORKER_SYNC, run_definition},
-    {UPKEEP_ID, WORKER_SYNC, run_upkeep},
-    {"pipeline", WORKER_PIPELINE, run_definition},
-    {0},
+    {"sync", WORKER_SYNC, run_definition},         {"source", WORKER_SYNC, run_definition},
+    {INBOX_RUN_KIND, WORKER_SYNC, run_inbox},      {UPKEEP_ID, WORKER_SYNC, run_upkeep},
+    {"pipeline", WORKER_PIPELINE, run_definition}, {0},
 };
 
 queue_request work_request(const definition *d, const char *trigger) {

@@ -69,9 +69,16 @@ static const char *const sweeps[] = {
     NULL,
 };
 
+static const char *const api_tokens[] = {
+    "create table tokens ("
+    " name text primary key, digest text not null unique, role text not null,"
+    " created_at bigint not null, expires_at bigint not null)",
+    NULL,
+};
+
 // The nth takes a database to version n. One that has been released never changes.
 static const char *const *const migrations[] = {runs_logs_and_locks, queue_events_and_alerts,
-                                                sweeps};
+                                                sweeps, api_tokens};
 static const int64_t newest_version = G_N_ELEMENTS(migrations);
 
 static tarn_error *read_version(db *d, int64_t *version) {

@@ -267,6 +267,17 @@ tarn_error *state_list_runs(state_db *s, const char *id, int64_t limit, GPtrArra
         s, DB_SQL_WITH(SELECT_RUNS "where place = 0 order by started_at desc limit $1", most), out);
 }
 
+tarn_error *state_list_runs_before(state_db *s, const char *id, run_position from, int64_t limit,
+                                   GPtrArray **out) {
+    return select_runs(s,
+                       DB_SQL_WITH(SELECT_RUNS "where place = 0 and id = coalesce($1, id) "
+                                               "and (started_at, run_id) < ($2, $3) "
+                                               "order by started_at desc, run_id desc limit $4",
+                                   DB_TEXT(id), DB_NUMBER(from.started_us), DB_TEXT(from.run_id),
+                                   DB_NUMBER(limit)),
+                       out);
+}
+
 #define NEWEST_RUN(statuses)                                                                       \
     "select run_id from (select run_id from runs where id = $1 and kind = $2 and place = 0 "       \
     "and status in (" statuses ") order by started_at desc limit 1) as newest"

@@ -37,6 +37,14 @@ MUST_USE tarn_error *state_list_runs(state_db *s, const char *id, int64_t limit,
 // newest comes first.
 MUST_USE tarn_error *state_list_latest_runs(state_db *s, const char *kind, const char *id,
                                             GPtrArray **out);
+// A place in the order of runs.
+typedef struct {
+    int64_t started_us;
+    const char *run_id;
+} run_position;
+// Those that come after `from`, newest first. `id` may be NULL, and names no step.
+MUST_USE tarn_error *state_list_runs_before(state_db *s, const char *id, run_position from,
+                                            int64_t limit, GPtrArray **out);
 // `*out` is NULL if there is no such run.
 MUST_USE tarn_error *state_find_run(state_db *s, const char *run_id, run_record **out);
 
@@ -56,6 +64,10 @@ MUST_USE tarn_error *state_next_log_number(state_db *s, const char *run_id, int6
 typedef tarn_error *(*log_line_handler)(void *context, const log_line *line);
 MUST_USE tarn_error *state_read_log(state_db *s, const char *run_id, log_line_handler handler,
                                     void *context);
+// At most `limit` of them, after the first `skipped`.
+MUST_USE tarn_error *state_read_log_part(state_db *s, const char *run_id, int64_t skipped,
+                                         int64_t limit, log_line_handler handler, void *context);
+json *log_line_to_json(const log_line *line);
 
 // An object from dataset id to the instant, in microseconds, at which the last run that succeeded
 // in reading rows for it began, whether or not they changed it.

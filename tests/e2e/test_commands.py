@@ -10,7 +10,7 @@ import pytest
 from support.project import ROOT, TARN
 from support.terminal import Terminal, on_terminal
 
-STAY_UP = ["dev", "scheduler", "worker", "worker-group"]
+STAY_UP = ["dev", "serve", "scheduler", "worker", "worker-group"]
 OF_SOURCES = ["add", "tables", "schema-changes"]
 NAMES = [
     *OF_SOURCES,
@@ -19,6 +19,7 @@ NAMES = [
     *STAY_UP,
     *("status", "schedules", "pause", "resume", "cancel"),
     *(f"checkpoint {action}" for action in ("show", "set", "reset")),
+    *(f"token {action}" for action in ("create", "list", "revoke")),
     *(f"blob {action}" for action in ("put", "get", "stat")),
 ]
 ORDER = {"id": 9, "city": "Lima", "placed_on": "2026-04-01", "amount": "1.5", "note": None}

@@ -22,13 +22,13 @@ class Daemon:
         wait_until(lambda: self.output().count(words) >= count or self.process.poll() is not None)
         assert self.output().count(words) >= count, self.output()
 
-    def children(self):
-        """The processes that do its runs."""
+    def children(self, command=b"do-queued-run"):
+        """The processes that do its runs, or that have another hidden command."""
         found = []
         for listing in Path(f"/proc/{self.process.pid}/task").glob("*/children"):
             with contextlib.suppress(OSError):
                 for pid in listing.read_text().split():
-                    if b"do-queued-run" in Path(f"/proc/{pid}/cmdline").read_bytes():
+                    if command in Path(f"/proc/{pid}/cmdline").read_bytes():
                         found.append(int(pid))
         return found
 
@@ -52,6 +52,8 @@ class Daemons:
         self.started = []
 
     def __call__(self, *args):
+        if args[0] in ("dev", "serve"):  # The last one counts, and a fixed port may be taken.
+            args += ("--listen", "127.0.0.1:0")
         log = self.project.path.parent / f"daemon-{len(self.started)}.log"
         self.started.append(Daemon(self.project, log, args))
         return self.started[-1]

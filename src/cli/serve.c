@@ -1,0 +1,48 @@
+#include "cli/serve.h"
+
+#include "base/clock.h"
+#include "cli/arguments.h"
+#include "cli/daemon.h"
+
+static tarn_error *read_timeout(const invocation *call, const char *name, int64_t *out) {
+    TRY(flag_duration_us(call, name, out));
+    return *out > 0 && *out <= DAY_US ? NULL
+                                      : error_new(TARN_INVALID, "%s must be from 1s to 1d", name);
+}
+
+tarn_error *serve_start(const invocation *call, host *h, server **out) {
+    server_settings settings = {
+        .listen = flag_given(call, "--listen") ? flag_text(call, "--listen") : "127.0.0.1:7411",
+        .request_timeout_us = 10 * SECOND_US,
+        .query_timeout_us = 30 * SECOND_US,
+        .query_rows = 10000,
+    };
+    TRY(read_timeout(call, "--request-timeout", &settings.request_timeout_us));
+    TRY(read_timeout(call, "--query-timeout", &settings.query_timeout_us));
+    TRY(flag_count(call, "--query-rows", &settings.query_rows));
+    TRY(server_start(h, &settings, out));
+    host_note(h, LOG_INFO, "listening on %s", server_url(*out));
+    host_note(h, LOG_INFO, "to call it: TOKEN=$(tarn token create me --role admin)");
+    host_note(h, LOG_INFO, "            curl -H \"Authorization: Bearer $TOKEN\" %s/api/datasets",
+              server_url(*out));
+    return NULL;
+}
+
+static tarn_error *serve(invocation *call) {
+    g_autoptr(host) h = daemon_host_new(call);
+    g_autoptr(server) s = NULL;
+    TRY(serve_start(call, h, &s));
+    return daemon_run(h, &(daemon_parts){0});
+}
+
+const command command_serve = {
+    .name = "serve",
+    .operands = "",
+    .summary = "Serve the HTTP API and take webhooks",
+    .details = "It only queues runs: a worker does them. It speaks plain HTTP, so put a proxy\n"
+               "with TLS before it.",
+    .flags = FLAGS(SERVER_FLAGS),
+    .examples = NAMES("tarn serve --listen 127.0.0.1:8080"),
+    .writes = true,
+    .run = serve,
+};

@@ -1,0 +1,16 @@
+// The HTTP server, for the commands that have one.
+#pragma once
+
+#include "cli/command.h"
+#include "server/server.h"
+
+// clang-format off
+#define SERVER_FLAGS                                                                               \
+    {"--listen", "HOST:PORT", "By default 127.0.0.1:7411; port 0 takes a free one"},               \
+    {"--request-timeout", "T", "How long a request may take to arrive (10s)"},                     \
+    {"--query-timeout", "T", "How long a query may run (30s)"},                                    \
+    {"--query-rows", "N", "How many rows a query may give (10000)"}
+// clang-format on
+
+// Starts it as the flags say, and notes its address and how to call it.
+MUST_USE tarn_error *serve_start(const invocation *call, host *h, server **out);

@@ -1,0 +1,13 @@
+// Folds a webhook's waiting deliveries into its dataset, in order and each exactly once.
+//
+// One run makes one commit. That names the objects which it consumed, as the webhook's checkpoint,
+// and they are removed before any other is read.
+#pragma once
+
+#include "run/run.h"
+
+#define INBOX_RUN_KIND "webhook"
+
+// As run_definition(). A long inbox needs several runs.
+MUST_USE tarn_error *run_inbox(workspace *w, const char *webhook_id, const run_options *asked,
+                               run_record **out);

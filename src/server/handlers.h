@@ -1,0 +1,40 @@
+// The routes' handlers, by the file that has them. See server/request.h.
+#pragma once
+
+#include "server/request.h"
+
+// datasets.c
+tarn_error *serve_datasets(request *r);
+tarn_error *serve_dataset(request *r);
+tarn_error *serve_versions(request *r);
+tarn_error *serve_rows(request *r);
+// The ids, as owned strings, of the stored and declared datasets that the caller may see.
+MUST_USE tarn_error *request_datasets(request *r, GPtrArray **out);
+
+// query.c
+tarn_error *serve_query(request *r);
+
+// definitions.c
+tarn_error *serve_syncs(request *r);
+tarn_error *serve_sources(request *r);
+tarn_error *serve_pipelines(request *r);
+tarn_error *start_sync(request *r);
+tarn_error *start_source(request *r);
+tarn_error *start_pipeline(request *r);
+
+// sources.c
+tarn_error *serve_tables(request *r);
+tarn_error *serve_schema_changes(request *r);
+tarn_error *accept_schema_change(request *r);
+
+// runs.c
+tarn_error *serve_runs(request *r);
+tarn_error *serve_run(request *r);
+tarn_error *serve_logs(request *r);
+tarn_error *cancel_run(request *r);
+MUST_USE tarn_error *reply_run(request *r, const char *run_id);
+
+// One in each of webhooks.c, metrics.c and openapi.c.
+tarn_error *take_delivery(request *r);
+tarn_error *serve_metrics(request *r);
+tarn_error *serve_openapi(request *r);

@@ -1,0 +1,21 @@
+// The process that answers one query for the server.
+//
+// It reads no definitions: the server's order tells it all that the caller may see, so a dataset
+// that was not granted is one that it has never heard of.
+#pragma once
+
+#include "server/problem.h"
+
+// The hidden command that it is started with. That reads an order from standard input, and prints
+// the answer: the reply's status on a line, then its body.
+#define QUERY_CHILD_COMMAND "answer-query"
+
+// An order has `sql`, `project`, `lake`, `scratch`, `memory`, `threads`, `rows` (the most),
+// `cuts` (true if more rows are no fault) and `datasets`: by id, `read_us` and any `schema`.
+// An error is a fault of the server's; one of the query's is an answer.
+MUST_USE tarn_error *query_child_answer(const json *order, GString *answer);
+
+// DuckDB's own limit of memory is no hard one. Once the first is true, the process must print the
+// second's answer and end.
+bool query_child_is_too_large(const json *order);
+void query_child_answer_too_large(const json *order, GString *answer);

@@ -1,0 +1,154 @@
+#include "server/route.h"
+
+#include "base/text.h"
+#include "state/tokens.h"
+
+#define BEARER "Bearer "
+
+// `names` may be NULL.
+static bool path_matches(const char *pattern, const char *path, GPtrArray *names) {
+    while (*pattern) {
+        if (*pattern != '{') {
+            if (*pattern++ != *path++)
+                return false;
+            continue;
+        }
+        const char *end = path + strcspn(path, "/");
+        g_autofree char *name = g_uri_unescape_segment(path, end, NULL);
+        if (!name || !*name)
+            return false;
+        if (names)
+            g_ptr_array_add(names, g_steal_pointer(&name));
+        pattern += strcspn(pattern, "/");
+        path = end;
+    }
+    return !*path;
+}
+
+void route_match(request *r) {
+    const char *method = g_str_equal(r->method, "HEAD") ? "GET" : r->method;
+    for (const route *each = routes; each->method && !r->route; each++)
+        if (g_str_equal(each->method, method) && path_matches(each->path, r->path, NULL))
+            r->route = each;
+    if (r->route)
+        path_matches(r->route->path, r->path, r->names);
+}
+
+static tarn_error *authenticate(request *r) {
+    const char *given = r->header(r, "Authorization");
+    if (given && g_ascii_strncasecmp(given, BEARER, strlen(BEARER)) == 0) {
+        g_autofree char *secret = g_strstrip(g_strdup(given + strlen(BEARER)));
+        TRY(tokens_find_role(request_state(r), secret, &r->role));
+    }
+    if (r->role)
+        return NULL;
+    reply_header(r, "WWW-Authenticate", "Bearer");
+    tarn_error *e = error_new(TARN_INVALID, given ? "the token is unknown, revoked or expired"
+                                                  : "this needs a token");
+    return request_refuse(
+        r, HTTP_UNAUTHORIZED,
+        error_hint(e, "send `Authorization: Bearer TOKEN`; `tarn token create` makes one"));
+}
+
+static bool needs_token(const route *to) {
+    return to->access != ACCESS_OPEN && to->access != ACCESS_SIGNED;
+}
+
+static tarn_error *refuse_unrouted(request *r) {
+    g_autoptr(GString) methods = g_string_new(NULL);
+    bool is_closed = true;
+    for (const route *each = routes; each->method; each++) {
+        if (path_matches(each->path, r->path, NULL)) {
+            g_string_append_printf(methods, "%s%s", methods->len ? ", " : "", each->method);
+            is_closed &= needs_token(each);
+        }
+    }
+    if (is_closed)
+        TRY(authenticate(r));
+    if (methods->len == 0)
+        return request_refuse(r, HTTP_NOT_FOUND,
+                              error_hint(error_new(TARN_INVALID, "there is no such route"),
+                                         "/api/openapi.json lists them"));
+    reply_header(r, "Allow", methods->str);
+    return request_refuse(r, HTTP_WRONG_METHOD,
+                          error_new(TARN_INVALID, "this route takes only %s", methods->str));
+}
+
+static bool lists_field(const field *fields, const char *name) {
+    while (fields && fields->name && !g_str_equal(fields->name, name))
+        fields++;
+    return fields && fields->name;
+}
+
+// A misspelt argument that was ignored would give the wrong rows without a word.
+static tarn_error *read_arguments(request *r) {
+    for (guint i = 0; i < r->arguments->len; i += 2) {
+        const char *name = r->arguments->pdata[i];
+        g_autofree char *shown = text_excerpt(name, strlen(name));
+        if (!lists_field(r->route->arguments, name) &&
+            !(r->route->is_paged && lists_field(page_arguments, name)))
+            return request_bad(r, "this route has no parameter %s", shown);
+        g_autofree char *escaped = r->arguments->pdata[i + 1];
+        char *text = r->arguments->pdata[i + 1] = g_uri_unescape_string(escaped, NULL);
+        if (!text || !g_utf8_validate(text, -1, NULL))
+            return request_bad(r, "the parameter %s is not UTF-8 in percent-encoding", shown);
+        if (request_argument(r, name) != text)
+            return request_bad(r, "the parameter %s is repeated", shown);
+    }
+    return NULL;
+}
+
+static tarn_error *admit(request *r) {
+    TRY(authenticate(r));
+    if (r->route->access == ACCESS_GRANTED)
+        TRY(request_need(r, r->route->grant, NULL));
+    TRY(read_arguments(r));
+    const host_settings *settings = host_settings_of(r->services->host);
+    return workspace_open(
+        r->project,
+        &(workspace_settings){.cancelled = settings->stopping, .tarn_bin = settings->tarn_bin},
+        &r->workspace);
+}
+
+static tarn_error *dispatch(request *r) {
+    if (!r->route)
+        return refuse_unrouted(r);
+    r->project = host_project(r->services->host);
+    if (needs_token(r->route))
+        TRY(admit(r));
+    if (r->route->media_type)
+        r->media_type = r->route->media_type;
+    TRY(r->route->handler(r));
+    if (!r->status)
+        r->status = r->route->status ? r->route->status : HTTP_OK;
+    return NULL;
+}
+
+// Its message may name paths and datasets that are not the caller's to see.
+static tarn_error *conceal(request *r, tarn_error *fault) {
+    bool will_pass = fault->kind == TARN_TRANSIENT || fault->kind == TARN_CANCELLED;
+    host_note_fault(r->services->host,
+                    error_wrap(fault, "%s", r->route ? r->route->path : "a request"));
+    if (!will_pass)
+        return request_refuse(r, HTTP_SERVER_FAULT,
+                              error_new(TARN_FAILED, "the server failed; its log has the cause"));
+    reply_header(r, "Retry-After", "1");
+    return request_refuse(r, HTTP_UNAVAILABLE,
+                          error_new(TARN_TRANSIENT, "the server is busy or stopping; try again"));
+}
+
+void route_answer(request *r) {
+    g_autoptr(tarn_error) error = dispatch(r);
+    if (error && !r->status)
+        error = conceal(r, error);
+    if (error) {
+        g_autofree char *problem = problem_of_error(r->status, error);
+        g_string_assign(r->reply, problem);
+    }
+    if (r->status >= HTTP_BAD_REQUEST)
+        r->media_type = PROBLEM_MEDIA_TYPE;
+    // A slow reader should hold only its reply.
+    g_clear_pointer(&r->workspace, workspace_close);
+    g_clear_pointer(&r->project, project_free);
+    metrics_count(r->services->metrics, r->route ? r->route->path : NULL, r->status);
+}
