@@ -59,7 +59,8 @@ def load(name: str, url: str, seconds: int, *options: str | Path) -> int:
     """Prints a row of the table, and returns how many requests were answered."""
     command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--latency", *options, url]
     report = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    found = re.search(r"50%\s+(\S+).*99%\s+(\S+)\s+(\d+) requests.*sec:\s+(\d+)", report, re.DOTALL)
+    figures = r" 50%\s+(\S+).* 99%\s+(\S+)\s+(\d+) requests.*Requests/sec:\s+(\d+)"
+    found = re.search(figures, report, re.DOTALL)
     if not found or "Non-2xx" in report or "Socket errors" in report:
         sys.exit(f"error: not every request succeeded:\n{report}")
     print(f"| {name} | {int(found[4]):,} | {found[1]} | {found[2]} |", flush=True)

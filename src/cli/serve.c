@@ -42,7 +42,7 @@ const command command_serve = {
     .details = "It only queues runs: a worker does them. It speaks plain HTTP, so put a proxy\n"
                "with TLS before it.",
     .flags = FLAGS(SERVER_FLAGS),
-    .examples = NAMES("tarn serve --listen 127.0.0.1:8080"),
+    .examples = NAMES("tarn serve"),
     .writes = true,
     .run = serve,
 };

@@ -52,7 +52,7 @@ class Daemons:
         self.started = []
 
     def __call__(self, *args):
-        if args[0] in ("dev", "serve"):  # The last one counts, and a fixed port may be taken.
+        if args[0] in ("dev", "serve"):  # The usual port may be taken.
             args += ("--listen", "127.0.0.1:0")
         log = self.project.path.parent / f"daemon-{len(self.started)}.log"
         self.started.append(Daemon(self.project, log, args))
