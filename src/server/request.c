@@ -112,7 +112,7 @@ tarn_error *request_bad(request *r, const char *format, ...) {
     return request_refuse(r, HTTP_BAD_REQUEST, error_new(TARN_INVALID, "%s", detail));
 }
 
-tarn_error *request_not_found(request *r, const char *noun) {
+tarn_error *(request_not_found)(request *r, const char *noun) {
     const char *name = request_name(r, 0);
     g_autofree char *shown = text_excerpt(name, strlen(name));
     return request_refuse(r, HTTP_NOT_FOUND,

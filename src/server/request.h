@@ -54,6 +54,9 @@ MUST_USE tarn_error *request_refuse(request *r, http_status status, tarn_error *
 MUST_USE tarn_error *request_bad(request *r, const char *format, ...) PRINTF(2, 3);
 // The one answer for what the path names, if that does not exist or may not be seen.
 MUST_USE tarn_error *request_not_found(request *r, const char *noun);
+#ifdef __clang_analyzer__ // See base/error.h.
+#define request_not_found(...) NEVER_NULL(request_not_found(__VA_ARGS__))
+#endif
 
 void reply_json(request *r, json *body); // Takes it.
 void reply_header(request *r, const char *name, const char *text);

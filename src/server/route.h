@@ -38,9 +38,9 @@ struct route {
     const char *takes;      // The body's type. May be NULL.
     size_t most_body_bytes; // 0 for the usual limit.
     const char *gives;      // The reply's type, or that of a page's items.
-    bool is_paged;
     const char *media_type; // Of the reply. NULL for JSON.
     http_status status;     // Of a success. 0 for HTTP_OK.
+    bool is_paged;
 };
 
 extern const route routes[]; // Ends with a NULL method.

@@ -92,7 +92,7 @@ static enum MHD_Result take_body(server *s, request *r, const char *bytes, size_
     if (r->body->len + size > body_limit(r))
         return refuse_size(r);
     g_string_append_len(r->body, bytes, (gssize)size);
-    if ((s->held_bytes += size) > ALL_BODIES_BYTES)
+    if (atomic_fetch_add(&s->held_bytes, size) + size > ALL_BODIES_BYTES)
         return refuse_body(r, HTTP_UNAVAILABLE, "too many large bodies are arriving at once");
     connection_credit(connection_of(r->wire), size);
     return MHD_YES;
