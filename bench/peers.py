@@ -56,6 +56,8 @@ def check(shape: str, table: str, *sources: str) -> None:
     given = pl.concat(read(shape, source) for source in sources)
     expected = given.unique("id", keep="last").sort("id")
     found = pl.from_arrow(DeltaTable(table).to_pyarrow_table()).sort("id")
+    if "_deleted" in found.columns:
+        found = found.filter(~pl.col("_deleted")).drop("_deleted", "_synced_at")
     if found.schema != expected.schema or not found.equals(expected):
         sys.exit(f"{table} does not hold the rows of {', '.join(sources)}")
 

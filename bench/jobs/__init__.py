@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from bench.harness import Bench, Contenders
-from bench.jobs import load, merge, snapshot
+from bench.jobs import load, merge, mirror, snapshot
 
 JOBS: dict[str, Callable[[Bench], Contenders]] = {
     "load-jsonl": load.json_lines,
     "load-csv": load.csv,
     "merge": merge.one_percent,
+    "mirror-postgres": mirror.postgres,
     "identical-snapshot": snapshot.identical,
 }

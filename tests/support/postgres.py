@@ -40,7 +40,7 @@ class Session:
         """The rows of the last statement, as tuples."""
         with self.connection.cursor() as cursor:
             cursor.execute(text, parameters or None)
-            return cursor.fetchall() if cursor.description else []
+            return cursor.fetchall() if cursor.description is not None else []
 
     def value(self, text, *parameters):
         ((value,),) = self.sql(text, *parameters)
@@ -48,7 +48,7 @@ class Session:
 
     def wait_for(self, query):
         """The rows of a query, once it has any."""
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + 20
         while not (rows := self.sql(query)):
             assert time.monotonic() < deadline, f"no row came of: {query}"
             time.sleep(0.01)
@@ -111,3 +111,9 @@ def postgres(postgres_server):
     )
     database.close()
     admin.close()
+
+
+def define_source(project, url, **source):
+    """Defines the source `db`."""
+    connector = {"type": "postgres", "url": url}
+    project.define({"connectors": {"pg": connector}, "sources": {"db": {"from": "pg", **source}}})

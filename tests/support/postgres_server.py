@@ -11,7 +11,9 @@ PASSWORD = "open-sesame-41"
 
 
 def program(name: str) -> Path:
-    found = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), key=lambda p: float(p.parts[4]))
+    found = sorted(
+        Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), key=lambda p: float(p.parts[4])
+    )
     if not found:
         raise FileNotFoundError(f"there is no {name}: install Debian's package postgresql")
     return found[-1]

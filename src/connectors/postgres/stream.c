@@ -161,7 +161,8 @@ static tarn_error *join_snapshot(const pg_server *s, const char *snapshot, const
     return pg_execute(*out,
                       "begin isolation level repeatable read; set transaction snapshot %s;"
                       "set local lock_timeout = '1s'; set local enable_seqscan = off;"
-                      "set local max_parallel_workers_per_gather = 0; select from %s limit 0",
+                      "set local max_parallel_workers_per_gather = 0; select from %s limit 0;"
+                      "reset lock_timeout",
                       name->str, from);
 }
 

@@ -1,0 +1,214 @@
+"""Change capture from PostgreSQL's log."""
+
+import json
+import random
+
+import pytest
+from support.postgres import define_source
+from support.postgres_server import PASSWORD
+
+SLOT = "from pg_replication_slots where database = current_database()"
+
+
+def body(seed):
+    """Too long and too random to be stored in its row."""
+    return random.Random(seed).randbytes(32_000).hex()
+
+
+def live(project, table, *columns):
+    rows = project.rows(f"db.{table}")
+    return sorted(tuple(row[c] for c in columns) for row in rows if not row["_deleted"])
+
+
+def published(postgres):
+    return sorted(name for (name,) in postgres.sql("select tablename from pg_publication_tables"))
+
+
+@pytest.fixture
+def docs(project, postgres):
+    """A table of two rows that has had its first run."""
+    postgres.sql("create table docs (id integer primary key, state text, body text)")
+    postgres.sql("insert into docs values (1, 'old', %s), (2, 'old', %s)", body(1), body(2))
+    define_source(project, postgres.url, cdc=True, retries=0)
+    project.run("db")
+    return lambda: live(project, "docs", "id", "state", "body")
+
+
+def test_a_large_value_that_an_update_left_out_is_kept(project, postgres, docs):
+    postgres.sql("insert into docs values (3, 'new', %s)", body(3))
+    postgres.sql("update docs set state = 'sent' where id = 3")
+    project.run("db")
+    assert docs()[2] == (3, "sent", body(3))
+
+    postgres.sql("update docs set state = 'paid' where id = 3")
+    postgres.session().sql("begin; lock table docs")  # So that only the lake can give the body.
+    assert project.run("db")["rows_read"] == 1
+    assert docs()[2] == (3, "paid", body(3))
+
+
+@pytest.mark.parametrize("identity", ["default", "full"])
+def test_a_large_value_follows_its_row_to_another_key(project, postgres, docs, identity):
+    postgres.sql(f"alter table docs replica identity {identity}")
+    postgres.sql("""
+        update docs set id = 9 where id = 1;
+        update docs set id = 1 where id = 2;
+        update docs set state = 'moved' where id = 9;
+    """)
+    postgres.sql(
+        "insert into docs values (4, 'new', %s); update docs set id = 5 where id = 4", body(4)
+    )
+    project.run("db")
+    assert docs() == [(1, "old", body(2)), (5, "new", body(4)), (9, "moved", body(1))]
+
+
+def test_a_deleted_row_keeps_its_last_values(project, postgres, docs):
+    postgres.sql("update docs set state = 'void' where id = 1; delete from docs where id = 1")
+    project.run("db")
+    (row,) = (row for row in project.rows("db.docs") if row["id"] == 1)
+    assert (row["_deleted"], row["state"], row["body"]) == (True, "void", body(1))
+
+
+def test_a_kept_value_is_not_hashed_twice(project, postgres):
+    postgres.sql("create table docs (id integer primary key, state text, body text)")
+    postgres.sql("insert into docs values (1, 'old', %s)", body(1))
+    define_source(project, postgres.url, cdc=True, overrides={"docs": {"hash": ["body"]}})
+    project.run("db")
+    [(hashed,)] = live(project, "docs", "body")
+    postgres.sql("update docs set state = 'new'")
+    project.run("db")
+    assert live(project, "docs", "state", "body") == [("new", hashed)]
+
+
+def test_more_changes_than_memory_holds_keep_their_order(project, postgres, docs):
+    definitions = json.loads((project.path / "tarn.yaml").read_text())
+    project.define(definitions | {"limits": {"memory": "256MiB"}})
+    postgres.sql("update docs set body = %s where id = 1", body(5))
+    postgres.sql("insert into docs select n, repeat('x', 1000000) from generate_series(10, 29) n")
+    postgres.sql("update docs set state = 'late' where id < 3; delete from docs where id >= 10")
+    project.run("db")
+    assert docs() == [(1, "late", body(5)), (2, "late", body(2))]
+
+
+def test_a_truncation_and_a_new_column_are_followed(project, postgres, docs):
+    postgres.sql("truncate docs; insert into docs values (2, 'new', 'b')")
+    project.run("db")
+    assert docs() == [(2, "new", "b")]
+    postgres.sql("alter table docs add column size integer default 7")
+    project.run("db")
+    postgres.sql("insert into docs values (3, 'new', 'c', 8)")
+    assert project.run("db")["rows_read"] == 1
+    assert live(project, "docs", "id", "size") == [(2, 7), (3, 8)]
+
+
+def test_a_partitioned_table_is_one_table_whose_partitions_come_and_go(project, postgres):
+    def add_partition(month):
+        bounds = f"from ({month}) to ({month + 1})"
+        postgres.sql(f"create table sales_{month} partition of sales for values {bounds}")
+
+    def after(sql):
+        postgres.sql(sql)
+        project.run("db")
+        return [id for (id,) in live(project, "sales", "id")]
+
+    postgres.sql(
+        "create table sales (id int, month int, primary key (id, month)) partition by range (month)"
+    )
+    add_partition(1)
+    add_partition(2)
+    define_source(project, postgres.url, cdc=True)
+    assert after("insert into sales values (1, 1), (2, 2)") == [1, 2]
+    add_partition(3)
+    assert after("insert into sales values (3, 1), (4, 2), (5, 3)") == [1, 2, 3, 4, 5]
+    assert [dataset["id"] for dataset in project.json("datasets")] == ["db.sales"]
+    postgres.sql("update sales set month = 3 where id = 4")
+    assert project.run("db")["rows_read"] == 2
+    assert after("truncate sales_1") == [2, 4, 5]
+    assert after("alter table sales detach partition sales_2") == [4, 5]
+    add_partition(4)
+    postgres.sql("insert into sales values (6, 4)")
+    assert after("drop table sales_4") == [4, 5]
+
+
+def test_a_table_that_the_log_cannot_serve_is_not_published(project, postgres):
+    postgres.sql("""
+        create table keyed (id integer primary key);
+        create table keyless (id integer);
+        create table nameless (id integer primary key);
+        alter table nameless replica identity nothing;
+        create table derived (id integer primary key, twice integer generated always as (id * 2) stored);
+        create unlogged table fleeting (id integer primary key);
+    """)
+    define_source(project, postgres.url, cdc=True)
+    listing = project.tarn("tables", "db", "--json").stdout
+    for why in ("no primary key", "replica identity", "generated column twice", "unlogged"):
+        assert why in listing
+    project.run("db", "--dry-run")
+    assert postgres.sql(f"select {SLOT} union all select from pg_publication") == []
+
+    project.run("db")
+    assert published(postgres) == ["keyed"]
+    postgres.sql("insert into derived values (4); alter table keyed drop constraint keyed_pkey")
+    project.run("db", status=None)
+    assert live(project, "derived", "twice") == [(8,)]
+    assert published(postgres) == []
+
+
+def test_a_role_that_owns_nothing_uses_the_publication_that_it_is_given(project, postgres):
+    reader, url = postgres.role("reader", "replication")
+    postgres.sql(f"""
+        create table given (id integer primary key); create table other (id integer primary key);
+        insert into given values (1); insert into other values (1);
+        grant select on given, other to {reader};
+    """)
+    define_source(project, url, cdc={"slot": postgres.name, "publication": "For Tarn"})
+    assert "permission denied" in project.fails("run", "db")
+    postgres.sql('create publication "For Tarn" for table given')
+    project.run("db")
+    postgres.sql("insert into given values (2); insert into other values (2)")
+    assert [table["rows_read"] for table in project.run("db")["tables"]] == [1, 2]
+    assert postgres.value(f"select slot_name {SLOT}") == postgres.name
+
+
+def test_an_idle_slot_advances_but_not_past_a_table_that_was_left_out(project, postgres, docs):
+    postgres.sql("create table other (id integer primary key)")
+    idle_until = postgres.value("select pg_current_wal_flush_lsn()")
+    project.run("db")
+    assert postgres.value(f"select confirmed_flush_lsn >= %s {SLOT}", idle_until)
+    assert "retains" in project.tarn("tables", "db", "--json").stdout
+
+    postgres.sql("delete from docs where id = 1; insert into other values (1)")
+    project.run("db", "--table", "other")
+    record = project.run("db")
+    assert [table["rows_read"] for table in record["tables"]] == [1, 0]
+    assert docs() == [(2, "old", body(2))]
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        f"select pg_drop_replication_slot(slot_name) {SLOT}",
+        f"select pg_replication_slot_advance(slot_name, pg_current_wal_lsn()) {SLOT}",
+        "do $$ begin execute (select 'drop publication ' || pubname from pg_publication); end $$",
+    ],
+    ids=["dropped", "advanced", "unpublished"],
+)
+def test_a_lost_slot_is_reported_and_loses_no_change(project, postgres, docs, loss):
+    postgres.sql("update docs set state = 'new' where id = 1")
+    postgres.sql(loss)
+    record = project.run("db")
+    assert any("slot" in warning for warning in record["warnings"])
+    assert PASSWORD not in json.dumps(record)
+    assert docs() == [(1, "new", body(1)), (2, "old", body(2))]
+    postgres.sql("delete from docs where id = 2")
+    assert project.run("db")["rows_read"] == 1
+
+
+def test_a_table_that_is_being_written_is_published_by_a_later_run(project, postgres, docs):
+    postgres.sql("create table busy (id integer primary key)")
+    writer = postgres.session()
+    writer.sql("begin; insert into busy values (1)")
+    assert any("busy" in warning for warning in project.run("db")["warnings"])
+    writer.sql("commit")
+    project.run("db")
+    assert live(project, "busy", "id") == [(1,)]
+    assert published(postgres) == ["busy", "docs"]
