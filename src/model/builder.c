@@ -354,7 +354,7 @@ void builder_json_text(builder *b, size_t column_index, const char *text, size_t
         store(b, slot, convert_json_text(&slot->converter, text, size, &v), &v, text, size);
 }
 
-static void store_value(builder *b, column_slot *slot, column_type from, value v) {
+G_NO_INLINE static void store_value(builder *b, column_slot *slot, column_type from, value v) {
     value converted = v;
     bool is_kept_float = b->sink->is_mirror && from.kind == TYPE_FLOAT64 &&
                          slot->converter.type.kind == TYPE_FLOAT64 && !isfinite(v.float64);
@@ -370,9 +370,40 @@ static void store_value(builder *b, column_slot *slot, column_type from, value v
     store_text(b, slot, fault, text->str, text->len);
 }
 
+// Stores a good value that is of the column's own type. It leaves any other to store_value().
+G_ALWAYS_INLINE static inline bool take_as_it_is(builder *b, column_slot *slot, column_type from,
+                                                 value v) {
+    const converter *c = &slot->converter;
+    void *cells = slot->column->cells;
+    switch (from.kind) {
+    case TYPE_STRING:
+        return take_shortcut(b, slot, TYPE_STRING, v.bytes.data, v.bytes.size);
+    case TYPE_INT64:
+        ((int64_t *)cells)[b->row] = v.int64;
+        return true;
+    case TYPE_FLOAT64:
+        ((double *)cells)[b->row] = v.float64;
+        return isfinite(v.float64);
+    case TYPE_DECIMAL:
+        ((int128 *)cells)[b->row] = v.decimal;
+        return from.scale == c->type.scale &&
+               int128_magnitude(v.decimal) < powers_of_ten[c->type.precision];
+    case TYPE_DATE:
+        ((int32_t *)cells)[b->row] = v.date;
+        return date_in_range(v.date);
+    case TYPE_TIMESTAMP:
+        ((int64_t *)cells)[b->row] = v.timestamp;
+        return timestamp_in_range(v.timestamp) && !c->ordered_digits && !c->syntax.timezone;
+    default:
+        return false;
+    }
+}
+
 void builder_value(builder *b, size_t column_index, column_type from, value v) {
     column_slot *slot = claim(b, column_index);
-    if (type_is_bytes(from.kind) && v.bytes.size > LIMIT_ROW_BYTES)
+    if (slot && from.kind == slot->converter.type.kind && take_as_it_is(b, slot, from, v))
+        mark_present(b, slot);
+    else if (type_is_bytes(from.kind) && v.bytes.size > LIMIT_ROW_BYTES)
         refuse_oversized(b);
     else if (slot && !value_is_json_null(from.kind, v))
         store_value(b, slot, from, v);

@@ -4,6 +4,7 @@
 // to follow changes from. Until a long first read is revealed it also has `unfinished`, with the
 // `chunk` to go on from, if any is left. Any other checkpoint of the right shape arms the table.
 #include "base/clock.h"
+#include "run/patches.h"
 #include "run/source_sink.h"
 #include "run/source_survey.h"
 #include "state/sweeps.h"
@@ -88,8 +89,21 @@ static source_sink *open_sink(const pass *p, const schema *input, batch_sink *ne
 }
 
 static tarn_error *read_connector(const pass *p, table_read_request *request) {
+    const survey *s = p->survey;
     g_autoptr(source_sink) sink = open_sink(p, p->table->input, p->sink);
-    TRY(p->survey->ops->read(p->survey->connector, request, source_sink_input(sink)));
+    g_autoptr(patches) patched = NULL;
+    if (p->method == READ_LOG && s->ops->sends_patches)
+        patched = patches_new(
+            &(patches_options){.job = s->runner->lake->job,
+                               .engine = s->runner->lake->engine,
+                               .plan = &p->table->plan,
+                               .next = source_sink_input(sink),
+                               .stored = p->pending == PENDING_NONE ? p->table->stored : NULL,
+                               .disguised = p->table->hashed,
+                               .ops = s->ops,
+                               .connector = s->connector});
+    TRY(s->ops->read(s->connector, request,
+                     patched ? patches_sink(patched) : source_sink_input(sink)));
     return source_sink_finish(sink);
 }
 

@@ -4,7 +4,8 @@ import json
 import socket
 
 import pytest
-from support.postgres import define_source
+from support.mirror import define_source
+from support.postgres import connector
 from support.postgres_server import PASSWORD
 
 # Some 1,400 pages, enough to be split in two.
@@ -20,7 +21,7 @@ def define_sync(project, url, columns, mode="snapshot", **read):
     project.define(
         {
             "limits": {"threads": 2},
-            "connectors": {"pg": {"type": "postgres", "url": url}},
+            "connectors": {"pg": connector(url)},
             "datasets": {"copy": {"columns": columns}},
             "syncs": {"pull": sync},
         }
@@ -144,14 +145,14 @@ def test_a_source_mirrors_what_its_role_can_read(project, postgres):
         insert into people values (1, 100);
         grant select (id) on people to {reader};
     """)
-    define_source(project, url, tables=["*", "named"])
-    project.run("db")
+    define_source(project, connector(url), {"tables": ["*", "named"]})
+    project.run("shop")
     odd, *rest = sorted(datasets(project), key=lambda name: "odd" not in name)
-    assert rest == ["db.named", "db.people", "db.sales_child", "db.sales_parent"]
+    assert rest == ["shop.named", "shop.people", "shop.sales_child", "shop.sales_parent"]
     assert list(project.rows(odd)[0].values())[:2] == ["0.1", "10:00:00"]
-    assert ids(project, "db.sales_parent") == [1]
-    assert "salary" not in project.rows("db.people")[0]
-    assert not any(table["new_version"] for table in project.run("db")["tables"])
+    assert ids(project, "shop.sales_parent") == [1]
+    assert "salary" not in project.rows("shop.people")[0]
+    assert not any(table["new_version"] for table in project.run("shop")["tables"])
 
 
 def test_rows_that_row_security_hides_are_not_marked_deleted(project, postgres):
@@ -161,19 +162,19 @@ def test_rows_that_row_security_hides_are_not_marked_deleted(project, postgres):
         create view v with (security_invoker) as select * from t;
         grant select on t, v to {reader};
     """)
-    define_source(project, url, tables=["t", "v"])
-    project.run("db")
+    define_source(project, connector(url), {"tables": ["t", "v"]})
+    project.run("shop")
     postgres.sql("alter table t enable row level security; create policy one on t using (id = 1)")
-    assert any("row security" in warning for warning in project.run("db")["warnings"])
-    assert ids(project, "db.t") == ids(project, "db.v") == [1, 2]
+    assert any("row security" in warning for warning in project.run("shop")["warnings"])
+    assert ids(project, "shop.t") == ids(project, "shop.v") == [1, 2]
 
 
 def test_another_database_behind_the_url_fails_the_run(project, postgres):
     postgres.sql("create table t as select 1 as id")
-    define_source(project, postgres.url)
-    project.run("db")
-    define_source(project, postgres.server.url("postgres"))
-    assert "--full" in project.fails("run", "db")
+    define_source(project, connector(postgres.url))
+    project.run("shop")
+    define_source(project, connector(postgres.server.url("postgres")))
+    assert "--full" in project.fails("run", "shop")
 
 
 @pytest.mark.parametrize(
@@ -226,12 +227,12 @@ def test_a_connection_dropped_mid_table_deletes_nothing_and_holds_back_no_other(
             then pg_terminate_backend(pg_backend_pid()) and pg_sleep(60) is null else true end;
         create table z as select 1 as id;
     """)
-    define_source(project, postgres.url, tables=["a", "z"], retries=0)
-    project.run("db")
+    define_source(project, connector(postgres.url), {"tables": ["a", "z"]})
+    project.run("shop")
     postgres.sql("update switch set fatal = 1000; insert into z values (2)")
-    record = project.run("db", status=1)
+    record = project.run("shop", status=1)
     assert [table["status"] for table in record["tables"]] == ["failed", "succeeded"]
     assert "connection" in json.dumps(record["tables"][0]["error"])
     assert PASSWORD not in json.dumps(record)
-    assert len(ids(project, "db.a")) == 1400
-    assert ids(project, "db.z") == [1, 2]
+    assert len(ids(project, "shop.a")) == 1400
+    assert ids(project, "shop.z") == [1, 2]

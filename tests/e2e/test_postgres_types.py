@@ -1,6 +1,7 @@
 """Every built-in type at its extremes, from a complete read and from the log."""
 
-from support.postgres import define_source
+from support.mirror import define_source
+from support.postgres import connector
 
 
 class Unheld(str):
@@ -159,19 +160,19 @@ def test_every_type_is_the_same_from_a_complete_read_and_from_the_log(project, p
         alter database {postgres.name} set extra_float_digits = -5;
     """)
     insert_rows(postgres, 0)
-    define_source(project, postgres.url, cdc=True)
-    first = project.run("db")
+    define_source(project, connector(postgres.url), {"cdc": True})
+    first = project.run("shop")
     insert_rows(postgres, ROW_COUNT)
-    second = project.run("db")
+    second = project.run("shop")
 
     assert second["rows_read"] == ROW_COUNT
     for record in (first, second):
         assert any("does not fit its type" in w and "(7 values)" in w for w in record["warnings"])
-    rows = project.rows("db.kinds")
+    rows = project.rows("shop.kinds")
     assert sorted(row["id"] for row in rows) == list(range(2 * ROW_COUNT))
     for row in rows:
         check_row(row, row["id"] % ROW_COUNT)
-    (described,) = project.json("describe", "db.kinds")
+    (described,) = project.json("describe", "shop.kinds")
     stored = {column["name"]: column["type"].rstrip("?") for column in described["columns"]}
     assert [stored[name] for name in NAMES] == [kind for kind, _ in TYPES.values()]
-    assert not project.run("db", "--full")["tables"][0]["new_version"]
+    assert not project.run("shop", "--full")["tables"][0]["new_version"]

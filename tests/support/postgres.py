@@ -113,7 +113,5 @@ def postgres(postgres_server):
     admin.close()
 
 
-def define_source(project, url, **source):
-    """Defines the source `db`."""
-    connector = {"type": "postgres", "url": url}
-    project.define({"connectors": {"pg": connector}, "sources": {"db": {"from": "pg", **source}}})
+def connector(url):
+    return {"type": "postgres", "url": url}

@@ -90,6 +90,8 @@ static const char open_transactions_sql[] =
     "where pid is distinct from pg_backend_pid() and mode <> 'SIReadLock' and not exists ("
     "  select from pg_stat_activity a"
     "  where a.pid = l.pid and (a.datname <> current_database() or a.usesysid is null)) "
+    "  and (pid is not null or"
+    "    database = (select oid from pg_database where datname = current_database())) "
     "order by 1";
 
 static tarn_error *open_transactions(void *self, json *out) {
