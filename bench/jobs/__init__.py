@@ -3,12 +3,13 @@
 from collections.abc import Callable
 
 from bench.harness import Bench, Contenders
-from bench.jobs import load, merge, mirror, snapshot
+from bench.jobs import load, merge, mirror, models, snapshot
 
 JOBS: dict[str, Callable[[Bench], Contenders]] = {
     "load-jsonl": load.json_lines,
     "load-csv": load.csv,
     "merge": merge.one_percent,
     "mirror-postgres": mirror.postgres,
+    "models": models.unchanged,
     "identical-snapshot": snapshot.identical,
 }

@@ -3,6 +3,7 @@
 #include "cli/console.h"
 #include "cli/lookup.h"
 #include "codec/encode.h"
+#include "lake/history.h"
 
 // What Tarn told the program that runs this command. NULL outside a program.
 static tarn_error *read_context(json **out) {
@@ -86,6 +87,12 @@ static tarn_error *rows(invocation *call) {
         TRY(pick_columns(s, flag_text(call, "--columns"), &wanted));
     if (!t || table_version(t)->number == NO_VERSION)
         return NULL;
+    const json *since = flag_given(call, "--version") ? NULL : json_get(input, "since");
+    bool expired = false;
+    if (since)
+        TRY(history_keep_changes(t, json_int(since, NO_VERSION), &expired));
+    if (expired)
+        return error_new(TARN_FAILED, "the version that the step last read of %s has expired", id);
     return table_read(t, wanted, offset, limit, print_batch, NULL);
 }
 

@@ -238,6 +238,19 @@ int line_at_offset(const char *text, size_t offset_bytes) {
     return line;
 }
 
+#define LINE_BEFORE "line "
+#define LINE_AFTER " of the SQL"
+
 tarn_error *error_at_line(tarn_error *error, int line) {
-    return error_wrap(error, "line %d of the SQL", line);
+    return error_wrap(error, LINE_BEFORE "%d" LINE_AFTER, line);
+}
+
+int error_take_line(const char *message, char **rest) {
+    char *end = NULL;
+    long line = g_str_has_prefix(message, LINE_BEFORE)
+                    ? strtol(message + strlen(LINE_BEFORE), &end, 10)
+                    : 0;
+    bool has_line = line > 0 && g_str_has_prefix(end, LINE_AFTER ": ");
+    *rest = g_strdup(has_line ? end + strlen(LINE_AFTER ": ") : message);
+    return has_line ? (int)line : 1;
 }

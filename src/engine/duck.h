@@ -51,3 +51,5 @@ void quote_name(GString *sql, const char *name);
 int line_at_offset(const char *text, size_t offset_bytes);
 // Puts "line N of the SQL: " before the message.
 MUST_USE tarn_error *error_at_line(tarn_error *error, int line);
+// The reverse: the line, or 1 if the message names none, and the message without it.
+int error_take_line(const char *message, char **rest);

@@ -5,6 +5,8 @@ struct engine {
     job *job;
     GMutex lock; // Of the instance.
     instance *streaming;
+    int instances_given;
+    GThread *opener; // Of the instance to give next. It returns that, or NULL.
 };
 
 engine *engine_new(job *j) {
@@ -17,6 +19,7 @@ engine *engine_new(job *j) {
 void engine_free(engine *e) {
     if (!e)
         return;
+    instance_close(e->opener ? g_thread_join(e->opener) : NULL);
     instance_close(e->streaming);
     g_mutex_clear(&e->lock);
     g_free(e);
@@ -45,4 +48,24 @@ static tarn_error *start_once(engine *e) {
 tarn_error *engine_connect(engine *e, connection **out) {
     TRY(start_once(e));
     return connection_open(e->streaming, out);
+}
+
+static void *open_ahead(void *j) {
+    instance *opened = NULL;
+    error_free(instance_open(j, job_threads(j), &opened));
+    return opened;
+}
+
+tarn_error *engine_give_instance(engine *e, instance **out) {
+    g_mutex_lock(&e->lock);
+    *out = e->opener ? g_thread_join(g_steal_pointer(&e->opener)) : NULL;
+    // Opening one takes longer than most queries do, and who has asked twice will ask again.
+    if (++e->instances_given > 1 && job_threads(e->job) > 1)
+        e->opener = g_thread_new("tarn-open", open_ahead, e->job);
+    g_mutex_unlock(&e->lock);
+    return *out ? NULL : instance_open(e->job, job_threads(e->job), out);
+}
+
+job *engine_job(const engine *e) {
+    return e->job;
 }

@@ -6,3 +6,6 @@
 
 // For statements that stream, and so bound their own memory. They can read a feed.
 MUST_USE tarn_error *engine_connect(engine *e, connection **out);
+// A new instance for one query of a user's, which the caller closes.
+MUST_USE tarn_error *engine_give_instance(engine *e, instance **out);
+job *engine_job(const engine *e);

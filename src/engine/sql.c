@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "engine/pool.h"
 #include "engine/relation.h"
 #include "engine/stream.h"
 #include "engine/syntax.h"
@@ -114,11 +115,11 @@ static tarn_error *create_views(sql_query *q, const GArray *names, sql_resolver 
     return NULL;
 }
 
-tarn_error *sql_open(job *j, const char *text, sql_resolver resolve, void *context,
+tarn_error *sql_open(engine *e, const char *text, sql_resolver resolve, void *context,
                      sql_query **out) {
     g_autoptr(sql_query) q = g_new0(sql_query, 1);
-    q->job = j;
-    TRY(instance_open(j, job_threads(j), &q->instance));
+    q->job = engine_job(e);
+    TRY(engine_give_instance(e, &q->instance));
     TRY(connection_open(q->instance, &q->connection));
     g_autoptr(GArray) names = NULL;
     TRY(syntax_check(q->connection, text, &names));

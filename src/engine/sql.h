@@ -26,8 +26,8 @@ typedef tarn_error *(*sql_resolver)(void *context, const sql_name *name, sql_tab
 typedef struct sql_query sql_query;
 
 // Checks and binds the query, and runs nothing. `resolve` is called only during this call, once for
-// each name. `j` must outlive the query.
-MUST_USE tarn_error *sql_open(job *j, const char *text, sql_resolver resolve, void *context,
+// each name. `e` must outlive the query.
+MUST_USE tarn_error *sql_open(engine *e, const char *text, sql_resolver resolve, void *context,
                               sql_query **out);
 void sql_free(sql_query *q); // Stops it, if it is running. Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sql_query, sql_free)
@@ -43,10 +43,11 @@ job *sql_job(const sql_query *q); // The one that it was opened with.
 //   DECIMAL(p,s)                               decimal(p,s)
 //   DATE                                       date
 //   TIMESTAMPTZ                                timestamp
-//   TIMESTAMP, in any unit                     timestamp, zoneless; nanoseconds are cut, and warned
-//   of BLOB                                       binary a struct of just a file_ref's five fields
-//   file_ref JSON, lists, arrays, structs, maps, unions json, with every digit of every number all
-//   others                                 string: the value's text
+//   TIMESTAMP, in any unit                     timestamp, zoneless; nanoseconds are cut
+//   BLOB                                       binary
+//   a struct of just a file_ref's five fields  file_ref
+//   JSON, lists, arrays, structs, maps, unions json, with every digit of every number
+//   all others                                 string: the value's text
 const schema *sql_result_schema(const sql_query *q);
 
 // Whether the result can fill a dataset of that schema. A chain of TARN_INVALID names each column

@@ -10,6 +10,10 @@ typedef tarn_error *(*difference_handler)(void *context, const char *before, con
 MUST_USE tarn_error *history_diff(const table *from, const table *to, difference_handler handler,
                                   void *context);
 
+// Leaves `t` with only the rows that version `since` did not have, at a cost that follows the files
+// in which they differ. If that version is not kept, it says so and leaves all rows.
+MUST_USE tarn_error *history_keep_changes(table *t, int64_t since, bool *expired);
+
 // Makes a new version equal to an old one in rows, tombstones and checkpoints. `lock` may be NULL.
 MUST_USE tarn_error *history_restore(lake *l, const char *dataset_id, int64_t version,
                                      const char *run_id, const commit_lock *lock, txn_result *out);

@@ -273,6 +273,10 @@ const char *table_id(const table *t) {
     return t->id;
 }
 
+const char *table_identity(const table *t) {
+    return json_text(json_get(t->state, "table_id"));
+}
+
 const schema *table_schema(const table *t) {
     return t->schema;
 }

@@ -50,6 +50,7 @@ void table_free(table *t); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(table, table_free)
 
 const char *table_id(const table *t);
+const char *table_identity(const table *t); // Another after a drop. NULL if nothing is stored.
 const schema *table_schema(const table *t); // NULL if nothing is stored.
 const version_info *table_version(const table *t);
 int64_t table_size_bytes(const table *t);

@@ -41,8 +41,11 @@ static bool replaces_rows(const txn_options *options) {
 
 // Whether the write starts the dataset afresh, in columns that the stored rows do not fit.
 static bool reshapes(const txn_options *options, const schema *stored) {
-    return options->columns_may_change && replaces_rows(options) &&
-           !schema_same_columns(stored, options->schema);
+    if (!options->columns_may_change || !replaces_rows(options))
+        return false;
+    g_autoptr(schema) evolved = NULL;
+    g_autoptr(tarn_error) misfit = schema_evolve(stored, options->schema, &evolved);
+    return misfit || !schema_same_columns(stored, options->schema);
 }
 
 static tarn_error *schema_to_store(const char *dataset_id, const table *target,
@@ -126,11 +129,17 @@ static tarn_error *open_stage(txn *t) {
 }
 
 tarn_error *txn_begin(lake *l, const txn_options *options, txn **out) {
-    TRY(check_mode(options));
+    table *start = NULL;
+    TRY(table_open(l, options->dataset_id, &start));
+    return txn_begin_from(start, options, out);
+}
+
+tarn_error *txn_begin_from(table *start, const txn_options *options, txn **out) {
     g_autoptr(txn) t = g_new0(txn, 1);
-    t->lake = l;
+    t->lake = start->lake;
     t->options = *options;
-    TRY(table_open(l, options->dataset_id, &t->start));
+    t->start = start;
+    TRY(check_mode(options));
     t->result.version = t->start->version.number;
     TRY(foreign_check_protocol(t->start));
     TRY(check_expected_version(options, t->start));
@@ -150,10 +159,6 @@ tarn_error *txn_read_unnamed(const txn *t, batch_handler handler, void *context)
     TRY(find_target(&t->options, t->start, &opened, &target));
     const ledger *changes = stage_result(t->stage)->keys;
     return target ? unnamed_read(target, changes, t->options.mirror, handler, context) : NULL;
-}
-
-const table *txn_start(const txn *t) {
-    return t->start;
 }
 
 batch_sink *txn_sink(txn *t) {
@@ -178,8 +183,8 @@ tarn_error *txn_end_read(txn *t, tarn_error *read_error) {
 // What was read follows from the writer's checkpoint at the start, and fits no other.
 static tarn_error *check_fence(const txn *t, const table *base, bool *has_committed) {
     const producer *writer = &t->options.producer;
-    const char *began_in = json_text(json_get(t->start->state, "table_id"));
-    if (began_in && g_strcmp0(began_in, json_text(json_get(base->state, "table_id"))) != 0)
+    const char *began_in = table_identity(t->start);
+    if (began_in && g_strcmp0(began_in, table_identity(base)) != 0)
         return error_hint(error_new(TARN_FAILED, "%s was dropped while this run read", base->id),
                           "nothing was committed; run it again");
     if (writer_counter(base, writer) == writer_counter(t->start, writer))
@@ -273,7 +278,7 @@ static tarn_error *plan_content(txn *t, draft *d) {
     json_remove(d->state, "pending");
     if (!target)
         t->result.deleted += d->base->version.rows;
-    if (changed || shows_more_than_rows(options, d))
+    if (changed || shows_more_than_rows(options, d) || (!target && d->base->version.rows > 0))
         d->version_mode = write_mode_names[options->mode];
     d->inputs = options->inputs;
     return NULL;

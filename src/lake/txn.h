@@ -68,14 +68,15 @@ typedef struct txn txn;
 // Reads the dataset's state. From here on, a commit by another run of the same writer makes this
 // one fail. `l` must outlive the transaction.
 MUST_USE tarn_error *txn_begin(lake *l, const txn_options *options, txn **out);
+// The same from a table_open() of the dataset, which it takes. The fence counts from that.
+MUST_USE tarn_error *txn_begin_from(table *start, const txn_options *options, txn **out);
 batch_sink *txn_sink(txn *t);       // Borrowed. Its columns are in the stored order.
 checkpoint *txn_checkpoint(txn *t); // Borrowed.
 // Says of a mirror that the read named every key of the source, so that any other is deleted.
 void txn_declare_complete(txn *t);
 // As unnamed_read(), for the changes so far. All their lanes must be closed, or still empty.
 MUST_USE tarn_error *txn_read_unnamed(const txn *t, batch_handler handler, void *context);
-// The dataset as it was when the transaction began. Borrowed.
-const table *txn_start(const txn *t);
+
 // Takes what the reader returned, and returns what to report: the first refused rows with their
 // places, the reader's own error, or NULL. Call it once, before txn_commit().
 MUST_USE tarn_error *txn_end_read(txn *t, tarn_error *read_error);

@@ -33,6 +33,7 @@ extern const section *const sections[DEFINITION_KINDS];
 
 struct project {
     arena *memory;
+    struct sql_parser *parser; // Only while the definitions are built, and once one needs it.
     GPtrArray *arrays, *schemas, *zones; // Freed with the project.
     project_files *files;
     GPtrArray *triggered;

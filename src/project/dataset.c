@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "project/outline.h"
 #include "project/variables.h"
 
 static const char *const keys[] = {"description", "columns", "derive",       "primary_key",
@@ -36,6 +37,10 @@ static void inherit_columns(dataset_draft *draft, const options *derive, tarn_er
         columns->incomplete = true;
         return;
     }
+    if (draft->parent->dataset.outline && !draft->parent->has_unknown_keys)
+        error_add(faults, error_hint(options_fault(derive, "%s declares no columns to derive from",
+                                                   draft->parent->dataset.def.id),
+                                     "give one of the two columns of its own"));
     const column_list *inherited = &draft->parent->columns;
     for (guint i = 0; i < picked->len; i++) {
         faults = options_faults_end(faults);
@@ -63,9 +68,7 @@ static void read_columns(dataset_draft *draft, const options *source, tarn_error
         inherit_columns(draft, derive, faults);
         columns_read(&draft->columns, options_get(derive, "add"), faults);
     } else {
-        draft->columns.incomplete = !own;
-        if (own || !draft->has_unknown_keys)
-            columns_read(&draft->columns, options_need(source, "columns", faults), faults);
+        columns_read(&draft->columns, own, faults);
     }
     columns_check(&draft->columns, derive ? derive : own, faults);
 }
@@ -164,7 +167,29 @@ static void read_schema(dataset_draft *draft, tarn_error **faults) {
     read_column_names(draft, "primary_key", schema_add_key, known, faults);
     read_sequence(draft, known, faults);
     read_column_names(draft, "partition_by", schema_add_partition, known, faults);
+}
 
+// With no columns to hold them against, its other keys are only noted.
+static void read_outline(project *p, dataset_draft *draft, tarn_error **faults) {
+    const options *source = draft->dataset.def.options;
+    struct dataset_outline *outline = arena_alloc(p->memory, sizeof *outline);
+    *outline =
+        (struct dataset_outline){draft->columns.schema, project_new_array(p), project_new_array(p)};
+    g_ptr_array_extend_and_steal(outline->key, options_text_nodes(source, "primary_key", faults));
+    g_ptr_array_extend_and_steal(outline->partition,
+                                 options_text_nodes(source, "partition_by", faults));
+    draft->dataset.outline = outline;
+    draft->dataset.schema = NULL;
+    draft->columns.incomplete = true;
+    for (const char *const *key = NAMES("sequence_by", "on_tie", "microseconds"); *key; key++) {
+        if (options_get(source, *key) && !draft->has_unknown_keys)
+            error_add(faults, error_hint(options_fault(options_get(source, *key),
+                                                       "%s needs declared columns", *key),
+                                         "add columns, or remove %s", *key));
+    }
+}
+
+static void read_notes(schema *s, const options *source, tarn_error **faults) {
     s->description = g_strdup(options_text(source, "description", NULL, faults));
     const options *checks = options_get(source, "checks");
     if (!options_expect(checks, OPTIONS_MAP, faults))
@@ -187,7 +212,11 @@ static void build_draft(project *p, dataset_draft *draft) {
     draft->dataset.schema = draft->columns.schema;
     draft->dataset.writers = project_new_array(p);
     check_id(&draft->dataset.def, &faults);
-    read_schema(draft, &faults);
+    if (options_get(source, "columns") || options_get(source, "derive"))
+        read_schema(draft, &faults);
+    else
+        read_outline(p, draft, &faults);
+    read_notes(draft->columns.schema, source, &faults);
 
     g_autoptr(tarn_error) unset = NULL;
     variables_need(source, &unset);

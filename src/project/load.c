@@ -4,11 +4,13 @@
 #include "base/text.h"
 #include "project/builder.h"
 #include "project/document.h"
+#include "project/short_step.h"
 #include "project/variables.h"
 
 typedef struct {
     project *project;
     variables *variables;
+    GPtrArray *sql_files; // The names of those in the steps' folder.
 } loader;
 
 static bool holds_project(const char *folder) {
@@ -97,6 +99,8 @@ static void load_section_path(loader *l, definition_kind kind, const char *name,
     if (!real_path) {
         if (g_str_has_suffix(name, ".yaml") || g_str_has_suffix(name, ".yml"))
             load_section_file(l, kind, name);
+        else if (kind == DEFINITION_STEP && g_str_has_suffix(name, ".sql"))
+            g_ptr_array_add(l->sql_files, g_strdup(name));
         return;
     }
     if (!g_hash_table_add(visited, (char *)real_path))
@@ -175,11 +179,13 @@ tarn_error *project_load(const char *folder, project **out) {
 tarn_error *project_load_from(project_files *files, const char *folder, project **out) {
     g_autoptr(project) p = project_new(folder, files);
     g_autoptr(variables) v = variables_new(p->settings.folder, files, p->memory);
-    loader l = {p, v};
+    g_autoptr(GPtrArray) sql_files = g_ptr_array_new_with_free_func(g_free);
+    loader l = {p, v, sql_files};
     const options *root = read_mapping(p, PROJECT_FILE);
     load_settings(&l, root);
     for (definition_kind kind = 0; kind < DEFINITION_KINDS; kind++)
         load_section(&l, kind, root);
+    short_steps_declare_files(p, sql_files);
     TRY(project_finish(p));
     *out = g_steal_pointer(&p);
     return NULL;

@@ -1,7 +1,8 @@
 #include "project/order.h"
 
 typedef struct {
-    GHashTable *within; // If not NULL, the only definitions that count.
+    GHashTable *within;     // If not NULL, the only definitions that count.
+    bool takes_loose_steps; // Those that no pipeline runs.
     GHashTable *seen;
     GPtrArray *order;
 } sorter;
@@ -51,7 +52,8 @@ static bool counts(const sorter *s, const definition *d) {
         return g_hash_table_contains(s->within, d);
     if (d->kind == DEFINITION_WEBHOOK) // Only its sender starts it.
         return false;
-    return d->kind != DEFINITION_STEP || ((const step_def *)d)->pipelines->len > 0;
+    return d->kind != DEFINITION_STEP || s->takes_loose_steps ||
+           ((const step_def *)d)->pipelines->len > 0;
 }
 
 typedef struct {
@@ -110,7 +112,31 @@ GPtrArray *project_run_order(const project *p) {
 
 GPtrArray *project_upstream(G_GNUC_UNUSED const project *p, const definition *target) {
     sorter s = sorter_new();
+    s.takes_loose_steps = true;
     sorter_add(&s, target);
     g_ptr_array_remove_index(s.order, s.order->len - 1);
     return sorter_finish(&s);
+}
+
+char *order_describe_cycle(const step_def *step, const step_def *writer) {
+    // Breadth first from the writer, so that the way back to the step is a shortest one.
+    g_autoptr(GHashTable) needed_by = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) reached = g_ptr_array_new();
+    g_ptr_array_add(reached, (step_def *)writer);
+    g_hash_table_insert(needed_by, (step_def *)writer, NULL);
+    for (guint i = 0; i < reached->len && !g_hash_table_contains(needed_by, step); i++) {
+        g_autoptr(GPtrArray) needs = needs_of(reached->pdata[i]);
+        for (guint k = 0; k < needs->len; k++) {
+            if (g_hash_table_contains(needed_by, needs->pdata[k]))
+                continue;
+            g_hash_table_insert(needed_by, needs->pdata[k], reached->pdata[i]);
+            g_ptr_array_add(reached, needs->pdata[k]);
+        }
+    }
+    if (!g_hash_table_contains(needed_by, step))
+        return NULL;
+    GString *path = g_string_new(NULL);
+    for (const definition *d = &step->def; d; d = g_hash_table_lookup(needed_by, d))
+        g_string_append_printf(path, "%s -> ", d->id);
+    return g_string_free(g_string_append(path, step->def.id), FALSE);
 }

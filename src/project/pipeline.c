@@ -123,13 +123,17 @@ static void check_input_is_ready(const gathering *g, const step_def *step, const
         if (!writer_entry)
             continue;
         const options *entry = g_hash_table_lookup(g->entry_of, step);
-        tarn_error *fault =
-            options_fault(entry, "the step %s is listed before %s, which writes its input %s",
-                          step->def.id, writer->id, input->def.id);
-        // Within one glob, only a cycle leaves steps out of order.
-        error_add(faults, writer_entry == entry
-                              ? error_hint(fault, "the steps form a cycle; remove an input")
-                              : error_hint(fault, "list %s first", writer->id));
+        g_autofree char *cycle = order_describe_cycle(step, (const step_def *)writer);
+        if (cycle && writer_entry == entry)
+            error_add(faults, error_hint(options_fault(entry, "the steps form a cycle: %s", cycle),
+                                         "each is read by the next; remove one of those inputs"));
+        else
+            error_add(
+                faults,
+                error_hint(options_fault(
+                               entry, "the step %s is listed before %s, which writes its input %s",
+                               step->def.id, writer->id, input->def.id),
+                           "list %s first", writer->id));
         return;
     }
 }

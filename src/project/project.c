@@ -3,6 +3,9 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "engine/parser.h"
+#include "project/outline.h"
+#include "project/short_step.h"
 #include "project/source.h"
 #include "project/triggers.h"
 #include "project/variables.h"
@@ -131,6 +134,7 @@ void project_declare(project *p, definition_kind kind, const options *source) {
 }
 
 tarn_error *project_finish(project *p) {
+    short_steps_declare_outputs(p);
     for (int kind = 0; kind < DEFINITION_KINDS; kind++) {
         for (guint i = 0; i < p->definitions[kind]->len; i++) {
             tarn_error *faults = NULL;
@@ -138,6 +142,8 @@ tarn_error *project_finish(project *p) {
             report_add(p->faults, faults);
         }
     }
+    g_clear_pointer(&p->parser, sql_parser_free);
+    outlines_check(p);
     triggers_link(p);
     return report_in_order(p->faults);
 }

@@ -66,8 +66,9 @@ typedef struct {
 
 typedef struct {
     definition def;
-    const schema *schema; // NULL for a source's, which only the lake knows.
-    GPtrArray *writers;   // The definitions of the syncs and steps that write to it.
+    const schema *schema; // NULL if its columns come from a step's query or a source's table.
+    const struct dataset_outline *outline; // Then what else is written of it, if anything.
+    GPtrArray *writers; // The definitions of the syncs and steps that write to it.
 } dataset_def;
 
 // What syncs and steps have in common.
@@ -90,6 +91,7 @@ typedef struct {
 typedef struct {
     const char *name;
     const dataset_def *dataset;
+    bool only_changes; // The rows added or changed since the step's last commit.
 } step_input;
 
 typedef struct {

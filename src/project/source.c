@@ -201,8 +201,14 @@ static bool selects_any_of(const source_def *source, const source_def *other) {
 static void check_other_writers(const project *p, const source_def *source, tarn_error **faults) {
     const GPtrArray *datasets = p->definitions[DEFINITION_DATASET];
     for (guint i = 0; i < datasets->len; i++) {
-        const char *id = ((const definition *)datasets->pdata[i])->id;
-        if (may_write(source, id))
+        dataset_draft *draft = datasets->pdata[i];
+        const char *id = draft->dataset.def.id;
+        if (!may_write(source, id))
+            continue;
+        draft->keyed = true;
+        if (draft->dataset.outline)
+            g_ptr_array_add(draft->dataset.writers, (source_def *)source);
+        else
             error_add(faults,
                       error_hint(options_fault(source->def.options,
                                                "the source %s would be a second writer of %s, "

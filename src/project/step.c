@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "project/dataset.h"
+#include "project/short_step.h"
 #include "project/writer.h"
 
 static const char *const keys[] = {"inputs", "output",       "sql",       "sql_file",
@@ -21,13 +22,28 @@ static void check_input_name(const options *entry, GHashTable *names, tarn_error
 static const options *input_dataset_name(const options *entry, tarn_error **faults) {
     if (entry->kind != OPTIONS_MAP)
         return entry;
-    options_allow(entry, NAMES("dataset"), faults);
+    options_allow(entry, NAMES("dataset", "changes"), faults);
     return options_need(entry, "dataset", faults);
+}
+
+static bool reads_only_changes(const step_def *step, const options *entry, tarn_error **faults) {
+    if (entry->kind != OPTIONS_MAP || !options_boolean(entry, "changes", false, faults))
+        return false;
+    if (step->policy.mode == MODE_SNAPSHOT)
+        error_add(faults,
+                  error_hint(
+                      options_fault(
+                          options_get(entry, "changes"),
+                          "a snapshot step cannot read only changes: it would drop all other rows"),
+                      "give the step mode: merge or mode: append"));
+    return true;
 }
 
 static void read_inputs(project *p, step_def *step, bool has_unknown_keys, tarn_error **faults) {
     const options *written = options_get(step->def.options, "inputs");
-    if (!written && has_unknown_keys)
+    if (!written && !has_unknown_keys && step->sql && step->sql[strspn(step->sql, " \t\r\n")])
+        short_step_find_inputs(p, step, faults);
+    if (!written && (has_unknown_keys || !step->run))
         return;
     if (!written || written->kind != OPTIONS_MAP || written->count == 0) {
         tarn_error *fault = options_fault(written ? written : step->def.options,
@@ -44,6 +60,7 @@ static void read_inputs(project *p, step_def *step, bool has_unknown_keys, tarn_
         inputs[i].name = entry->key;
         inputs[i].dataset =
             project_refer_input(p, &step->def, input_dataset_name(entry, faults), faults);
+        inputs[i].only_changes = reads_only_changes(step, entry, faults);
     }
     step->inputs = inputs;
     step->input_count = written->count;
@@ -142,8 +159,8 @@ static void build(project *p, definition *d, tarn_error **faults) {
     options_allow(d->options, keys, faults);
     bool has_unknown_keys = *faults != NULL;
     step->output = writer_read(p, d, "output", &step->policy, faults);
-    read_inputs(p, step, has_unknown_keys, faults);
     read_transform(p, step, has_unknown_keys, faults);
+    read_inputs(p, step, has_unknown_keys, faults);
     read_deleted_when(step, faults);
 }
 

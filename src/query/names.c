@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-static const char *without_project(const char *project_id, const char *name) {
+const char *name_without_project(const char *project_id, const char *name) {
     size_t size = strlen(project_id);
     bool has_project = g_ascii_strncasecmp(name, project_id, size) == 0 && name[size] == '.';
     return has_project ? name + size + 1 : name;
@@ -15,7 +15,7 @@ const char *name_find(const sql_name *name, const char *project_id,
     for (; *dataset_ids; dataset_ids++) {
         if (text_same_name(dotted, *dataset_ids))
             return *dataset_ids;
-        if (text_same_name(without_project(project_id, dotted), *dataset_ids))
+        if (text_same_name(name_without_project(project_id, dotted), *dataset_ids))
             found = *dataset_ids;
     }
     return found;
@@ -35,6 +35,6 @@ tarn_error *name_unknown(const sql_name *name, const char *project_id, const cha
     g_autofree char *dotted = g_strjoinv(".", name->parts);
     g_autofree char *shown = text_excerpt(dotted, strlen(dotted));
     tarn_error *e = error_new(TARN_INVALID, "there is no %s named %s", what, shown);
-    const char *nearest = nearest_name(without_project(project_id, dotted), known);
+    const char *nearest = nearest_name(name_without_project(project_id, dotted), known);
     return nearest ? error_hint(e, "did you mean %s?", nearest) : error_hint(e, "%s", advice);
 }

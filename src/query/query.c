@@ -140,7 +140,7 @@ tarn_error *query_open(const query_scope *scope, const char *text, sql_query **o
     g_autoptr(GHashTable) pinned = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_table);
     catalog c = {.scope = scope, .ids = ids, .pinned = pinned};
     TRY(list_ids(&c));
-    return sql_open(scope->lake->job, text, resolve_dataset, &c, out);
+    return sql_open(scope->lake->engine, text, resolve_dataset, &c, out);
 }
 
 typedef struct {
@@ -177,11 +177,11 @@ static tarn_error *resolve_input(void *context, const sql_name *name, sql_table 
     return name_unknown(name, scope->project_id, scope->names, "input", advice);
 }
 
-tarn_error *query_open_step(job *j, const char *project_id, const char *text,
+tarn_error *query_open_step(lake *l, const char *project_id, const char *text,
                             const query_input *inputs, size_t input_count, sql_query **out) {
     g_autofree const char **names = g_new0(const char *, input_count + 1);
     for (size_t i = 0; i < input_count; i++)
         names[i] = inputs[i].name;
     step_scope scope = {.project_id = project_id, .inputs = inputs, .names = names};
-    return sql_open(j, text, resolve_input, &scope, out);
+    return sql_open(l->engine, text, resolve_input, &scope, out);
 }

@@ -46,6 +46,6 @@ typedef struct {
 } query_input;
 
 // A query that sees its inputs and nothing else.
-MUST_USE tarn_error *query_open_step(job *j, const char *project_id, const char *text,
+MUST_USE tarn_error *query_open_step(lake *l, const char *project_id, const char *text,
                                      const query_input *inputs, size_t input_count,
                                      sql_query **out);

@@ -1,14 +1,17 @@
 // Holding a project's definitions against its lake, and binding its SQL.
 #include "engine/condition.h"
+#include "project/outline.h"
+#include "run/binder.h"
 #include "run/query_checks.h"
-#include "run/step.h"
 #include "run/sync.h"
 
 static tarn_error *check_stored(lake *l, const dataset_def *dataset) {
     g_autoptr(table) t = NULL;
     TRY(table_open(l, dataset->def.id, &t));
     g_autoptr(schema) evolved = NULL;
-    return table_schema(t) ? schema_evolve(table_schema(t), dataset->schema, &evolved) : NULL;
+    return table_schema(t) && dataset->schema
+               ? schema_evolve(table_schema(t), dataset->schema, &evolved)
+               : NULL;
 }
 
 bool workspace_has_conflict(workspace *w, const char *dataset_id) {
@@ -23,15 +26,48 @@ static tarn_error *bind_conditions(job *j, const schema *s) {
     return conditions_open(j, s, &bound);
 }
 
-static tarn_error *check_dataset(workspace *w, lake *l, const dataset_def *dataset) {
-    query_scope scope = workspace_query_scope(w, l);
+// What the checks of a project share.
+typedef struct {
+    workspace *workspace;
+    lake *lake;
+    binder *binder;
+} checking;
+
+static const schema *bound_schema(void *context, const char *dataset_id) {
+    const checking *c = context;
+    const definition *d =
+        project_get(workspace_project(c->workspace), DEFINITION_DATASET, dataset_id);
+    const schema *s = NULL;
+    if (d)
+        error_free(binder_schema(c->binder, (const dataset_def *)d, &s));
+    return s;
+}
+
+static tarn_error *check_dataset(checking *c, const dataset_def *dataset) {
+    const schema *s = NULL;
+    TRY(binder_schema(c->binder, dataset, &s));
+    g_autoptr(schema) outlined = NULL;
+    const definition *writer = dataset->writers->len ? dataset->writers->pdata[0] : NULL;
+    if (writer && writer->kind == DEFINITION_SOURCE) {
+        if (!s)
+            job_warn(workspace_lake(c->workspace)->job,
+                     "dataset %s: the source %s has stored no such table yet", dataset->def.id,
+                     writer->id);
+        else
+            TRY(outline_fill(dataset, s, &outlined));
+        s = outlined;
+    }
+    if (!s)
+        return NULL;
+    query_scope scope = workspace_query_scope(c->workspace, c->lake);
     scope.staged.id = dataset->def.id;
+    scope.context = c;
+    scope.declared_schema = bound_schema;
     scope.read_at = NULL; // Opening the state database could migrate it.
-    tarn_error *faults = check_stored(l, dataset);
-    error_add(&faults, bind_conditions(l->job, dataset->schema));
-    error_add(&faults, query_checks_bind(&scope, dataset->schema));
-    TRY_AS(faults, "dataset %s", dataset->def.id);
-    return NULL;
+    tarn_error *faults = check_stored(c->lake, dataset);
+    error_add(&faults, bind_conditions(c->lake->job, s));
+    error_add(&faults, query_checks_bind(&scope, s));
+    return faults ? error_wrap(faults, "dataset %s", dataset->def.id) : NULL;
 }
 
 // A warning, since --full is a fair way on and needs no change of the definition.
@@ -44,18 +80,18 @@ static void check_sync(workspace *w, lake *l, const sync_def *sync) {
     job_warn(workspace_lake(w)->job, "sync %s: %s", sync->def.id, text);
 }
 
-static tarn_error *check_definition(workspace *w, lake *l, const definition *d) {
+static tarn_error *check_definition(checking *c, const definition *d) {
     // What lacks a variable is incomplete, and is judged when it is used.
     g_autoptr(tarn_error) unusable = definition_check_usable(d);
     if (unusable)
         return NULL;
     if (d->kind == DEFINITION_SYNC)
-        check_sync(w, l, (const sync_def *)d);
+        check_sync(c->workspace, c->lake, (const sync_def *)d);
     if (d->kind == DEFINITION_STEP && ((const step_def *)d)->sql)
-        return step_bind(l, project_settings_of(workspace_project(w))->id, (const step_def *)d);
+        return binder_check_step(c->binder, (const step_def *)d);
     if (d->kind != DEFINITION_DATASET)
         return NULL;
-    tarn_error *faults = check_dataset(w, l, (const dataset_def *)d);
+    tarn_error *faults = check_dataset(c, (const dataset_def *)d);
     return faults && d->file ? error_wrap(faults, "%s:%d", d->file, d->line) : faults;
 }
 
@@ -64,12 +100,14 @@ tarn_error *workspace_check(workspace *w) {
     g_autoptr(job) j = job_new(&(job_settings){.cancelled = workspace_observers(w)->cancelled});
     g_autoptr(lake) l = NULL;
     TRY(workspace_open_lake(w, j, &l));
+    g_autoptr(binder) b = binder_new(l, project_settings_of(workspace_project(w))->id);
+    checking c = {w, l, b};
     g_autoptr(tarn_error) faults = NULL;
     for (definition_kind kind = 0; kind < DEFINITION_KINDS; kind++) {
         const GPtrArray *definitions = project_definitions(workspace_project(w), kind);
         for (guint i = 0; i < definitions->len; i++) {
             TRY(job_check(j));
-            error_add(&faults, check_definition(w, l, definitions->pdata[i]));
+            error_add(&faults, check_definition(&c, definitions->pdata[i]));
         }
     }
     return g_steal_pointer(&faults);

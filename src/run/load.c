@@ -89,8 +89,8 @@ static tarn_error *commit(attempts *a, txn *t) {
 }
 
 static tarn_error *attempt(attempts *a) {
-    g_autoptr(txn) t = NULL;
-    TRY(txn_begin(a->runner->lake, &a->options, &t));
+    g_autoptr(table) start = NULL;
+    TRY(table_open(a->runner->lake, a->options.dataset_id, &start));
     // Asked only now, so that an earlier commit which lands later still fences this one.
     bool committed = false;
     if (a->may_have_committed || a->runner->options.claim)
@@ -99,11 +99,14 @@ static tarn_error *attempt(attempts *a) {
         return NULL;
     bool needless = false;
     if (a->load->prepare)
-        TRY(a->load->prepare(a->load->context, txn_start(t), &needless));
+        TRY(a->load->prepare(a->load->context, start, &needless, &a->options.schema));
     if (needless) {
-        a->record->result.version = table_version(txn_start(t))->number;
+        a->record->result.version = table_version(start)->number;
         return NULL;
     }
+    a->options.check = query_checks_exist(a->options.schema) ? query_checks_judge : NULL;
+    g_autoptr(txn) t = NULL;
+    TRY(txn_begin_from(g_steal_pointer(&start), &a->options, &t));
     tarn_error *error = a->load->read(a->load->context, txn_sink(t), txn_checkpoint(t));
     if (!error && a->load->after_read)
         error = a->load->after_read(a->load->context, t);
@@ -172,6 +175,7 @@ tarn_error *load_run(const runner *r, const load *l, run_record *record) {
             {
                 .dataset_id = l->into->def.id,
                 .schema = l->into->schema,
+                .columns_may_change = !l->into->schema,
                 .mode = l->policy.mode,
                 .producer = producer_of(record),
                 .inputs = l->inputs,
@@ -189,7 +193,7 @@ tarn_error *load_run(const runner *r, const load *l, run_record *record) {
                 .expects_version = r->options.expects_version,
                 .expected_version = r->options.expected_version,
                 .lock = r->lock,
-                .check = query_checks_exist(l->into->schema) ? query_checks_judge : NULL,
+
                 .check_context = &checked,
             },
     };

@@ -31,9 +31,10 @@ typedef struct {
     const GPtrArray *taken_ids;
     conflict_observer conflicts;
 
-    // Called before each read, with the dataset as the transaction found it. If it sets
-    // `*needless`, the run succeeds without reading. May be NULL.
-    tarn_error *(*prepare)(void *context, const table *start, bool *needless);
+    // Called before each transaction, with the dataset that it starts from. If it sets `*needless`,
+    // the run succeeds without reading. If `into` has no schema, it lends one. May be NULL.
+    tarn_error *(*prepare)(void *context, const table *start, bool *needless,
+                           const schema **columns);
     load_reader read;
     tarn_error *(*after_read)(void *context, txn *t); // If that succeeded. May be NULL.
     void *context;

@@ -78,7 +78,7 @@ static tarn_error *pipeline_body(const runner *r, journal *log, const void *subj
 // Making a dataset equal to one writer's rows would drop those of the others.
 static tarn_error *check_rebuild(const definition *writer, const dataset_def *dataset,
                                  const run_options *asked) {
-    if (!asked || !asked->full || dataset->schema->sequence >= 0)
+    if (!asked || !asked->full || (dataset->schema && dataset->schema->sequence >= 0))
         return NULL;
     for (guint i = 0; i < dataset->writers->len; i++) {
         const definition *other = dataset->writers->pdata[i];
@@ -180,6 +180,11 @@ tarn_error *run_write(workspace *w, const char *dataset_id, const char *path, wr
     TRY(project_find_dataset(workspace_project(w), dataset_id, &request.into));
     TRY(definition_check_usable(&request.into->def));
     const char *id = request.into->def.id;
+    if (!request.into->schema)
+        return error_hint(error_new(TARN_INVALID,
+                                    "%s declares no columns, so only its step or source writes it",
+                                    id),
+                          "write to a dataset that has columns");
     run_plan plan = {
         .kind = "write", .id = id, .dataset_id = id, .body = write_body, .subject = &request};
     return run_perform(w, &plan, asked, out);

@@ -1,8 +1,9 @@
 // Finds what has changed in a source's tables, tells the feed, and holds back what must wait.
 #include <inttypes.h>
 
+#include "base/text.h"
+#include "run/binder.h"
 #include "run/source_survey.h"
-#include "run/step.h"
 #include "state/events.h"
 
 typedef struct {
@@ -15,7 +16,7 @@ typedef struct {
 
 static bool reads(const step_def *step, const char *dataset_id) {
     for (size_t i = 0; i < step->input_count; i++) {
-        if (step->inputs[i].dataset && g_str_equal(step->inputs[i].dataset->def.id, dataset_id))
+        if (step->inputs[i].dataset && text_same_name(step->inputs[i].dataset->def.id, dataset_id))
             return true;
     }
     return false;
@@ -137,10 +138,9 @@ tarn_error *changes_of_tables(survey *s, const GPtrArray *gone) {
 
 static bool binds(const survey *s, const step_def *step, const char *dataset_id,
                   const schema *columns) {
-    g_autoptr(tarn_error) fault = definition_check_usable(&step->def);
-    if (!fault)
-        fault =
-            step_bind_with(s->runner->lake, s->runner->host.project_id, step, dataset_id, columns);
+    g_autoptr(binder) b = binder_new(s->runner->lake, s->runner->host.project_id);
+    binder_assume(b, dataset_id, columns);
+    g_autoptr(tarn_error) fault = binder_check_step(b, step);
     return !fault;
 }
 

@@ -4,6 +4,7 @@
 // to follow changes from. Until a long first read is revealed it also has `unfinished`, with the
 // `chunk` to go on from, if any is left. Any other checkpoint of the right shape arms the table.
 #include "base/clock.h"
+#include "project/outline.h"
 #include "run/patches.h"
 #include "run/source_sink.h"
 #include "run/source_survey.h"
@@ -203,15 +204,21 @@ static tarn_error *commit_pass(pass p, run_record *record) {
     const survey *s = p.survey;
     mirrored_table *t = p.table;
     p.mirror = (mirror_options){!s->source->removes_deleted, clock_now_us(), t->retired};
-    load l = {.into = &(dataset_def){.def.id = t->dataset_id, .schema = t->schema},
-              .policy = s->source->policy,
-              .checkpoint = {.any = true},
-              .empty_makes_version = true,
-              .mirror = &p.mirror,
-              .pending = p.pending,
-              .read = read_pass,
-              .after_read = settle_absent_rows,
-              .context = &p};
+    g_autoptr(schema) outlined = NULL;
+    const dataset_def *written =
+        outline_find(workspace_project(s->runner->workspace), t->dataset_id);
+    if (written && p.kind != PASS_COPY)
+        TRY(outline_fill(written, t->schema, &outlined));
+    load l = {
+        .into = &(dataset_def){.def.id = t->dataset_id, .schema = outlined ? outlined : t->schema},
+        .policy = s->source->policy,
+        .checkpoint = {.any = true},
+        .empty_makes_version = true,
+        .mirror = &p.mirror,
+        .pending = p.pending,
+        .read = read_pass,
+        .after_read = settle_absent_rows,
+        .context = &p};
     l.policy.timeout_us = survey_time_left_us(s);
     runner r = *s->runner;
     r.options.full = false; // The plan has seen to that.

@@ -27,12 +27,14 @@ int sandbox_setup(void **state) {
     s->folder = g_dir_make_tmp("tarn-test-XXXXXX", NULL);
     g_autofree char *scratch = g_build_filename(s->folder, "tmp", NULL);
     s->job = job_new(&(job_settings){.threads = 2, .scratch_root = scratch});
+    s->engine = engine_new(s->job);
     *state = s;
     return s->folder ? 0 : -1;
 }
 
 int sandbox_teardown(void **state) {
     sandbox *s = *state;
+    engine_free(s->engine);
     job_free(s->job);
     assert_ok(file_remove_tree(s->folder));
     g_free(s->folder);

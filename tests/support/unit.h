@@ -9,7 +9,7 @@
 #include <cmocka.h>
 
 #include "base/error.h"
-#include "base/job.h"
+#include "engine/engine.h"
 
 // Fails the test if `call` returns an error.
 #define assert_ok(call) expect_ok_at((call), __FILE__, __LINE__)
@@ -24,6 +24,7 @@ void expect_error_at(tarn_error *error, tarn_error_kind kind, const char *words,
 typedef struct {
     char *folder;
     job *job;
+    engine *engine;
 } sandbox;
 
 int sandbox_setup(void **state);

@@ -24,7 +24,7 @@ static tarn_error *resolve(void *context, const sql_name *name, sql_table *out) 
 }
 
 static tarn_error *open_query(sandbox *box, const char *text, sql_query **out) {
-    return sql_open(box->job, text, resolve, box, out);
+    return sql_open(box->engine, text, resolve, box, out);
 }
 
 // Writes the table `t`, behind a symbolic link.
@@ -211,7 +211,8 @@ static void a_query_runs_where_no_scratch_folder_can_be_made(void **state) {
     sandbox *box = *state;
     g_autofree char *not_a_folder = data_path(box);
     g_autoptr(job) j = job_new(&(job_settings){.scratch_root = not_a_folder});
-    assert_result(&(sandbox){box->folder, j}, "SELECT max(n) AS n FROM t", "{\"n\":2}");
+    g_autoptr(engine) e = engine_new(j);
+    assert_result(&(sandbox){box->folder, j, e}, "SELECT max(n) AS n FROM t", "{\"n\":2}");
 }
 
 static schema *target_schema(void) {

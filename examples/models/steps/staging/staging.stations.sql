@@ -1,0 +1,2 @@
+select id, name, lower(trim(district)) as district
+from raw.stations

@@ -1,0 +1,78 @@
+// The rows that are new in a later version.
+//
+// Files never change, so only those that one version has and the other lacks are read. Their rows
+// are matched by hash, and what the later files hold beyond the earlier ones is the answer.
+#include "lake/history.h"
+#include "lake/rewrite.h"
+#include "lake/table_state.h"
+#include "model/hash.h"
+
+typedef struct {
+    ledger_part *part;
+    row_hasher *hasher;
+    entry_kind kind;
+    int64_t next_row;
+} hashing;
+
+static tarn_error *add_hashes(void *context, batch *taken) {
+    hashing *h = context;
+    g_autoptr(batch) b = taken;
+    uint128 hashes[BATCH_ROWS];
+    row_hasher_batch(h->hasher, b, hashes);
+    for (size_t row = 0; row < b->count; row++) {
+        key_bytes hash = {(const uint8_t *)&hashes[row], sizeof hashes[row]};
+        TRY(ledger_part_add(h->part, &(ledger_entry){h->kind, hash, .row = h->next_row++}));
+    }
+    return NULL;
+}
+
+static tarn_error *hash_files(const table *t, const GPtrArray *files, entry_kind kind, ledger *l) {
+    g_autoptr(row_hasher) hasher = row_hasher_new(t->schema);
+    hashing h = {ledger_add_part(l), hasher, kind, 0};
+    file_layout layout = table_layout(t);
+    TRY(data_files_read(&layout, files, NULL, add_hashes, &h));
+    return ledger_part_close(h.part);
+}
+
+// The state counts the earlier rows with this hash that no later one has matched yet.
+static void match_row(void *unchanged, void *state, const ledger_entry *entry) {
+    int64_t *unmatched = state;
+    if (entry->kind == ENTRY_STORED) {
+        ++*unmatched;
+    } else if (*unmatched > 0) {
+        --*unmatched;
+        row_set_add(unchanged, entry->row);
+    }
+}
+
+static tarn_error *drop_unchanged(const table *from, const table *to, GPtrArray *added) {
+    g_autoptr(GPtrArray) removed = data_files_without(from->content.files, to->content.files);
+    if (removed->len == 0 || added->len == 0)
+        return NULL;
+    g_autoptr(ledger) hashes = ledger_new(to->lake->job, false);
+    TRY(hash_files(from, removed, ENTRY_STORED, hashes));
+    TRY(hash_files(to, added, ENTRY_UPSERT, hashes));
+    g_autofree row_set *unchanged = row_set_new(data_files_rows(added));
+    ledger_fold fold = {.state_size = sizeof(int64_t), .step = match_row, .workers = unchanged};
+    TRY(ledger_fold_keys(hashes, NULL, &fold));
+    file_layout layout = table_layout(to);
+    return rewrite_rows(&layout, &(row_edits){.dropped = unchanged}, added);
+}
+
+tarn_error *history_keep_changes(table *t, int64_t since, bool *expired) {
+    *expired = false;
+    if (since == t->version.number) {
+        g_ptr_array_set_size(t->content.files, 0);
+        return NULL;
+    }
+    g_autoptr(table) from = NULL;
+    g_autoptr(tarn_error) error = table_find_version(t, since, &from);
+    *expired = error && error->kind == TARN_INVALID;
+    if (error)
+        return *expired ? NULL : g_steal_pointer(&error);
+    g_autoptr(GPtrArray) added = data_files_without(t->content.files, from->content.files);
+    TRY(drop_unchanged(from, t, added));
+    g_ptr_array_unref(t->content.files);
+    t->content.files = g_steal_pointer(&added);
+    return NULL;
+}

@@ -1,0 +1,81 @@
+#include "project/outline.h"
+
+#include "base/text.h"
+#include "project/dataset.h"
+
+static tarn_error *find_column(const schema *s, const options *name, size_t *out) {
+    g_autofree const char **names = g_new0(const char *, s->column_count + 1);
+    for (*out = 0; *out < s->column_count; ++*out) {
+        names[*out] = s->columns[*out].name;
+        if (text_same_name(names[*out], name->text))
+            return NULL;
+    }
+    return options_unknown(name, "column", names);
+}
+
+tarn_error *outline_fill(const dataset_def *dataset, const schema *columns, schema **out) {
+    const struct dataset_outline *outline = dataset->outline;
+    g_autoptr(schema) s = schema_copy(columns);
+    size_t index = 0;
+    for (guint i = 0; i < outline->key->len; i++) {
+        TRY(find_column(s, outline->key->pdata[i], &index));
+        s->columns[index].nullable = false;
+        schema_add_key(s, index);
+    }
+    for (guint i = 0; i < outline->partition->len; i++) {
+        TRY(find_column(s, outline->partition->pdata[i], &index));
+        schema_add_partition(s, index);
+    }
+    g_free(s->description);
+    s->description = g_strdup(outline->notes->description);
+    while (s->check_count > 0) {
+        g_free(s->checks[--s->check_count].name);
+        g_free(s->checks[s->check_count].sql);
+    }
+    for (size_t i = 0; i < outline->notes->check_count; i++)
+        schema_add_check(s, &outline->notes->checks[i]);
+    TRY(schema_validate(s));
+    *out = g_steal_pointer(&s);
+    return NULL;
+}
+
+const dataset_def *outline_find(const project *p, const char *dataset_id) {
+    g_autofree char *lower = g_ascii_strdown(dataset_id, -1);
+    const dataset_def *found = g_hash_table_lookup(p->by_lower_id[DEFINITION_DATASET], lower);
+    return found && found->outline ? found : NULL;
+}
+
+static bool gives_columns(const definition *writer) {
+    return writer->kind == DEFINITION_SOURCE ||
+           (writer->kind == DEFINITION_STEP && !options_get(writer->options, "run"));
+}
+
+static tarn_error *check_outline(const project *p, const dataset_def *dataset) {
+    const GPtrArray *writers = dataset->writers;
+    bool lacks =
+        writers->len == 0 && !p->incomplete[DEFINITION_STEP] && !p->incomplete[DEFINITION_SOURCE];
+    for (guint i = 0; i < writers->len; i++)
+        lacks |= !gives_columns(writers->pdata[i]);
+    if (lacks)
+        return error_hint(
+            options_fault(dataset->def.options, "the dataset %s needs columns", dataset->def.id),
+            "add columns; only the output of a SQL step, and a source's table, can "
+            "do without");
+    bool is_mirrored = writers->len && ((definition *)writers->pdata[0])->kind == DEFINITION_SOURCE;
+    if (is_mirrored && dataset->outline->key->len + dataset->outline->partition->len > 0)
+        return error_hint(options_fault(dataset->def.options,
+                                        "%s is a source's table, so it takes only a description "
+                                        "and checks",
+                                        dataset->def.id),
+                          "give it a key under the source's overrides");
+    return NULL;
+}
+
+void outlines_check(project *p) {
+    const GPtrArray *datasets = p->definitions[DEFINITION_DATASET];
+    for (guint i = 0; i < datasets->len; i++) {
+        const dataset_draft *draft = datasets->pdata[i];
+        if (draft->dataset.outline && !draft->has_unknown_keys)
+            report_add(p->faults, check_outline(p, &draft->dataset));
+    }
+}

@@ -1,0 +1,19 @@
+// A dataset that is defined without columns: a SQL step's query gives them, or a source's table.
+#pragma once
+
+#include "project/project.h"
+
+struct dataset_outline {
+    const schema *notes;        // With no column: the description and the checks.
+    GPtrArray *key, *partition; // Of text nodes.
+};
+
+// The schema of `dataset` with `columns`, which keep any key that they have. Those of the
+// outline's key become required. Faults are TARN_INVALID.
+MUST_USE tarn_error *outline_fill(const dataset_def *dataset, const schema *columns, schema **out);
+
+// The outline that is written for one of a source's datasets, in whatever case, or NULL.
+const dataset_def *outline_find(const project *p, const char *dataset_id);
+
+// For project_finish(): faults each outline that nothing gives columns to.
+void outlines_check(project *p);

@@ -1,0 +1,164 @@
+#include "run/binder.h"
+
+#include "base/text.h"
+#include "engine/parser.h"
+#include "project/outline.h"
+#include "run/marked_deletes.h"
+
+typedef struct {
+    schema *output; // NULL while it is being bound, and if that cannot be done.
+    tarn_error *faults;
+} bound_step;
+
+struct binder {
+    lake *lake;
+    const char *project_id;
+    GHashTable *steps;  // Definition to bound_step.
+    GHashTable *stored; // Id in lower case to schema, or to NULL.
+};
+
+static void bound_step_free(void *step) {
+    schema_unref(((bound_step *)step)->output);
+    error_free(((bound_step *)step)->faults);
+    g_free(step);
+}
+
+binder *binder_new(lake *l, const char *project_id) {
+    binder *b = g_new(binder, 1);
+    *b = (binder){
+        l, project_id, g_hash_table_new_full(NULL, NULL, NULL, bound_step_free),
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)schema_unref)};
+    return b;
+}
+
+void binder_free(binder *b) {
+    if (!b)
+        return;
+    g_hash_table_unref(b->steps);
+    g_hash_table_unref(b->stored);
+    g_free(b);
+}
+
+void binder_assume(binder *b, const char *dataset_id, const schema *columns) {
+    g_hash_table_insert(b->stored, g_ascii_strdown(dataset_id, -1),
+                        columns ? schema_ref(columns) : NULL);
+}
+
+tarn_error *step_open_input(lake *l, const dataset_def *dataset, table **out) {
+    TRY(table_open(l, dataset->def.id, out));
+    const definition *writer = dataset->writers->len ? dataset->writers->pdata[0] : NULL;
+    if (table_schema(*out) || !writer || writer->kind != DEFINITION_SOURCE)
+        return NULL;
+    g_autoptr(GPtrArray) ids = NULL;
+    TRY(lake_list(l, &ids));
+    for (guint i = 0; i < ids->len; i++) {
+        if (text_same_name(ids->pdata[i], dataset->def.id)) {
+            g_clear_pointer(out, table_free);
+            return table_open(l, ids->pdata[i], out);
+        }
+    }
+    return NULL;
+}
+
+tarn_error *step_place_faults(const step_def *step, tarn_error *faults) {
+    if (!faults || faults->kind != TARN_INVALID)
+        return faults;
+    return sql_place_faults(faults, step->sql_file, step->sql_line);
+}
+
+static void add_result_column(schema *columns, const column *c, const schema *stored) {
+    for (size_t i = 0; stored && i < stored->column_count; i++) {
+        if (text_same_name(stored->columns[i].name, c->name)) {
+            schema_add_column(columns, stored->columns[i].name, stored->columns[i].type, true);
+            return;
+        }
+    }
+    column_type type = c->type;
+    type.zoneless = false;
+    schema_add_column(columns, c->name, type, true);
+}
+
+tarn_error *step_output_schema(const step_def *step, const schema *result, const schema *stored,
+                               schema **out) {
+    if (step->output->schema) {
+        *out = schema_ref(step->output->schema);
+        return NULL;
+    }
+    g_autoptr(schema) columns = schema_new();
+    for (size_t i = 0; i < result->column_count; i++)
+        add_result_column(columns, &result->columns[i], stored);
+    TRY(outline_fill(step->output, columns, out));
+    g_autoptr(schema) evolved = NULL;
+    tarn_error *misfit = stored ? schema_evolve(stored, *out, &evolved) : NULL;
+    for (tarn_error *e = misfit; e; e = e->next)
+        e = error_hint(e, "to rebuild it in its new shape: tarn run %s --full", step->def.id);
+    return misfit;
+}
+
+static tarn_error *stored_schema(binder *b, const dataset_def *dataset, const schema **out) {
+    g_autofree char *lower = g_ascii_strdown(dataset->def.id, -1);
+    if (!g_hash_table_contains(b->stored, lower)) {
+        g_autoptr(table) t = NULL;
+        TRY(step_open_input(b->lake, dataset, &t));
+        binder_assume(b, lower, table_schema(t));
+    }
+    *out = g_hash_table_lookup(b->stored, lower);
+    return NULL;
+}
+
+static tarn_error *bind_query(binder *b, const step_def *step, const query_input *inputs,
+                              schema **output) {
+    const schema *stored = NULL;
+    if (!step->output->schema && step->policy.mode != MODE_SNAPSHOT)
+        TRY(stored_schema(b, step->output, &stored));
+    g_autoptr(sql_query) q = NULL;
+    TRY(query_open_step(b->lake, b->project_id, step->sql, inputs, step->input_count, &q));
+    TRY(step_output_schema(step, sql_result_schema(q), stored, output));
+    batch_sink *sink = &(batch_sink){.schema = *output, .mode = step->policy.mode};
+    g_autoptr(marked_deletes) deletes = NULL;
+    TRY(marked_deletes_open(b->lake->job, step->deleted_when, sql_result_schema(q), &sink,
+                            &deletes));
+    return sql_check_columns(q, sink->schema);
+}
+
+static tarn_error *bind_step(binder *b, const step_def *step, schema **output) {
+    g_autofree query_input *inputs = g_new0(query_input, step->input_count);
+    for (size_t i = 0; i < step->input_count; i++) {
+        const dataset_def *dataset = step->inputs[i].dataset;
+        inputs[i] = (query_input){.name = step->inputs[i].name, .dataset_id = dataset->def.id};
+        TRY(binder_schema(b, dataset, &inputs[i].schema));
+        // Its own output will be no better known when the step runs, so that is a fault.
+        if (!inputs[i].schema && dataset != step->output)
+            return NULL;
+    }
+    return step_place_faults(step, bind_query(b, step, inputs, output));
+}
+
+static const bound_step *bind_once(binder *b, const step_def *step) {
+    bound_step *bound = g_hash_table_lookup(b->steps, step);
+    if (bound)
+        return bound;
+    bound = g_new0(bound_step, 1);
+    g_hash_table_insert(b->steps, (step_def *)step, bound);
+    g_autoptr(tarn_error) unusable = definition_check_usable(&step->def);
+    g_autoptr(schema) output = NULL;
+    bound->faults = unusable ? NULL : bind_step(b, step, &output);
+    bound->output = g_steal_pointer(&output);
+    return bound;
+}
+
+tarn_error *binder_schema(binder *b, const dataset_def *dataset, const schema **out) {
+    *out = dataset->schema;
+    const definition *writer = dataset->writers->len ? dataset->writers->pdata[0] : NULL;
+    if (!*out && writer && writer->kind == DEFINITION_STEP) {
+        const bound_step *bound = bind_once(b, (const step_def *)writer);
+        *out = bound->output;
+        if (bound->faults)
+            return NULL;
+    }
+    return *out ? NULL : stored_schema(b, dataset, out);
+}
+
+tarn_error *binder_check_step(binder *b, const step_def *step) {
+    return error_copy(bind_once(b, step)->faults);
+}

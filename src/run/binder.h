@@ -1,0 +1,28 @@
+// Binds SQL steps without running them, and so learns the columns of outputs that declare none.
+#pragma once
+
+#include "project/project.h"
+#include "query/query.h"
+
+typedef struct binder binder;
+
+binder *binder_new(lake *l, const char *project_id); // Both are borrowed.
+void binder_free(binder *b);                         // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(binder, binder_free)
+
+// From here on it binds as if that dataset had these columns.
+void binder_assume(binder *b, const char *dataset_id, const schema *columns);
+
+// A dataset's schema: as declared, as its step would write it, or as a source stored it. Borrowed.
+// NULL if that cannot be known, as when its step does not bind.
+MUST_USE tarn_error *binder_schema(binder *b, const dataset_def *dataset, const schema **out);
+// Binds a SQL step to its inputs and its output. One whose inputs' columns are not known passes.
+MUST_USE tarn_error *binder_check_step(binder *b, const step_def *step);
+
+// What a step with this result writes. `stored` has the columns that it must keep to, or is NULL.
+MUST_USE tarn_error *step_output_schema(const step_def *step, const schema *result,
+                                        const schema *stored, schema **out);
+// Opens a step's input. SQL may spell the id of a source's table in another case than the lake.
+MUST_USE tarn_error *step_open_input(lake *l, const dataset_def *dataset, table **out);
+// Gives a fault of a step's SQL its file and line.
+MUST_USE tarn_error *step_place_faults(const step_def *step, tarn_error *faults);

@@ -1,0 +1,124 @@
+#include "run/step_inputs.h"
+
+#include <inttypes.h>
+
+#include "lake/history.h"
+#include "run/binder.h"
+
+step_inputs step_inputs_new(const runner *r, const step_def *step) {
+    return (step_inputs){r, step, g_new0(pinned_input, step->input_count), json_new_object()};
+}
+
+static void unpin(step_inputs *in) {
+    for (size_t i = 0; i < in->step->input_count; i++) {
+        table_free(in->inputs[i].table);
+        schema_unref(in->inputs[i].columns);
+        in->inputs[i] = (pinned_input){.since = NO_VERSION};
+        json_remove(in->versions, in->step->inputs[i].dataset->def.id);
+    }
+}
+
+void step_inputs_clear(step_inputs *in) {
+    unpin(in);
+    g_free(in->inputs);
+    json_free(in->versions);
+}
+
+static producer writer_of(const step_inputs *in) {
+    return (producer){.kind = "step", .id = in->step->def.id};
+}
+
+// A dataset that stands under two names is pinned once.
+static tarn_error *open_input(const step_inputs *in, const dataset_def *dataset, table **out) {
+    lake *l = in->runner->lake;
+    const json *pinned = json_get(in->versions, dataset->def.id);
+    if (json_kind_of(pinned) == JSON_NULL)
+        return pinned ? NULL : step_open_input(l, dataset, out);
+    g_autoptr(table) newest = NULL;
+    TRY(step_open_input(l, dataset, &newest));
+    return table_open_version(l, table_id(newest), json_int(pinned, NO_VERSION), out);
+}
+
+static tarn_error *pin_input(step_inputs *in, const dataset_def *dataset, pinned_input *input) {
+    bool is_own_output = dataset == in->step->output;
+    TRY(open_input(in, dataset, &input->table));
+    const schema *columns = dataset->schema;
+    if (!columns && input->table)
+        columns = table_schema(input->table);
+    g_autoptr(binder) b = binder_new(in->runner->lake, in->runner->host.project_id);
+    if (!columns && !is_own_output)
+        TRY(binder_schema(b, dataset, &columns));
+    input->columns = columns ? schema_ref(columns) : NULL;
+    if (is_own_output && in->runner->options.full)
+        g_clear_pointer(&input->table, table_free);
+
+    int64_t version = input->table ? table_version(input->table)->number : NO_VERSION;
+    json_set(in->versions, dataset->def.id, version == NO_VERSION ? NULL : json_new_int(version));
+    if (version == NO_VERSION && !is_own_output)
+        job_warn(in->runner->lake->job, "input %s has no version yet, so it reads as empty",
+                 dataset->def.id);
+    return NULL;
+}
+
+static tarn_error *narrow_to_changes(step_inputs *in, const table *output, const char *id,
+                                     pinned_input *input) {
+    producer writer = writer_of(in);
+    int64_t since = json_int(json_get(table_writer_inputs(output, &writer), id), NO_VERSION);
+    if (since == NO_VERSION || !input->table || !table_schema(input->table))
+        return NULL;
+    g_autoptr(checkpoint) position = checkpoint_new((checkpoint_type){0});
+    TRY(table_checkpoint(output, &writer, position));
+    const char *then = g_hash_table_lookup(position->seen, id);
+    bool is_gone = then && !g_str_equal(then, table_identity(input->table));
+    if (!is_gone)
+        TRY(history_keep_changes(input->table, since, &is_gone));
+    if (!is_gone) {
+        input->since = since;
+        return NULL;
+    }
+    g_autofree char *cause = g_strdup_printf(
+        "version %" PRId64 " of %s, which this step last read, is no longer kept", since, id);
+    if (in->step->policy.mode == MODE_APPEND)
+        return error_hint(error_new(TARN_FAILED, "%s, so its new rows cannot be told apart", cause),
+                          "rebuild the output: tarn run %s --full", in->step->def.id);
+    job_warn(in->runner->lake->job, "%s, so it reads all rows", cause);
+    return NULL;
+}
+
+tarn_error *step_inputs_pin(step_inputs *in, const table *output) {
+    unpin(in);
+    for (size_t i = 0; i < in->step->input_count; i++) {
+        const step_input *input = &in->step->inputs[i];
+        const char *id = input->dataset->def.id;
+        TRY_AS(pin_input(in, input->dataset, &in->inputs[i]), "input %s", id);
+        if (input->only_changes && !in->runner->options.full)
+            TRY(narrow_to_changes(in, output, id, &in->inputs[i]));
+    }
+    return NULL;
+}
+
+// Its own output moves with every commit, so that does not count.
+bool step_inputs_were_seen(const step_inputs *in, const table *output) {
+    producer writer = writer_of(in);
+    const json *seen = table_writer_inputs(output, &writer);
+    size_t compared = 0;
+    for (size_t i = 0; seen && i < json_count(in->versions); i++) {
+        const char *id = json_key_at(in->versions, i);
+        if (g_str_equal(id, in->step->output->def.id))
+            continue;
+        if (!json_get(seen, id) || !json_equal(json_get(seen, id), json_at(in->versions, i)))
+            return false;
+        compared++;
+    }
+    return compared > 0;
+}
+
+void step_inputs_remember(const step_inputs *in, checkpoint *position) {
+    g_hash_table_remove_all(position->seen);
+    for (size_t i = 0; i < in->step->input_count; i++) {
+        const table *t = in->inputs[i].table;
+        if (in->step->inputs[i].only_changes && t && table_schema(t))
+            g_hash_table_insert(position->seen, g_strdup(in->step->inputs[i].dataset->def.id),
+                                g_strdup(table_identity(t)));
+    }
+}

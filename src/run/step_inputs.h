@@ -1,0 +1,29 @@
+// A step's inputs for one attempt: each pinned at a version, or narrowed to its changes.
+#pragma once
+
+#include "run/load.h"
+
+typedef struct {
+    table *table;    // NULL where it is to read as empty.
+    int64_t since;   // The version whose rows it leaves out, or NO_VERSION.
+    schema *columns; // What it would have, if it has none stored or declares more. May be NULL.
+} pinned_input;
+
+typedef struct {
+    const runner *runner;
+    const step_def *step;
+    pinned_input *inputs; // One for each of the step's.
+    json *versions;       // As in version_info.
+} step_inputs;
+
+step_inputs step_inputs_new(const runner *r, const step_def *step);
+void step_inputs_clear(step_inputs *in);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(step_inputs, step_inputs_clear)
+
+// `output` is what the transaction starts from, and must have been opened first. Otherwise another
+// run of the step could commit in between, unfenced, and this one write over it from older inputs.
+MUST_USE tarn_error *step_inputs_pin(step_inputs *in, const table *output);
+// Whether the step's last commit was made from these same versions.
+bool step_inputs_were_seen(const step_inputs *in, const table *output);
+// Notes in the step's checkpoint what tells an input from a later dataset of the same id.
+void step_inputs_remember(const step_inputs *in, checkpoint *position);
