@@ -31,12 +31,14 @@ void sql_parser_free(sql_parser *p) {
     g_free(p);
 }
 
-tarn_error *sql_place_faults(tarn_error *faults, const char *file, int first_line) {
+tarn_error *sql_place_faults(tarn_error *faults, const char *file, int first_line,
+                             const char *step_id) {
     for (tarn_error *e = faults; e && file; e = e->next) {
         g_autofree char *message = e->message;
         g_autofree char *rest = NULL;
         int line = error_take_line(message, &rest);
-        e->message = g_strdup_printf("%s:%d: %s", file, first_line + line - 1, rest);
+        e->message =
+            g_strdup_printf("%s:%d: step %s: %s", file, first_line + line - 1, step_id, rest);
     }
     return faults;
 }

@@ -57,7 +57,7 @@ static tarn_error *schema_to_store(const char *dataset_id, const table *target,
     return NULL;
 }
 
-static tarn_error *check_mode(const txn_options *options) {
+tarn_error *txn_check_mode(const txn_options *options) {
     if (options->mode == MODE_MERGE && options->schema->key_count == 0)
         return error_hint(error_new(TARN_INVALID, "%s has no key to merge by", options->dataset_id),
                           "give it a primary_key, or write in append or snapshot mode");
@@ -139,7 +139,7 @@ tarn_error *txn_begin_from(table *start, const txn_options *options, txn **out) 
     t->lake = start->lake;
     t->options = *options;
     t->start = start;
-    TRY(check_mode(options));
+    TRY(txn_check_mode(options));
     t->result.version = t->start->version.number;
     TRY(foreign_check_protocol(t->start));
     TRY(check_expected_version(options, t->start));

@@ -17,6 +17,7 @@ static GPtrArray *sorter_finish(sorter *s) {
 }
 
 static void add_input_writers(const step_def *step, GPtrArray *writers) {
+    g_ptr_array_extend(writers, step->after, NULL, NULL);
     for (size_t i = 0; i < step->input_count; i++) {
         if (step->inputs[i].dataset)
             g_ptr_array_extend(writers, step->inputs[i].dataset->writers, NULL, NULL);

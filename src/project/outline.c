@@ -58,7 +58,7 @@ static tarn_error *check_outline(const project *p, const dataset_def *dataset) {
         lacks |= !gives_columns(writers->pdata[i]);
     if (lacks)
         return error_hint(
-            options_fault(dataset->def.options, "the dataset %s needs columns", dataset->def.id),
+            options_fault(dataset->def.options, "the dataset %s has no columns", dataset->def.id),
             "add columns; only the output of a SQL step, and a source's table, can "
             "do without");
     bool is_mirrored = writers->len && ((definition *)writers->pdata[0])->kind == DEFINITION_SOURCE;

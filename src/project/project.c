@@ -141,6 +141,8 @@ tarn_error *project_finish(project *p) {
             sections[kind]->build(p, p->definitions[kind]->pdata[i], &faults);
             report_add(p->faults, faults);
         }
+        if (kind == DEFINITION_STEP)
+            short_steps_follow_checks(p);
     }
     g_clear_pointer(&p->parser, sql_parser_free);
     outlines_check(p);

@@ -107,6 +107,7 @@ typedef struct {
     int sql_line;           // The line of that file on which the SQL begins.
     const char *const *run; // Ends with NULL.
     GPtrArray *pipelines;   // The definitions of those that run it.
+    GPtrArray *after; // Writers of what its output's checks read. Better run first, not needed.
 } step_def;
 
 typedef struct {

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "engine/parser.h"
+#include "project/order.h"
+#include "project/outline.h"
 #include "query/names.h"
 
 static options *new_node(project *p, options node) {
@@ -104,13 +106,17 @@ static const dataset_def *find_input(project *p, step_def *step, const sql_name 
     return NULL;
 }
 
-void short_step_find_inputs(project *p, step_def *step, tarn_error **faults) {
+static tarn_error *find_tables(project *p, const char *sql, GArray **names) {
     if (!p->parser)
         p->parser = sql_parser_new();
+    return sql_parser_tables(p->parser, sql, names);
+}
+
+void short_step_find_inputs(project *p, step_def *step, tarn_error **faults) {
     g_autoptr(GArray) names = NULL;
-    tarn_error *fault = sql_parser_tables(p->parser, step->sql, &names);
+    tarn_error *fault = find_tables(p, step->sql, &names);
     if (fault) {
-        error_add(faults, sql_place_faults(fault, step->sql_file, step->sql_line));
+        error_add(faults, sql_place_faults(fault, step->sql_file, step->sql_line, step->def.id));
         return;
     }
     if (names->len == 0)
@@ -124,5 +130,38 @@ void short_step_find_inputs(project *p, step_def *step, tarn_error **faults) {
             find_input(p, step, &g_array_index(names, sql_name, i), faults);
         if (dataset)
             inputs[step->input_count++] = (step_input){.name = dataset->def.id, .dataset = dataset};
+    }
+}
+
+// What is wrong with the check is for its binding to say.
+static void follow_check(project *p, step_def *step, const char *sql) {
+    g_autoptr(GArray) names = NULL;
+    g_autoptr(tarn_error) fault = find_tables(p, sql, &names);
+    g_autofree const char **ids = dataset_ids(p);
+    for (guint i = 0; !fault && i < names->len; i++) {
+        const char *id = name_find(&g_array_index(names, sql_name, i), p->settings.id, ids);
+        const dataset_def *other =
+            id ? (const dataset_def *)project_get(p, DEFINITION_DATASET, id) : NULL;
+        for (guint k = 0; other && other != step->output && k < other->writers->len; k++) {
+            definition *writer = other->writers->pdata[k];
+            g_autofree char *cycle = writer->kind == DEFINITION_STEP
+                                         ? order_describe_cycle(step, (step_def *)writer)
+                                         : NULL;
+            if (writer->kind == DEFINITION_STEP && !cycle)
+                g_ptr_array_add(step->after, writer);
+        }
+    }
+}
+
+void short_steps_follow_checks(project *p) {
+    const GPtrArray *steps = p->definitions[DEFINITION_STEP];
+    for (guint i = 0; i < steps->len; i++) {
+        step_def *step = steps->pdata[i];
+        const schema *s =
+            step->output && step->output->outline ? step->output->outline->notes : NULL;
+        for (size_t k = 0; s && k < s->check_count; k++) {
+            if (s->checks[k].is_query)
+                follow_check(p, step, s->checks[k].sql);
+        }
     }
 }

@@ -63,7 +63,7 @@ tarn_error *step_open_input(lake *l, const dataset_def *dataset, table **out) {
 tarn_error *step_place_faults(const step_def *step, tarn_error *faults) {
     if (!faults || faults->kind != TARN_INVALID)
         return faults;
-    return sql_place_faults(faults, step->sql_file, step->sql_line);
+    return sql_place_faults(faults, step->sql_file, step->sql_line, step->def.id);
 }
 
 static void add_result_column(schema *columns, const column *c, const schema *stored) {

@@ -185,6 +185,8 @@ tarn_error *run_write(workspace *w, const char *dataset_id, const char *path, wr
                                     "%s declares no columns, so only its step or source writes it",
                                     id),
                           "write to a dataset that has columns");
+    TRY(txn_check_mode(
+        &(txn_options){.dataset_id = id, .schema = request.into->schema, .mode = mode}));
     run_plan plan = {
         .kind = "write", .id = id, .dataset_id = id, .body = write_body, .subject = &request};
     return run_perform(w, &plan, asked, out);

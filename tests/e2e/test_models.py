@@ -79,7 +79,7 @@ def test_a_file_that_a_step_names_is_no_step_of_its_own(project):
         ),
         ({"a": "from raw.t"}, {"datasets": {"a": {"primary_key": "idd"}}}, ["did you mean id?"]),
         ({"a": "from raw.t"}, {"datasets": {"a": {"checks": {"c": "m > 0"}}}}, ["check c", '"m"']),
-        ({}, {"datasets": {"a": {"primary_key": "id"}}}, ["a needs columns"]),
+        ({}, {"datasets": {"a": {"primary_key": "id"}}}, ["a has no columns"]),
         ({"a": "from raw.t"}, {"datasets": {"b": {"derive": {"from": "a"}}}}, ["no columns"]),
         (
             {"a": "from t"},
@@ -131,6 +131,19 @@ def test_checks_hold_for_a_model_without_columns(project):
     project.write("raw.t", "merge", [{"id": 2, "n": 30}])
     assert "check small" in project.fails("run", "a")
     assert project.versions("a") == [0]
+
+
+def test_a_model_runs_after_what_its_checks_read_unless_that_reads_it(project):
+    datasets = {
+        "a": {"checks": {"c": {"sql": "from a anti join z using (id)"}}},
+        "z": {"checks": {"c": {"sql": "from z anti join a using (id)", "severity": "warn"}}},
+    }
+    models = {"a": "from raw.t", "z": "from raw.t"}
+    define(project, models, datasets={"a": datasets["a"]}, pipelines={"p": {"steps": ["*"]}})
+    project.write("raw.t", "snapshot", [{"id": 1}])
+    assert [step["id"] for step in project.run("p")["steps"]] == ["z", "a"]
+    define(project, {"z": "from a"}, datasets=datasets, pipelines={"p": {"steps": ["*"]}})
+    assert [step["id"] for step in project.run("p")["steps"]] == ["a", "z"]
 
 
 def test_models_and_checks_serve_a_sources_tables(project):

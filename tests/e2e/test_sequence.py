@@ -73,7 +73,7 @@ def test_a_snapshot_reconciles_and_an_append_is_refused(project):
     project.write("d", "snapshot", [change(0, "6b"), change(1, "4b"), change(2, "4b")])
     assert not project.write("d", "snapshot", [])["new_version"]
     assert stored(project) == {0: "6b", 1: "5a", 3: "5a"}
-    assert "merge" in project.fails("write", "d", "--mode", "append")
+    assert "merge" in project.fails("write", "d", "--mode", "append", status=2)
 
 
 def test_a_sql_step_may_not_write_it(project):

@@ -88,7 +88,7 @@ def test_without_a_key_duplicates_count(project):
     project.write("d", "append", rows("1a"))
     assert words(project) == "1a 2b 2b 1a"
     assert [words(project, "--offset", n, "--limit", 2) for n in (1, 2)] == ["2b 2b", "2b 1a"]
-    assert "key" in project.fails("write", "d", "--mode", "merge")
+    assert "key" in project.fails("write", "d", "--mode", "merge", status=2)
 
 
 def test_a_first_write_with_nothing_to_show_makes_no_version(project):
