@@ -10,8 +10,8 @@ lint) packages=(ruff) ;;
 interop) packages=(python=3.12 deltalake=1.5.0 polars=1.44.2 pyarrow=25.0.0 pytest) ;;
 # This older deltalake writes several times as fast as 1.5.0, which makes it the fairer peer.
 bench) packages=(python=3.11 deltalake=0.18.2 polars=1.29.0 pyarrow=25.0.0) ;;
-# It needs older libraries than the other peers.
-connectorx) packages=(python=3.11 connectorx=0.3.3 pyarrow) ;;
+# conda-forge builds it only for this older Python.
+connectorx) packages=(python=3.8 connectorx=0.3.3 pyarrow) ;;
 *) fail "there is no environment named '${1:-}'" "name lint, interop, bench or connectorx" ;;
 esac
 
