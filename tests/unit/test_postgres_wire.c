@@ -58,7 +58,7 @@ static void a_row_that_is_cut_short_is_refused(void **state) {
     const sandbox *box = *state;
     g_autofree char *rows = NULL;
     assert_ok(read_first_row(box->job, first_row.size, &rows));
-    assert_non_null(strstr(rows, "{\"a\":7,\"b\":\"-12.5\"}"));
+    assert_string_equal(rows, "1 {\"a\":7,\"b\":\"-12.5\"}\n");
     for (size_t size = 0; size < first_row.size; size++)
         if (size != COPY_HEADER_BYTES)
             assert_error(read_first_row(box->job, size, &rows), TARN_FAILED, "binary format");
