@@ -35,6 +35,7 @@ static void draft_clear(draft *d) {
     json_free(d->state);
     schema_unref(d->schema);
     content_clear(&d->content);
+    g_clear_pointer(&d->hidden_files, g_ptr_array_unref);
     outbox_free(d->outbox);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(draft, draft_clear)
@@ -99,6 +100,7 @@ tarn_error *draft_hide_content(draft *d) {
     json_set(pending, "hidden", json_new_boolean(true));
     json_set(pending, "bounded", json_copy(json_get(d->state, "bounded")));
     TRY(save_content(d, pending));
+    d->hidden_files = data_files_copy(d->content.files);
     g_autoptr(schema) first = schema_ref(d->schema);
     draft_take_content(d, d->base);
     if (!d->schema) // The log's first entry must declare some columns.

@@ -14,6 +14,7 @@ typedef struct {
     json *state; // The commit fills in the entry, content, definition, version and runs.
     schema *schema;
     content content;
+    GPtrArray *hidden_files; // Held for the outbox: a local file goes with its last reference.
     outbox *outbox;
     const char *version_mode; // NULL if it is no new version.
     const json *inputs;       // Of the version.
