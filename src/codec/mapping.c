@@ -69,8 +69,8 @@ static size_t path_field(mapping *m, size_t root, const char *path) {
     return field;
 }
 
-void mapping_allow_field(mapping *m, const char *path) {
-    path_field(m, FIELD_ROW, path);
+size_t mapping_allow_field(mapping *m, const char *path) {
+    return path_field(m, FIELD_ROW, path);
 }
 
 // What stands for FIELD in `$(body.FIELD)`, or NULL.
@@ -81,9 +81,22 @@ static char *path_in_body(const char *text) {
     return fits ? g_strndup(text + strlen(opening), size - sizeof opening) : NULL;
 }
 
+static size_t add_placeholder(mapping *m, const options *node) {
+    mapped_placeholder p = {
+        .name = arena_strndup(m->memory, node->text + 2, strlen(node->text) - 3),
+        .field = add_field(m, FIELD_NONE, node->text),
+        .written = node,
+    };
+    g_array_append_val(m->placeholders, p);
+    return p.field;
+}
+
 static size_t read_field(mapping *m, const options *node, tarn_error **faults) {
     if (!options_expect(node, OPTIONS_TEXT, faults) || node->unset_variable)
         return FIELD_NONE;
+    if (m->takes_placeholders && g_str_has_prefix(node->text, "$(") &&
+        g_str_has_suffix(node->text, ")"))
+        return add_placeholder(m, node);
     if (!m->body && g_str_equal(node->text, "$(file.name)"))
         return FIELD_FILE_NAME;
     if (*node->text && !strstr(node->text, "$("))
@@ -208,14 +221,11 @@ static void add_fixed_fields(mapping *m) {
         child_field(m, FIELD_DELETE, m->schema->columns[m->schema->key[i]].name);
 }
 
-mapping *mapping_new(const options *read, const schema *into, write_mode mode,
-                     tarn_error **faults) {
-    return mapping_new_in_body(read, into, mode, BODY_NONE, faults);
-}
-
-mapping *mapping_new_in_body(const options *read, const schema *into, write_mode mode,
-                             body_use body, tarn_error **faults) {
+static mapping *read_mapping(const options *read, const schema *into, write_mode mode,
+                             body_use body, bool takes_placeholders, tarn_error **faults) {
     mapping *m = g_new0(mapping, 1);
+    m->takes_placeholders = takes_placeholders;
+    m->placeholders = g_array_new(FALSE, FALSE, sizeof(mapped_placeholder));
     m->schema = into ? schema_ref(into) : schema_new();
     m->fields = g_array_new(FALSE, FALSE, sizeof(mapped_field));
     m->keys = g_ptr_array_new();
@@ -233,11 +243,27 @@ mapping *mapping_new_in_body(const options *read, const schema *into, write_mode
     return m;
 }
 
+mapping *mapping_new(const options *read, const schema *into, write_mode mode,
+                     tarn_error **faults) {
+    return read_mapping(read, into, mode, BODY_NONE, false, faults);
+}
+
+mapping *mapping_new_in_body(const options *read, const schema *into, write_mode mode,
+                             body_use body, tarn_error **faults) {
+    return read_mapping(read, into, mode, body, false, faults);
+}
+
+mapping *mapping_new_with_placeholders(const options *read, const schema *into, write_mode mode,
+                                       tarn_error **faults) {
+    return read_mapping(read, into, mode, BODY_NONE, true, faults);
+}
+
 void mapping_free(mapping *m) {
     if (!m)
         return;
     schema_unref(m->schema);
     g_array_unref(m->fields);
+    g_array_unref(m->placeholders);
     g_ptr_array_unref(m->keys);
     g_hash_table_unref(m->key_set);
     json_free(m->only_when.choices);

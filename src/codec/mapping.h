@@ -64,6 +64,13 @@ typedef enum {
     BODY_AROUND, // A document that holds the rows.
 } body_use;
 
+// A $(name) that stands where a field could. Whoever decodes the rows gives it its value.
+typedef struct {
+    const char *name;
+    size_t field;
+    const options *written;
+} mapped_placeholder;
+
 typedef struct {
     schema *schema;
     GArray *fields;         // Of mapped_field.
@@ -72,6 +79,8 @@ typedef struct {
     bool ignores_extras;
     field_condition only_when, deleted_when;
     field_binding deleted_sequence;
+    GArray *placeholders; // Of mapped_placeholder.
+    bool takes_placeholders;
     size_t body; // The field that holds those of the body, or FIELD_NONE.
 
     GHashTable *key_set;
@@ -83,7 +92,10 @@ mapping *mapping_new(const options *read, const schema *into, write_mode mode, t
 mapping *mapping_new_in_body(const options *read, const schema *into, write_mode mode,
                              body_use body, tarn_error **faults);
 // Lets rows have the field although no column takes it. Call it before the mapping is used.
-void mapping_allow_field(mapping *m, const char *path);
+size_t mapping_allow_field(mapping *m, const char *path);
+// As mapping_new(), but any $(name) is a placeholder, whose name is for the caller to check.
+mapping *mapping_new_with_placeholders(const options *read, const schema *into, write_mode mode,
+                                       tarn_error **faults);
 void mapping_free(mapping *m); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mapping, mapping_free)
 
@@ -92,6 +104,10 @@ const mapped_key *mapping_find(const mapping *m, size_t parent, const char *name
 
 static inline const mapped_field *mapping_field(const mapping *m, size_t field) {
     return &g_array_index(m->fields, mapped_field, field);
+}
+
+static inline const mapped_placeholder *mapping_placeholder(const mapping *m, size_t index) {
+    return &g_array_index(m->placeholders, mapped_placeholder, index);
 }
 
 static inline bool field_is_directive(size_t field) {

@@ -3,6 +3,7 @@
 
 #include "base/job.h"
 #include "base/options.h"
+#include "connectors/connection.h"
 #include "connectors/source.h"
 #include "engine/engine.h"
 #include "model/checkpoint.h"
@@ -14,14 +15,23 @@ typedef struct {
     engine *engine;
     const char *project_id;
     const char *project_folder;
-    const char *tarn_bin; // The running command.
+    const char *tarn_bin;         // The running command.
+    oauth_connection *connection; // The account to read, where the connector uses OAuth.
 } connector_context;
+
+// The rows of the dataset that a read's `for_each` names, at one version.
+typedef struct parent_rows parent_rows;
+struct parent_rows {
+    const schema *schema;
+    tarn_error *(*read)(parent_rows *self, batch_handler handler, void *context);
+};
 
 typedef struct {
     const char *sync_id, *run_id;
     const options *read;    // May be NULL.
     checkpoint *checkpoint; // Empty under `full`. What the read leaves in it is committed.
     bool full;
+    parent_rows *parents; // NULL without a `for_each`.
 } read_request;
 
 typedef struct {

@@ -8,30 +8,47 @@
 
 #define USUAL_TIMEOUT_US MINUTE_US
 #define USUAL_MOST_BYTES (64 * MIB)
+#define MOST_HEADER_BYTES MIB
+
+struct http_client {
+    job *job;
+    CURLM *multi; // It holds the open connections.
+};
 
 typedef struct {
     CURLM *multi;
     CURL *easy;
     struct curl_slist *headers;
-    GString *received;
-    size_t most_bytes;
+    http_reply *reply;
+    size_t most_bytes, header_bytes;
+    int64_t moved_us; // When a byte last came, on the monotonic clock.
 } transfer;
 
 static void transfer_clear(transfer *t) {
     curl_multi_remove_handle(t->multi, t->easy);
     curl_easy_cleanup(t->easy);
-    curl_multi_cleanup(t->multi);
     curl_slist_free_all(t->headers);
-    if (t->received)
-        g_string_free(t->received, TRUE);
+    http_reply_free(t->reply);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(transfer, transfer_clear)
+
+static http_reply *reply_new(void) {
+    http_reply *reply = g_new0(http_reply, 1);
+    reply->body = g_string_new(NULL);
+    reply->headers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return reply;
+}
 
 void http_reply_free(http_reply *reply) {
     if (!reply)
         return;
     g_string_free(reply->body, TRUE);
+    g_hash_table_unref(reply->headers);
     g_free(reply);
+}
+
+const char *http_reply_header(const http_reply *reply, const char *lower_case_name) {
+    return g_hash_table_lookup(reply->headers, lower_case_name);
 }
 
 tarn_error *http_check_url(const char *url) {
@@ -45,11 +62,43 @@ tarn_error *http_check_url(const char *url) {
                       "begin it with https:// or http://, and write a space as %%20");
 }
 
+tarn_error *http_check_header_name(const char *name) {
+    if (*name && !name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "!#$%&'*+-.^_`|~")])
+        return NULL;
+    return error_hint(error_new(TARN_INVALID, "this is not a header's name"),
+                      "use letters, digits and -, as in X-Api-Key");
+}
+
 static size_t receive(char *bytes, size_t size, size_t count, void *context) {
     transfer *t = context;
-    if (size * count > t->most_bytes - t->received->len)
+    t->moved_us = g_get_monotonic_time();
+    if (size * count > t->most_bytes - t->reply->body->len)
         return 0;
-    g_string_append_len(t->received, bytes, (gssize)(size * count));
+    g_string_append_len(t->reply->body, bytes, (gssize)(size * count));
+    return size * count;
+}
+
+static void keep_header(GHashTable *headers, const char *name, const char *text) {
+    char *key = g_ascii_strdown(name, -1);
+    const char *before = g_hash_table_lookup(headers, key);
+    g_hash_table_replace(headers, key,
+                         before ? g_strconcat(before, ", ", text, NULL) : g_strdup(text));
+}
+
+static size_t receive_header(char *bytes, size_t size, size_t count, void *context) {
+    transfer *t = context;
+    t->moved_us = g_get_monotonic_time();
+    t->header_bytes += size * count;
+    if (t->header_bytes > MOST_HEADER_BYTES)
+        return 0;
+    g_autofree char *line = g_strndup(bytes, size * count);
+    char *colon = strchr(line, ':');
+    if (g_str_has_prefix(line, "HTTP/")) { // What came before was an interim reply's, or a proxy's.
+        g_hash_table_remove_all(t->reply->headers);
+    } else if (colon) {
+        *colon = '\0';
+        keep_header(t->reply->headers, line, g_strstrip(colon + 1));
+    }
     return size * count;
 }
 
@@ -70,9 +119,12 @@ static tarn_error *prepare(transfer *t, const http_request *request) {
     curl_easy_setopt(t->easy, CURLOPT_URL, request->url);
     curl_easy_setopt(t->easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(t->easy, CURLOPT_USERAGENT, "tarn/" TARN_VERSION);
+    curl_easy_setopt(t->easy, CURLOPT_ACCEPT_ENCODING, ""); // All that it can unpack.
     curl_easy_setopt(t->easy, CURLOPT_TIMEOUT_MS, (long)MAX(1, timeout_us / MILLISECOND_US));
     curl_easy_setopt(t->easy, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(t->easy, CURLOPT_WRITEDATA, t);
+    curl_easy_setopt(t->easy, CURLOPT_HEADERFUNCTION, receive_header);
+    curl_easy_setopt(t->easy, CURLOPT_HEADERDATA, t);
     curl_easy_setopt(t->easy, CURLOPT_CUSTOMREQUEST, request->method);
     if (request->body) {
         curl_easy_setopt(t->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_size);
@@ -85,22 +137,35 @@ static tarn_error *prepare(transfer *t, const http_request *request) {
 static tarn_error *fault_of(const transfer *t, CURLcode code) {
     if (code == CURLE_OK)
         return NULL;
+    if (code == CURLE_WRITE_ERROR && t->header_bytes > MOST_HEADER_BYTES)
+        return error_new(TARN_FAILED, "the reply's headers are larger than 1 MiB");
     if (code == CURLE_WRITE_ERROR)
         return error_new(TARN_FAILED, "the reply is larger than %zu bytes", t->most_bytes);
+    if (code == CURLE_PARTIAL_FILE)
+        return error_new(TARN_TRANSIENT, "the reply was cut off");
     bool lasting = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_URL_MALFORMAT;
     return error_new(lasting ? TARN_FAILED : TARN_TRANSIENT, "the request failed: %s",
                      curl_easy_strerror(code));
 }
 
-static tarn_error *carry_out(job *j, transfer *t) {
+static tarn_error *carry_out(job *j, transfer *t, const http_request *request) {
+    int64_t wanted_us = t->moved_us = g_get_monotonic_time(); // When it was last not cancelled.
     CURLMcode code = curl_multi_add_handle(t->multi, t->easy);
     while (code == CURLM_OK) {
-        TRY(job_check(j));
         int count = 0;
         code = curl_multi_perform(t->multi, &count);
         const CURLMsg *ending = curl_multi_info_read(t->multi, &count);
         if (ending)
             return fault_of(t, ending->data.result);
+        int64_t now_us = g_get_monotonic_time();
+        g_autoptr(tarn_error) stopped = job_check(j);
+        if (!stopped)
+            wanted_us = now_us;
+        else if (now_us - wanted_us >= request->grace_us)
+            return g_steal_pointer(&stopped);
+        if (request->stall_us && now_us - t->moved_us > request->stall_us)
+            return error_new(TARN_TRANSIENT, "the server sent nothing for %g s",
+                             (double)request->stall_us / SECOND_US);
         if (code == CURLM_OK)
             code = curl_multi_poll(t->multi, NULL, 0, JOB_POLL_MS, NULL);
     }
@@ -112,21 +177,53 @@ static void *start_library(G_GNUC_UNUSED void *nothing) {
     return NULL;
 }
 
-tarn_error *http_send(job *j, const http_request *request, http_reply **out) {
+http_client *http_client_new(job *j) {
     static GOnce started = G_ONCE_INIT;
-    TRY(http_check_url(request->url));
     g_once(&started, start_library, NULL);
+    http_client *c = g_new(http_client, 1);
+    *c = (http_client){.job = j, .multi = curl_multi_init()};
+    return c;
+}
+
+void http_client_free(http_client *c) {
+    if (!c)
+        return;
+    curl_multi_cleanup(c->multi);
+    g_free(c);
+}
+
+job *http_client_job(const http_client *c) {
+    return c->job;
+}
+
+// A server that names no date is taken to keep our time.
+static int64_t date_of(const http_reply *reply) {
+    const char *date = http_reply_header(reply, "date");
+    time_t seconds = date ? curl_getdate(date, NULL) : -1;
+    return seconds < 0 ? clock_now_us() : seconds * SECOND_US;
+}
+
+tarn_error *http_client_send(http_client *c, const http_request *request, http_reply **out) {
+    TRY(http_check_url(request->url));
+    TRY(job_check(c->job));
     g_auto(transfer) t = {
-        .multi = curl_multi_init(),
+        .multi = c->multi,
         .easy = curl_easy_init(),
-        .received = g_string_new(NULL),
+        .reply = reply_new(),
         .most_bytes = request->most_bytes ? request->most_bytes : USUAL_MOST_BYTES,
     };
     TRY(prepare(&t, request));
-    TRY(carry_out(j, &t));
+    int64_t began_us = g_get_monotonic_time();
+    TRY(carry_out(c->job, &t, request));
     long status = 0;
     curl_easy_getinfo(t.easy, CURLINFO_RESPONSE_CODE, &status);
-    *out = g_new(http_reply, 1);
-    **out = (http_reply){.status = (int)status, .body = g_steal_pointer(&t.received)};
+    t.reply->status = (int)status;
+    t.reply->clock_us = date_of(t.reply) - (g_get_monotonic_time() - began_us);
+    *out = g_steal_pointer(&t.reply);
     return NULL;
+}
+
+tarn_error *http_send(job *j, const http_request *request, http_reply **out) {
+    g_autoptr(http_client) c = http_client_new(j);
+    return http_client_send(c, request, out);
 }

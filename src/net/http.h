@@ -1,4 +1,4 @@
-// The HTTP client. Thread-safe.
+// The HTTP client.
 //
 // A URL may be a secret, so no message shows any part of it.
 #pragma once
@@ -13,13 +13,19 @@ typedef struct {
     const char *body;           // May be NULL.
     size_t body_size;
     int64_t timeout_us; // For the whole exchange. 0 for a minute.
-    size_t most_bytes;  // Of the reply's body. 0 for 64 MiB.
+    int64_t stall_us;   // The longest time in which no byte moves. 0 for no such limit.
+    int64_t grace_us;   // How long it may go on once cancelled, for a reply that must not be lost.
+    size_t most_bytes;  // Of the reply's body, once it is unpacked. 0 for 64 MiB.
 } http_request;
 
 typedef struct {
     int status;
     GString *body;
+    GHashTable *headers; // By their names in lower case. Repeated ones are joined by commas.
+    int64_t clock_us;    // An instant on the server's clock, no later than the request's arrival.
 } http_reply;
+
+const char *http_reply_header(const http_reply *reply, const char *lower_case_name); // Or NULL.
 
 void http_reply_free(http_reply *reply); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(http_reply, http_reply_free)
@@ -27,6 +33,20 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(http_reply, http_reply_free)
 // TARN_INVALID unless `url` is one that a request can have.
 MUST_USE tarn_error *http_check_url(const char *url);
 
+// TARN_INVALID unless a header can have that name.
+MUST_USE tarn_error *http_check_header_name(const char *name);
+
 // Makes one request, and follows no redirect. A reply of any status is a success. A fault of the
 // network is TARN_TRANSIENT. It stops when the job is cancelled.
 MUST_USE tarn_error *http_send(job *j, const http_request *request, http_reply **out);
+
+// Keeps connections open from one request to the next. For one thread at a time.
+typedef struct http_client http_client;
+
+http_client *http_client_new(job *j);
+void http_client_free(http_client *c); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(http_client, http_client_free)
+job *http_client_job(const http_client *c);
+// As http_send().
+MUST_USE tarn_error *http_client_send(http_client *c, const http_request *request,
+                                      http_reply **out);

@@ -1,0 +1,48 @@
+// A connector's `auth`, and the other options of its requests.
+#pragma once
+
+#include "base/options.h"
+#include "net/retry.h"
+
+typedef enum {
+    AUTH_BEARER,
+    AUTH_BASIC,
+    AUTH_HEADER,
+    AUTH_QUERY,
+    AUTH_CLIENT_CREDENTIALS,
+    AUTH_OAUTH,
+    AUTH_NONE,
+} auth_type;
+
+// All is borrowed from the definition, and is NULL where it does not apply.
+typedef struct {
+    auth_type type;
+    const char *name;   // Of the header or the parameter, or the user's.
+    const char *secret; // The token, the value or the password.
+
+    const char *authorize_url, *token_url, *redirect_uri, *client_id, *client_secret;
+    bool client_in_header; // The client proves itself by HTTP Basic, and not in the form.
+    const options *definition;
+    const char *account_url, *account_id, *account_name; // The last two are paths of fields.
+} auth;
+
+// `config` is the connector's.
+auth auth_read(const options *config, tarn_error **faults);
+bool auth_is_oauth(const options *config);
+char *auth_scopes(const auth *a); // Joined by spaces. NULL if there are none.
+char *auth_basic_credentials(const char *user, const char *password); // In base64.
+
+#define PATIENCE_KEYS "timeout", "attempts", "backoff"
+
+typedef struct {
+    int64_t timeout_us; // The longest silence.
+    int attempts;
+    int64_t backoff_us;
+} patience;
+
+// `usual_timeout_us` may be 0, for a minute.
+patience patience_read(const options *config, int64_t usual_timeout_us, tarn_error **faults);
+// An option that is an HTTP URL, or NULL.
+const char *options_url(const options *map, const char *key, tarn_error **faults);
+// Checks a map from headers' names to texts, which may be NULL.
+void options_check_headers(const options *headers, tarn_error **faults);
