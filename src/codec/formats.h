@@ -39,6 +39,8 @@ MUST_USE tarn_error *csv_decode(window *w, int64_t to, const csv_dialect *dialec
 // Decodes all batches of an open reader. Places are rows' numbers.
 MUST_USE tarn_error *typed_decode(job *j, const batch_reader_ops *ops, void *reader,
                                   mapped_row *row);
+// Fills in one field, and those inside it. They borrow `cell`.
+void typed_fill_field(mapped_row *row, table_link link, const typed_value *cell);
 // Fills in the fields of one row of a batch. They borrow `cells`, which has room for each link.
 void typed_fill_row(const batch *b, size_t at, const GArray *links, typed_value *cells,
                     mapped_row *row);

@@ -2,7 +2,7 @@
 #include "codec/formats.h"
 #include "codec/json_row.h"
 
-static void fill_field(mapped_row *row, table_link link, const typed_value *cell) {
+void typed_fill_field(mapped_row *row, table_link link, const typed_value *cell) {
     row->values[link.field] = (field_value){.typed = cell, .kind = VALUE_TYPED};
     bool is_text = cell->type.kind == TYPE_JSON || cell->type.kind == TYPE_STRING;
     if (is_text && link.has_children)
@@ -17,7 +17,7 @@ void typed_fill_row(const batch *b, size_t at, const GArray *links, typed_value 
             continue;
         cells[i] =
             (typed_value){b->schema->columns[link.position].type, batch_get(b, link.position, at)};
-        fill_field(row, link, &cells[i]);
+        typed_fill_field(row, link, &cells[i]);
     }
 }
 

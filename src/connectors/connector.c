@@ -1,12 +1,18 @@
 #include "connectors/connector.h"
 
+#include "connectors/airtable.h"
 #include "connectors/exec.h"
 #include "connectors/file.h"
+#include "connectors/hubspot/hubspot.h"
 #include "connectors/postgres/postgres.h"
+#include "connectors/salesforce/salesforce.h"
 #include "connectors/sqlite/sqlite.h"
+#include "connectors/stripe/stripe.h"
 
-static const connector_ops *const connectors[] = {&exec_connector, &file_connector,
-                                                  &postgres_connector, &sqlite_connector};
+static const connector_ops *const connectors[] = {
+    &airtable_connector, &exec_connector,       &file_connector,   &hubspot_connector,
+    &postgres_connector, &salesforce_connector, &sqlite_connector, &stripe_connector,
+};
 
 const connector_ops *connector_find(const char *type) {
     for (size_t i = 0; i < G_N_ELEMENTS(connectors); i++)

@@ -50,6 +50,10 @@ typedef struct {
 typedef struct {
     const char *source_id;
     const options *definition; // The source's own, for the keys that `source_ops` lists.
+    // Whether the source selects a table of that name, where describing one costs requests. A table
+    // that it does not may be listed without columns, as unreadable.
+    bool (*selects)(const void *context, const char *name);
+    const void *context;
 } source_request;
 
 typedef enum {

@@ -33,6 +33,10 @@ int64_t survey_time_left_us(const survey *s) {
     return s->deadline_us ? MAX(s->deadline_us - g_get_monotonic_time(), 1) : 0;
 }
 
+static bool selects(const void *source, const char *name) {
+    return source_selects(source, name, false);
+}
+
 static tarn_error *discover(void *context) {
     survey *s = context;
     const connector_def *from = s->source->from;
@@ -145,7 +149,10 @@ tarn_error *survey_open(const runner *r, const source_def *source, bool changes_
     *s = (survey){.runner = r,
                   .source = source,
                   .changes_nothing = changes_nothing,
-                  .request = {.source_id = source->def.id, .definition = source->def.options},
+                  .request = {.source_id = source->def.id,
+                              .definition = source->def.options,
+                              .selects = selects,
+                              .context = source},
                   .ops = source->from->ops->source,
                   .memory = arena_new(),
                   .catalog = {.tables = g_ptr_array_new()},

@@ -1,0 +1,225 @@
+#include "connectors/hubspot/catalog.h"
+
+// Search may show a change that much later.
+#define LOOKBACK_US HOUR_US
+#define FORBIDDEN "the token lacks its scope, or the account's plan lacks it"
+
+typedef struct {
+    const char *name;
+    const char *const *associated;
+} object_type;
+
+static const char *const core_types[] = {"contacts", "companies", "deals", "tickets", NULL};
+
+static const object_type standard_types[] = {
+    {"contacts", NAMES("companies")},
+    {"companies", NAMES(NULL)},
+    {"deals", NAMES("contacts", "companies")},
+    {"tickets", NAMES("contacts", "companies", "deals")},
+    {"products", NAMES(NULL)},
+    {"line_items", NAMES("deals")},
+    {"calls", core_types},
+    {"emails", core_types},
+    {"meetings", core_types},
+    {"notes", core_types},
+    {"tasks", core_types},
+};
+
+typedef struct {
+    vendor *vendor;
+    arena *memory;
+    source_catalog *out;
+    GHashTable *readable, *forbidden; // The paths that have been tried.
+} discovery;
+
+static type_kind kind_of_property(const char *type) {
+    if (g_strcmp0(type, "number") == 0)
+        return TYPE_DECIMAL;
+    if (g_strcmp0(type, "bool") == 0)
+        return TYPE_BOOLEAN;
+    if (g_strcmp0(type, "date") == 0)
+        return TYPE_DATE;
+    return g_strcmp0(type, "datetime") == 0 ? TYPE_TIMESTAMP : TYPE_STRING;
+}
+
+// Every value is a string. What does not read as its type is left for the builder to set aside.
+static void decode_property(column_type type, record_cell *cell) {
+    const char *text = json_text(cell->spelled);
+    if (!text)
+        return;
+    if (json_text_size(cell->spelled) == 0) {
+        cell->spelled = NULL;
+    } else if (type.kind == TYPE_BOOLEAN) {
+        cell->value.boolean = g_ascii_strcasecmp(text, "true") == 0;
+        cell->is_decoded = cell->value.boolean || g_ascii_strcasecmp(text, "false") == 0;
+    } else if (type.kind == TYPE_DATE || type.kind == TYPE_TIMESTAMP) {
+        record_cell_from_epoch(cell, type, MILLISECOND_US);
+    }
+}
+
+static source_table *add_table(const discovery *d, const char *name, size_t most_columns,
+                               hubspot_table detail) {
+    size_t key_count = detail.kind == HUBSPOT_ASSOCIATIONS ? 2 : 1;
+    source_table *table = vendor_add_table(d->out, d->memory, name, most_columns, key_count);
+    hubspot_table *kept = arena_alloc(d->memory, sizeof *kept);
+    *kept = detail;
+    table->detail = kept;
+    return table;
+}
+
+static void add_plain(const discovery *d, source_table *table, const char *name, const char *key,
+                      type_kind kind) {
+    vendor_add_column(table, d->memory, name, kind, (record_field){.key = key});
+}
+
+static void add_id_and_times(const discovery *d, source_table *table) {
+    add_plain(d, table, "id", NULL, TYPE_STRING);
+    add_plain(d, table, "created_at", "createdAt", TYPE_TIMESTAMP);
+    add_plain(d, table, "updated_at", "updatedAt", TYPE_TIMESTAMP);
+}
+
+static const char *path_of(const discovery *d, const char *api, const char *type) {
+    g_autofree char *prefix = g_strconcat("/crm/", api, "/" HUBSPOT_VERSION, NULL);
+    g_autofree char *path = vendor_path(prefix, type);
+    return arena_strdup(d->memory, path);
+}
+
+static tarn_error *probe(const discovery *d, const char *path, source_table *table) {
+    if (!g_hash_table_contains(d->readable, path) && !g_hash_table_contains(d->forbidden, path)) {
+        g_autofree char *first = g_strconcat(path, "?limit=1", NULL);
+        g_auto(vendor_reply) reply = {0};
+        TRY(vendor_get(d->vendor, first, STATUSES(403), &reply));
+        g_hash_table_add(reply.is_good ? d->readable : d->forbidden, g_strdup(path));
+    }
+    if (g_hash_table_contains(d->forbidden, path))
+        table->unreadable = FORBIDDEN;
+    return NULL;
+}
+
+static void add_property(const discovery *d, source_table *table, const json *property) {
+    const char *name = text_at(property, "name"), *type = text_at(property, "type");
+    source_column *added =
+        vendor_add_column(table, d->memory, name, kind_of_property(type),
+                          (record_field){.is_nested = true, .decode = decode_property});
+    added->source_type = arena_strdup(d->memory, type);
+    if (g_str_equal(name, MERGED_IDS))
+        ((hubspot_table *)table->detail)->can_merge = true;
+}
+
+static tarn_error *add_objects(const discovery *d, const char *name, const char *type) {
+    bool is_wanted = vendor_wants(d->vendor, name) || g_strcmp0(d->vendor->only_table, type) == 0;
+    g_auto(vendor_reply) reply = {0};
+    json *properties = NULL;
+    if (is_wanted)
+        TRY(vendor_get(d->vendor, path_of(d, "properties", type), STATUSES(403), &reply));
+    if (reply.is_good)
+        TRY(vendor_list(d->vendor, &reply, "results", "name", &properties));
+    const char *path = path_of(d, "objects", type);
+    source_table *table = add_table(d, name, json_count(properties) + 3,
+                                    (hubspot_table){HUBSPOT_OBJECTS, type, path, false});
+    add_id_and_times(d, table);
+    for (size_t i = 0; i < json_count(properties); i++)
+        add_property(d, table, json_at(properties, i));
+    table->id = type;
+    table->cursor = "updated_at";
+    table->can_resume = true;
+    table->lookback_us = LOOKBACK_US;
+    table->note = "calculated properties and permanent deletes are found by the sweep";
+    if (reply.is_good)
+        return probe(d, path, table);
+    table->unreadable = is_wanted ? FORBIDDEN : NOT_DESCRIBED;
+    return NULL;
+}
+
+static tarn_error *add_associations(const discovery *d, const char *name, const char *type,
+                                    const char *to) {
+    const char *path = arena_printf(d->memory, "%s/%s", path_of(d, "associations", type), to);
+    source_table *table = add_table(d, arena_printf(d->memory, "%s_to_%s", name, to), 3,
+                                    (hubspot_table){HUBSPOT_ASSOCIATIONS, type, path, false});
+    table->id = arena_printf(d->memory, "%s_to_%s", type, to);
+    add_plain(d, table, "from_id", NULL, TYPE_STRING);
+    add_plain(d, table, "to_id", NULL, TYPE_STRING);
+    add_plain(d, table, "types", "associationTypes", TYPE_JSON);
+    table->can_resume = true;
+    table->note = "an association may change without changing its records";
+    if (!vendor_wants(d->vendor, table->name))
+        return NULL;
+    TRY(probe(d, path_of(d, "objects", type), table));
+    return probe(d, path_of(d, "objects", to), table);
+}
+
+static tarn_error *add_type(const discovery *d, const char *name, const char *type,
+                            const char *const *associated) {
+    TRY(add_objects(d, name, type));
+    for (; *associated; associated++)
+        TRY(add_associations(d, name, type, *associated));
+    return NULL;
+}
+
+static tarn_error *add_custom_types(const discovery *d) {
+    g_auto(vendor_reply) reply = {0};
+    TRY(vendor_get(d->vendor, "/crm-object-schemas/" HUBSPOT_VERSION "/schemas", STATUSES(403),
+                   &reply));
+    if (!reply.is_good) {
+        job_log(d->vendor->job, LOG_INFO, "custom objects are left out: " FORBIDDEN);
+        return NULL;
+    }
+    json *types = NULL;
+    TRY(vendor_list(d->vendor, &reply, "results", "objectTypeId", &types));
+    for (size_t i = 0; i < json_count(types); i++) {
+        const char *type = arena_strdup(d->memory, text_at(json_at(types, i), "objectTypeId"));
+        const char *name = text_at(json_at(types, i), "name");
+        TRY(add_type(d, name ? name : type, type, core_types));
+    }
+    return NULL;
+}
+
+static tarn_error *add_owners(const discovery *d) {
+    const char *path = "/crm/owners/" HUBSPOT_VERSION;
+    source_table *table =
+        add_table(d, "owners", 9, (hubspot_table){.kind = HUBSPOT_OWNERS, .path = path});
+    add_id_and_times(d, table);
+    add_plain(d, table, "email", NULL, TYPE_STRING);
+    add_plain(d, table, "first_name", "firstName", TYPE_STRING);
+    add_plain(d, table, "last_name", "lastName", TYPE_STRING);
+    add_plain(d, table, "user_id", "userId", TYPE_INT64);
+    add_plain(d, table, "archived", NULL, TYPE_BOOLEAN);
+    add_plain(d, table, "teams", NULL, TYPE_JSON);
+    return vendor_wants(d->vendor, table->name) ? probe(d, path, table) : NULL;
+}
+
+static tarn_error *add_pipelines(const discovery *d, const char *name, const char *type) {
+    const char *path = path_of(d, "pipelines", type);
+    source_table *table = add_table(d, name, 7, (hubspot_table){HUBSPOT_PIPELINES, type, path, 0});
+    add_id_and_times(d, table);
+    add_plain(d, table, "label", NULL, TYPE_STRING);
+    add_plain(d, table, "display_order", "displayOrder", TYPE_INT64);
+    add_plain(d, table, "archived", NULL, TYPE_BOOLEAN);
+    add_plain(d, table, "stages", NULL, TYPE_JSON);
+    return vendor_wants(d->vendor, name) ? probe(d, path, table) : NULL;
+}
+
+static tarn_error *find_identity(const discovery *d) {
+    g_auto(vendor_reply) reply = {0};
+    TRY(vendor_get(d->vendor, "/account-info/" HUBSPOT_VERSION "/details", STATUSES(403, 404),
+                   &reply));
+    if (reply.is_good)
+        d->out->identity = arena_strdup(d->memory, text_at(reply.body, "portalId"));
+    return NULL;
+}
+
+tarn_error *hubspot_discover(vendor *v, arena *memory, source_catalog *out) {
+    g_autoptr(GHashTable) readable = text_set_new();
+    g_autoptr(GHashTable) forbidden = text_set_new();
+    discovery d = {v, memory, out, readable, forbidden};
+    if (v->source)
+        TRY(find_identity(&d));
+    for (size_t i = 0; i < G_N_ELEMENTS(standard_types); i++) {
+        const object_type *type = &standard_types[i];
+        TRY(add_type(&d, type->name, type->name, type->associated));
+    }
+    TRY(add_custom_types(&d));
+    TRY(add_owners(&d));
+    TRY(add_pipelines(&d, "deal_pipelines", "deals"));
+    return add_pipelines(&d, "ticket_pipelines", "tickets");
+}

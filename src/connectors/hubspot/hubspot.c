@@ -1,0 +1,344 @@
+// Lists and searches give only ids, since a URL cannot name all the properties of a type. The
+// records are then read in batches.
+#include "connectors/hubspot/hubspot.h"
+
+#include "connectors/hubspot/catalog.h"
+#include "net/url.h"
+
+enum {
+    BATCH_RECORDS = 100,
+    SEARCH_RECORDS = 200,
+    SEARCHES_PER_SECOND = 4, // Of the five that a whole account has.
+    ARCHIVE_DAYS = 90,
+};
+
+static void judge(G_GNUC_UNUSED void *context, const http_reply *reply, reply_verdict *verdict) {
+    if (reply->status == 429 && vendor_reply_says(reply, "policyName", "DAILY"))
+        verdict->kind = REPLY_QUOTA;
+}
+
+static const char *next_after(const json *page) {
+    return text_at(json_get(json_get(page, "paging"), "next"), "after");
+}
+
+typedef struct {
+    GString *path;
+    GHashTable *cursors;
+    vendor_reply reply;
+    json *page; // Borrowed from the reply, as is `after`.
+    const char *after;
+    bool has_more;
+} list;
+
+static list list_new(const char *path, bool archived, const char *after) {
+    list l = {
+        .path = g_string_new(path), .cursors = text_set_new(), .after = after, .has_more = true};
+    url_add_parameter(l.path, "limit", "100");
+    url_add_parameter(l.path, "archived", archived ? "true" : "false");
+    return l;
+}
+
+static void list_clear(list *l) {
+    g_string_free(l->path, TRUE);
+    g_hash_table_unref(l->cursors);
+    vendor_reply_clear(&l->reply);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(list, list_clear)
+
+static tarn_error *list_next(vendor *v, list *l) {
+    url_set_parameter(l->path, "after", l->after);
+    l->after = NULL;
+    TRY(vendor_get(v, l->path->str, STATUSES(400), &l->reply));
+    TRY(vendor_list(v, &l->reply, "results", "id", &l->page));
+    l->after = next_after(l->reply.body);
+    l->has_more = l->after != NULL;
+    return l->after ? vendor_turn_page(l->cursors, l->after) : NULL;
+}
+
+static list list_ids(const char *type, bool archived, const char *after) {
+    g_autofree char *path = vendor_path("/crm/objects/" HUBSPOT_VERSION, type);
+    list l = list_new(path, archived, after);
+    url_add_parameter(l.path, "properties", "hs_object_id");
+    return l;
+}
+
+// One read of one table.
+typedef struct {
+    vendor *vendor;
+    table_read_request *request;
+    const hubspot_table *table;
+    records *out;
+} reading;
+
+static json *inputs_of(const json *page, size_t first) {
+    json *body = json_new_object(), *inputs = json_add(body, "inputs", json_new_array());
+    for (size_t i = first; i < MIN(json_count(page), first + BATCH_RECORDS); i++) {
+        json *input = json_push(inputs, json_new_object());
+        json_add(input, "id", json_new_string(text_at(json_at(page, i), "id")));
+    }
+    return body;
+}
+
+// A batch succeeds in part. Only a record that has gone, or has no associations, may be missing.
+static tarn_error *read_batch(const reading *r, const json *body, vendor_reply *reply,
+                              json **results) {
+    g_autofree char *path = g_strconcat(r->table->path, "/batch/read", NULL);
+    TRY(vendor_call(r->vendor, &(service_request){.path = path, .body = body}, reply));
+    const json *errors = json_get(reply->body, "errors");
+    for (size_t i = 0; i < json_count(errors); i++) {
+        if (text_at_is(json_at(errors, i), "category", "OBJECT_NOT_FOUND"))
+            continue;
+        g_autofree char *text = json_to_text(json_at(errors, i));
+        g_autofree char *shown = service_quote(r->vendor->service, text);
+        return error_new(TARN_TRANSIENT, "%s failed in part: %s", reply->reply->label, shown);
+    }
+    return vendor_list(r->vendor, reply, "results", NULL, results);
+}
+
+static json *properties_of(const reading *r) {
+    const table_plan *plan = r->request->plan;
+    json *names = json_new_array();
+    bool needs_merges = r->table->can_merge;
+    for (size_t i = 0; i < plan->column_count; i++) {
+        const record_field *field = field_of(plan->columns[i]);
+        if (field->is_nested)
+            json_push(names, json_new_string(field->key));
+        needs_merges &= !g_str_equal(field->key, MERGED_IDS);
+    }
+    if (needs_merges)
+        json_push(names, json_new_string(MERGED_IDS));
+    return names;
+}
+
+static tarn_error *delete_merged(const reading *r, const json *survivor) {
+    const char *merged = text_at(json_get(survivor, "properties"), MERGED_IDS);
+    g_auto(GStrv) ids = g_strsplit(merged ? merged : "", ";", -1);
+    for (char **id = ids; *id; id++) {
+        if (**id && !text_at_is(survivor, "id", *id))
+            TRY(records_delete(r->out, *id));
+    }
+    return NULL;
+}
+
+static tarn_error *put_batch(const reading *r, const json *page, size_t first) {
+    g_autoptr(json) body = inputs_of(page, first);
+    json_add(body, "properties", properties_of(r));
+    g_auto(vendor_reply) reply = {0};
+    json *results = NULL;
+    TRY(read_batch(r, body, &reply, &results));
+    g_autoptr(GHashTable) asked = text_set_new();
+    for (size_t i = 0; i < json_count(page); i++)
+        g_hash_table_add(asked, g_strdup(text_at(json_at(page, i), "id")));
+    for (size_t i = 0; i < json_count(results); i++) {
+        const json *record = json_at(results, i);
+        const char *id = text_at(record, "id");
+        // A record that was merged meanwhile answers as its survivor, which is listed too.
+        if (r->request->method == READ_COMPLETE && id && !g_hash_table_remove(asked, id))
+            continue;
+        TRY(records_put(r->out, record));
+        if (r->request->method != READ_COMPLETE)
+            TRY(delete_merged(r, record));
+    }
+    return NULL;
+}
+
+static tarn_error *put_objects(const reading *r, const json *page) {
+    for (size_t first = 0; first < json_count(page); first += BATCH_RECORDS)
+        TRY(put_batch(r, page, first));
+    return NULL;
+}
+
+// Puts one record's page of associations, and adds its next page, if any, to `inputs`.
+static tarn_error *put_associated(const reading *r, const json *result, GHashTable *cursors,
+                                  json *inputs) {
+    const char *from = text_at(json_get(result, "from"), "id");
+    const json *targets = json_get(result, "to");
+    for (size_t i = 0; i < json_count(targets); i++) {
+        g_autoptr(json) row = json_new_object();
+        json_add(row, "from_id", json_new_string(from));
+        json_add(row, "to_id", json_new_string(text_at(json_at(targets, i), "toObjectId")));
+        json_add(row, "associationTypes",
+                 json_copy(json_get(json_at(targets, i), "associationTypes")));
+        TRY(records_put(r->out, row));
+    }
+    if (!from || !next_after(result))
+        return NULL;
+    json *input = json_push(inputs, json_new_object());
+    json_add(input, "id", json_new_string(from));
+    json_add(input, "after", json_new_string(next_after(result)));
+    g_autofree char *cursor = json_to_text(input);
+    return vendor_turn_page(cursors, cursor);
+}
+
+static tarn_error *put_associations(const reading *r, const json *page) {
+    g_autoptr(json) body = inputs_of(page, 0);
+    g_autoptr(GHashTable) cursors = text_set_new();
+    g_auto(vendor_reply) reply = {0};
+    while (json_count(json_get(body, "inputs"))) {
+        json *results = NULL;
+        TRY(read_batch(r, body, &reply, &results));
+        json *inputs = json_set(body, "inputs", json_new_array());
+        for (size_t i = 0; i < json_count(results); i++)
+            TRY(put_associated(r, json_at(results, i), cursors, inputs));
+    }
+    return NULL;
+}
+
+static tarn_error *read_listed(const reading *r) {
+    g_auto(list) l = list_ids(r->table->type, false, json_text(r->request->resume));
+    while (l.has_more && !r->request->next_chunk) {
+        TRY(list_next(r->vendor, &l));
+        TRY(r->table->kind == HUBSPOT_OBJECTS ? put_objects(r, l.page)
+                                              : put_associations(r, l.page));
+        if (l.has_more && vendor_chunk_is_full(r->request, r->out))
+            r->request->next_chunk = json_new_string(l.after);
+    }
+    return NULL;
+}
+
+static void add_filter(json *filters, const char *property, const char *how, const char *text) {
+    json *filter = json_push(filters, json_new_object());
+    json_add(filter, "propertyName", json_new_string(property));
+    json_add(filter, "operator", json_new_string(how));
+    json_add(filter, "value", json_new_string(text));
+}
+
+// A search ends at 10,000 results, and more than that may share a time. So each page is a new
+// search, for the ids above the last.
+static json *search_of(const char *type, int64_t mark_us, const char *last_id) {
+    json *body = json_new_object();
+    json *group = json_push(json_add(body, "filterGroups", json_new_array()), json_new_object());
+    json *filters = json_add(group, "filters", json_new_array());
+    g_autofree char *mark = g_strdup_printf("%" G_GINT64_FORMAT, mark_us / MILLISECOND_US);
+    add_filter(filters, g_str_equal(type, "contacts") ? "lastmodifieddate" : "hs_lastmodifieddate",
+               "GTE", mark);
+    add_filter(filters, "hs_object_id", "GT", last_id);
+    json *sort = json_push(json_add(body, "sorts", json_new_array()), json_new_object());
+    json_add(sort, "propertyName", json_new_string("hs_object_id"));
+    json_add(sort, "direction", json_new_string("ASCENDING"));
+    json_push(json_add(body, "properties", json_new_array()), json_new_string("hs_object_id"));
+    json_add(body, "limit", json_new_int(SEARCH_RECORDS));
+    return body;
+}
+
+static tarn_error *read_changed(const reading *r, int64_t mark_us) {
+    g_autofree char *path = vendor_path(r->table->path, "search");
+    g_autoptr(GHashTable) cursors = text_set_new();
+    g_auto(vendor_reply) reply = {0};
+    for (const char *last_id = "0";;) {
+        g_autoptr(json) body = search_of(r->table->type, mark_us, last_id);
+        service_request search = {.path = path, .body = body, .limit = r->vendor->slow_limit};
+        json *page = NULL;
+        TRY(vendor_call(r->vendor, &search, &reply));
+        TRY(vendor_list(r->vendor, &reply, "results", "id", &page));
+        TRY(put_objects(r, page));
+        if (!next_after(reply.body))
+            return NULL;
+        if (json_count(page) == 0)
+            return vendor_lacks(&reply, "a record to go on from");
+        last_id = text_at(json_at(page, json_count(page) - 1), "id");
+        TRY(vendor_turn_page(cursors, last_id));
+    }
+}
+
+static bool was_archived_since(const json *record, int64_t mark_us) {
+    int64_t archived_us = 0;
+    g_autoptr(tarn_error) unknown = position_get_time(record, "archivedAt", &archived_us);
+    return unknown || archived_us >= mark_us;
+}
+
+static tarn_error *delete_archived(const reading *r, int64_t mark_us) {
+    g_auto(list) l = list_ids(r->table->type, true, NULL);
+    // No search finds a survivor that has been archived in its turn.
+    if (r->table->can_merge)
+        url_set_parameter(l.path, "properties", MERGED_IDS);
+    for (bool is_first = true; l.has_more; is_first = false) {
+        g_autoptr(tarn_error) error = list_next(r->vendor, &l);
+        // Some types, such as meetings, have no such list.
+        if (is_first && l.reply.status == 400)
+            return NULL;
+        TRY(g_steal_pointer(&error));
+        for (size_t i = 0; i < json_count(l.page); i++) {
+            const json *record = json_at(l.page, i);
+            if (!was_archived_since(record, mark_us))
+                continue;
+            TRY(records_delete(r->out, text_at(record, "id")));
+            TRY(delete_merged(r, record));
+        }
+    }
+    return NULL;
+}
+
+static tarn_error *read_owners(const reading *r, bool archived) {
+    g_auto(list) l = list_new(r->table->path, archived, NULL);
+    while (l.has_more) {
+        TRY(list_next(r->vendor, &l));
+        TRY(records_put_all(r->out, l.page));
+    }
+    return NULL;
+}
+
+static tarn_error *read_pipelines(const reading *r) {
+    g_auto(vendor_reply) reply = {0};
+    json *pipelines = NULL;
+    TRY(vendor_get(r->vendor, r->table->path, NULL, &reply));
+    TRY(vendor_list(r->vendor, &reply, "results", "id", &pipelines));
+    return records_put_all(r->out, pipelines);
+}
+
+static tarn_error *read_table(vendor *v, table_read_request *request, records *out) {
+    reading r = {v, request, request->plan->table->detail, out};
+    vendor_take_mark(v, request);
+    request->coverage = SAW_ALL;
+    if (r.table->kind == HUBSPOT_PIPELINES)
+        return read_pipelines(&r);
+    if (r.table->kind == HUBSPOT_OWNERS) {
+        records_drop_repeats(out);
+        TRY(read_owners(&r, false));
+        return read_owners(&r, true);
+    }
+    if (request->method == READ_COMPLETE)
+        return read_listed(&r);
+    int64_t mark_us = 0;
+    TRY(vendor_mark_within(v, request, ARCHIVE_DAYS, "HubSpot's archived records", &mark_us));
+    TRY(read_changed(&r, mark_us));
+    return delete_archived(&r, mark_us);
+}
+
+static const vendor_ops hubspot = {
+    .traits = {.base_url = "https://api.hubapi.com",
+               .needs_auth = true,
+               .requests = 90,
+               .period_us = 10 * SECOND_US,
+               .judge = judge},
+    .nest = "properties",
+    .discover = hubspot_discover,
+    .read = read_table,
+};
+
+static void check_config(const options *config, tarn_error **faults) {
+    options_allow(config, NAMES(SERVICE_KEYS, "searches_per_second"), faults);
+    service_check_config(config, &hubspot.traits, faults);
+    options_int(config, "searches_per_second", SEARCHES_PER_SECOND, 1, 10000, faults);
+}
+
+static tarn_error *open_hubspot(const connector_context *context, const options *config,
+                                void **out) {
+    TRY(vendor_open(&hubspot, context, config, out));
+    g_autoptr(tarn_error) checked = NULL;
+    int64_t searches =
+        options_int(config, "searches_per_second", SEARCHES_PER_SECOND, 1, INT64_MAX, &checked);
+    ((vendor *)*out)->slow_limit = rate_limit_new(searches, SECOND_US);
+    return NULL;
+}
+
+const connector_ops hubspot_connector = {
+    .type = "hubspot",
+    .check_config = check_config,
+    .check_read = vendor_check_read,
+    .implies_checkpoint = vendor_implies_checkpoint,
+    .open = open_hubspot,
+    .read = vendor_read,
+    .close = vendor_close,
+    .source = &(const source_ops){VENDOR_SOURCE_OPS},
+};

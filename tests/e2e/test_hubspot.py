@@ -1,0 +1,184 @@
+"""The hubspot connector, against a stand-in."""
+
+import pytest
+from support.mirror import tables_of
+from support.vendors.base import DAY, HOUR, MINUTE, churn, deleted, live
+from support.vendors.hubspot import LABELS, HubSpot
+from support.web import UNAVAILABLE, Reply
+
+
+@pytest.fixture
+def api():
+    with HubSpot() as server:
+        yield server
+
+
+def names(api, kind):
+    return {key: record["values"].get("name") for key, record in api.records[kind].items()}
+
+
+def pairs(project, table):
+    rows = project.rows(f"shop.{table}")
+    return {(row["from_id"], row["to_id"]) for row in rows if not row["_deleted"]}
+
+
+def test_the_lake_ends_equal_to_the_account(project, api):
+    api.add_type("2-123", "cars")
+    tables = {"contacts": "contacts", "2-123": "cars"}
+    api.source(project, tables=[*tables.values(), "cars_to_contacts"])
+    links = api.links.setdefault(("2-123", "contacts"), {})
+
+    def change(random):
+        kind, action = random.choice(list(tables)), random.random()
+        keys, name = list(api.records[kind]), f"name {random.randrange(1000)}"
+        api.lag = random.choice([0, 50 * MINUTE])
+        if len(keys) < 3 or action < 0.35:
+            api.create(kind, name=name)
+        elif action < 0.5:
+            api.archive(kind, random.choice(keys))
+        elif action < 0.55 and api.archived[kind]:
+            api.restore(kind, random.choice(list(api.archived[kind])))
+        elif action < 0.65:
+            api.merge(kind, *random.sample(keys, 2))
+        elif action < 0.8:
+            contacts = [key for key in api.records["contacts"] if random.random() < 0.3]
+            links[random.choice(keys)] = contacts
+        else:
+            api.update(kind, random.choice(keys), name=name)
+
+    def check():
+        for kind, table in tables.items():
+            assert live(project, table, "id", "name") == names(api, kind)
+        cars = api.records["2-123"]
+        wanted = {(car, to) for car in cars for to in api.associated("2-123", "contacts", car)}
+        assert pairs(project, "cars_to_contacts") == wanted
+
+    churn(project, api, change, check)
+    assert deleted(project, "cars") and pairs(project, "cars_to_contacts")
+
+
+def test_search_goes_past_its_cap_when_all_changes_share_a_time(project, api):
+    api.source(project, tables=["deals"])
+    project.run()
+    for _ in range(10_250):
+        api.create("deals")
+    assert project.run()["inserted"] == 10_250
+
+
+def test_text_is_read_as_its_type_and_what_belies_that_is_kept(project, api):
+    types = {"amount": "number", "won": "bool", "due": "date", "at": "datetime", "id": "string"}
+    api.properties["deals"] |= types
+    api.source(project, tables=["deals"])
+    cells = [
+        ("0.3333333333333333", "true", "2026-01-02", "2026-01-02T03:04:05.678Z", "x"),
+        ("-12", "false", "1767312000000", "1767323045678", None),
+        ("", "", "", "", ""),
+        ("31;38", "maybe", None, None, None),
+    ]
+    keys = [api.create("deals", **dict(zip(types, row, strict=True))) for row in cells]
+    assert len(tables_of(project.run())["deals"]["warnings"]) == 2
+    found = live(project, "deals", "id", "amount", "won", "due", "at", "id_", "_raw")
+    assert [found[key] for key in keys] == [
+        ("0.3333333333333333", True, "2026-01-02", "2026-01-02T03:04:05.678Z", "x", None),
+        ("-12", False, "2026-01-02", "2026-01-02T03:04:05.678Z", None, None),
+        (None,) * 6,
+        (None,) * 5 + ({"amount": "31;38", "won": "maybe"},),
+    ]
+
+
+def test_more_properties_than_a_url_holds_are_read_but_not_excluded_ones(project, api):
+    wide = {f"a_rather_long_property_name_{number}": str(number) for number in range(400)}
+    api.properties["contacts"] |= dict.fromkeys(wide, "string")
+    api.source(project, tables=["contacts"], overrides={"contacts": {"exclude": ["name"]}})
+    api.create("contacts", **wide)
+    project.run()
+    assert wide.items() <= project.rows("shop.contacts")[0].items()
+    assert "name" not in api.asked("batch/read")[0].json["properties"]
+
+
+def test_a_forbidden_type_is_left_out_and_one_that_becomes_so_keeps_its_rows(project, api):
+    api.source(project, tables=["deals", "tickets", "tickets_to_deals"])
+    api.forbidden |= {"tickets", "schemas"}
+    api.create("deals")
+    record = project.run()
+    assert list(tables_of(record)) == ["deals"] and len(record["warnings"]) == 2
+    api.forbidden.add("deals")
+    assert "scope" in project.fails("run")
+    assert not deleted(project, "deals")
+
+
+def test_owners_pipelines_and_long_lists_of_associations(project, api):
+    api.source(project, tables=["owners", "deal_pipelines", "deals_to_contacts"])
+    api.owners = [{"id": str(n), "userId": n, "archived": n == 7} for n in range(1, 120)]
+    stages = [{"id": "won", "label": "Won"}]
+    api.pipelines["deals"] = [{"id": "default", "label": "Sales", "stages": stages}]
+    deal, contacts = api.create("deals"), [api.create("contacts") for _ in range(501)]
+    api.links["deals", "contacts"] = {deal: contacts}
+    project.run()
+    owners = {str(n): (n, n == 7) for n in range(1, 120)}
+    assert live(project, "owners", "id", "user_id", "archived") == owners
+    assert live(project, "deal_pipelines", "id", "stages") == {"default": stages}
+    assert live(project, "deals_to_contacts", "to_id", "types") == dict.fromkeys(contacts, LABELS)
+
+
+def test_deletes_that_no_archive_shows_are_found_by_a_complete_read(project, api):
+    api.source(project, tables=["meetings"])
+    key = api.create("meetings")
+    project.run()
+    api.archive("meetings", key)
+    assert project.run()["deleted"] == 0
+    api.now += 91 * DAY
+    assert "90 days" in tables_of(project.run())["meetings"]["warnings"][0]
+    assert deleted(project, "meetings") == {key}
+
+
+def test_merged_records_go_even_if_their_survivor_is_archived_unseen(project, api):
+    api.source(project, tables=["contacts"])
+    keys = [api.create("contacts") for _ in range(2)]
+    project.run()
+    api.archive("contacts", api.merge("contacts", *keys))
+    project.run()
+    assert deleted(project, "contacts") == set(keys)
+
+
+def test_a_batch_that_fails_in_part_deletes_nothing(project, api):
+    api.source(project, tables=["deals"], sweep="0s")
+    api.create("deals")
+    project.run()
+    partial = Reply({"results": [], "errors": [{"category": "INTERNAL_ERROR"}]}, 207)
+    api.inject(partial, None, lambda request: request.path.endswith("/read"))
+    assert "INTERNAL_ERROR" in project.fails("run")
+    assert not deleted(project, "deals")
+
+
+def test_a_first_read_resumes_and_catches_up(project, api):
+    api.source(project, tables=["deals"], long_read_rows=100)
+    keys = [api.create("deals", name="old") for _ in range(230)]
+    api.now += 2 * HOUR
+    api.inject(UNAVAILABLE, None, lambda request: "after" in request.query)
+    project.run(status=1)
+    api.heal()
+    api.update("deals", keys[0], name="new")
+    api.archive("deals", keys[1])
+    api.requests.clear()
+    project.run()
+    assert live(project, "deals", "id", "name") == names(api, "deals")
+    assert all("after" in request.query for request in api.asked("archived=false"))
+
+
+def test_a_snapshot_has_each_record_once_when_two_merge_during_it(project, api):
+    api.sync(project, {"table": "contacts"}, {"id": "string", "name": "string?"}, "snapshot")
+    keys = [api.create("contacts") for _ in range(110)]
+    api.before(lambda request: request.body, lambda: api.merge("contacts", *keys[:2]))
+    project.run()
+    assert {row["id"] for row in project.rows("out")} == api.records["contacts"].keys()
+
+
+def test_searches_keep_to_their_own_limit(project, api):
+    api.source(project, {"searches_per_second": None}, tables=["deals"])
+    project.run()
+    for _ in range(1100):
+        api.create("deals")
+    api.rates_are_limited = True
+    project.run()
+    assert len(api.asked("/search")) == 1 + 6

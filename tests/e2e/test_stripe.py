@@ -1,0 +1,203 @@
+"""The stripe connector, against a stand-in."""
+
+import pytest
+from support.mirror import tables_of
+from support.vendors.base import DAY, HOUR, MINUTE, churn, deleted, iso, live
+from support.vendors.stripe import CHILDREN, RESOURCES, Stripe
+from support.web import UNAVAILABLE, Reply
+
+
+@pytest.fixture
+def api():
+    with Stripe() as server:
+        yield server
+
+
+def test_the_lake_ends_equal_to_the_account(project, api):
+    paths = ["customers", "prices", "subscriptions", "invoices"]
+    child_tables = {"subscriptions": "subscription_items", "invoices": "invoice_lines"}
+    api.source(project, tables=[*paths, *child_tables.values()])
+
+    def change(random):
+        path, action = random.choice(paths), random.random()
+        api.lateness = random.choice([0, 9 * MINUTE])
+        fields = {"metadata": {"n": random.randrange(1000)}}
+        if path == "prices":
+            fields["active"] = random.random() < 0.5
+        key = random.choice([None, *api.objects[path]]) if action >= 0.4 else None
+        if path in CHILDREN:
+            old = api.objects[path][key]["children"] if key else []
+            kept = [child for child in old if random.random() < 0.6][:7]
+            fields["children"] = kept + [api.child(path) for _ in range(random.randrange(3))]
+        if not key:
+            api.create(path, **fields)
+        elif action < 0.6:
+            api.delete(path, key)
+        else:
+            api.update(path, key, **fields)
+
+    def check():
+        for path in paths:
+            wanted = {key: item["metadata"] for key, item in api.objects[path].items()}
+            assert live(project, path, "id", "metadata") == wanted
+        for path, table in child_tables.items():
+            wanted = {c["id"]: k for k, item in api.objects[path].items() for c in item["children"]}
+            assert live(project, table, "id", RESOURCES[path][0]) == wanted
+
+    churn(project, api, change, check)
+    assert deleted(project, "customers") and deleted(project, "invoice_lines")
+
+
+def test_every_table_is_read_and_then_follows_its_changes(project, api):
+    def add_one_of_each():
+        for path in RESOURCES:
+            children = [api.child(path) for _ in range(111)] if path in CHILDREN else []
+            api.create(path, children=children, client_secret="pi_secret")
+
+    api.source(project)
+    add_one_of_each()
+    api.now += HOUR
+    first = project.run()
+    add_one_of_each()
+    api.announce("invoice.upcoming", {"object": "invoice"})
+    api.announce("customer.discount.deleted", {"id": "di_1", "object": "discount"})
+    for record in (first, project.run()):
+        counts = {name: table["inserted"] for name, table in tables_of(record).items()}
+        assert (counts.pop("subscription_items"), counts.pop("invoice_lines")) == (111, 111)
+        assert list(counts.values()) == [1] * 13
+    assert not api.asked("di_1")
+    assert "pi_secret" not in project.tarn("rows", "shop.payment_intents").stdout
+
+
+def test_values_have_their_types_and_come_from_the_object_and_not_its_event(project, api):
+    api.source(project, tables=["coupons"])
+    project.run()
+    key = api.create("coupons", id="50% off/now", name="Half", percent_off=33.33, valid=True)
+    api.update("coupons", key, amount_off=2**53 + 1, redeem_by=api.now + DAY)
+    project.run()
+    columns = ("name", "percent_off", "valid", "amount_off", "redeem_by")
+    assert live(project, "coupons", "id", *columns) == {
+        key: ("Half", "33.33", True, "9007199254740993", iso(api.now + DAY))
+    }
+
+
+def test_a_cancelled_subscription_stays(project, api):
+    api.source(project, tables=["subscriptions"])
+    key = api.create("subscriptions")
+    project.run()
+    api.delete("subscriptions", key)
+    for args in ((), ("--full",)):
+        project.run(*args)
+        assert live(project, "subscriptions", "id", "status") == {key: "canceled"}
+
+
+def test_expired_events_bring_a_complete_read_that_keeps_unlisted_prices(project, api):
+    api.source(project, tables=["prices"])
+    project.run()
+    inline, gone = api.create("prices", listed=False), api.create("prices")
+    project.run()
+    api.delete("prices", gone)
+    inactive = api.create("prices", active=False)
+    api.now += 31 * DAY
+    (warning,) = tables_of(project.run())["prices"]["warnings"]
+    assert "30 days" in warning and "read completely" in warning
+    assert live(project, "prices", "id", "active") == {inline: True, inactive: False}
+    assert deleted(project, "prices") == {gone}
+
+
+def test_a_first_read_resumes_even_if_its_last_object_is_gone(project, api):
+    api.source(project, tables=["products"], long_read_rows=100)
+    for _ in range(250):
+        api.create("products", name="old")
+        api.now += MINUTE
+    api.inject(UNAVAILABLE, None, lambda request: "starting_after" in request.query)
+    project.run(status=1)
+    assert project.versions("shop.products") == []
+    api.heal()
+    api.delete("products", api.requests[-1].query["starting_after"])
+    api.update("products", list(api.objects["products"])[-1], name="new")
+    api.requests.clear()
+    project.run()
+    wanted = {key: item["name"] for key, item in api.objects["products"].items()}
+    assert live(project, "products", "id", "name") == wanted
+    assert all(len(request.query) > 1 for request in api.asked("products?limit=100"))
+
+
+def test_a_restricted_key_leaves_out_what_it_may_not_read(project, api):
+    api.source(project, tables=["payouts", "refunds"])
+    api.forbidden |= {"payouts", "account"}
+    record = project.run()
+    assert list(tables_of(record)) == ["refunds"]
+    assert "shop.payouts is left out" in record["warnings"][0]
+
+
+def test_only_stripes_own_word_deletes_an_object(project, api):
+    api.source(project, tables=["products"])
+    key = api.create("products")
+    project.run()
+    api.inject(Reply(b"<html>Not found</html>", 404), None, lambda request: key in request.path)
+    assert "404" in project.fails("run")
+    assert not deleted(project, "products")
+
+
+@pytest.mark.parametrize(
+    ("fault", "status"),
+    [
+        (Reply({"error": {"code": "rate_limit"}}, 400), 0),
+        (Reply({"error": {"code": "lock_timeout"}}, 409), 0),
+        (Reply({"error": {}}, 400, {"Stripe-Should-Retry": "true"}), 0),
+        (Reply({"error": {}}, 500, {"Stripe-Should-Retry": "false"}), 1),
+    ],
+)
+def test_stripe_decides_what_is_retried(project, api, fault, status):
+    api.source(project, tables=["products"])
+    api.inject(fault)
+    project.tarn("tables", "shop", status=status)
+
+
+def test_the_default_rate_is_within_stripes_limit(project, api):
+    api.source(project, {"rate_limit": None}, tables=["products"])
+    for _ in range(30):
+        api.create("products")
+    api.rates_are_limited = True
+    project.run()
+    assert len(api.asked("/products/")) == 30
+
+
+COLUMNS = {"customer": "string", "city": "string?", "created": "timestamp"}
+READ = {"table": "customers", "fields": {"customer": "id", "city": "address.city"}}
+
+
+def test_a_merge_sync_follows_events_and_fails_once_they_have_expired(project, api):
+    api.sync(project, READ, COLUMNS)
+    born = iso(api.now)
+    kept, gone = (api.create("customers", address={"city": "Oslo"}) for _ in range(2))
+    project.run()
+    api.update("customers", kept, address={"city": "Bern"})
+    api.delete("customers", gone)
+    project.run()
+    assert project.rows("out") == [{"customer": kept, "city": "Bern", "created": born}]
+    api.delete("customers", kept)
+    api.now += 31 * DAY
+    assert "--full" in project.fails("run")
+    project.run("pull", "--full", "--allow-shrink")
+    assert project.rows("out") == []
+    assert not project.run()["new_version"]
+
+
+def test_a_delete_reaches_a_dataset_that_is_ordered_by_time(project, api):
+    api.sync(project, READ, COLUMNS, dataset={"sequence_by": "created"})
+    key = api.create("customers")
+    assert project.run()["inserted"] == 1
+    api.delete("customers", key)
+    assert project.run()["deleted"] == 1
+
+
+def test_a_merge_sync_needs_the_id_as_its_key(project, api):
+    api.sync(project, {"table": "customers"}, {"email": "string"})
+    assert "a delete names only its id" in project.fails("run", status=None)
+
+
+def test_a_sync_names_the_nearest_table(project, api):
+    api.sync(project, {"table": "custmers"}, {"id": "string"})
+    assert "customers" in project.fails("run", status=None)
