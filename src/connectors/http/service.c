@@ -226,6 +226,10 @@ static void judge(void *context, const http_reply *reply, reply_verdict *verdict
     // A proxy's page of apology, or a body that ended with its connection.
     if (c->unfit && verdict->kind == REPLY_GOOD && !c->request->is_raw && reply->status != 204)
         verdict->kind = REPLY_TRANSIENT;
+    // Callers act on what an expected refusal says, so they need all of it.
+    bool began_as_json = *reply->body->str == '{' || *reply->body->str == '[';
+    if (c->unfit && verdict->kind == REPLY_PERMANENT && c->request->expected && began_as_json)
+        verdict->kind = REPLY_TRANSIENT;
 }
 
 static tarn_error *locate(call *c) {
