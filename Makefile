@@ -25,7 +25,8 @@ demo: all
 	@scripts/demo.sh $(BUILD)/tarn
 
 test:
-	@scripts/packages.sh build test
+	@scripts/packages.sh build test npm
+	@scripts/clients.sh >/dev/null
 	@$(CONFIGURE)
 	@$(COMPILE) --target all unit_tests
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error

@@ -9,7 +9,7 @@ import json
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 # For a connector's definition: no waits between attempts, and a short one for a stalled reply.
 IMPATIENT = {"backoff": "0s", "timeout": "2s"}
@@ -26,6 +26,10 @@ class Request:
     @property
     def path(self):
         return urlsplit(self.target).path
+
+    @property
+    def segments(self):
+        return [unquote(part) for part in self.path.split("/") if part]
 
     @property
     def pairs(self):
@@ -82,8 +86,17 @@ class Handler(BaseHTTPRequestHandler):
         except ConnectionError:
             self.close_connection = True
 
+    def read_body(self):
+        if self.headers.get("Transfer-Encoding") != "chunked":
+            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = b""
+        while size := int(self.rfile.readline(), 16):
+            body += self.rfile.read(size + 2)[:-2]
+        self.rfile.readline()
+        return body
+
     def serve(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self.read_body()
         request = Request(self.command, self.path, self.headers, body, self.client_address[1])
         reply, damage = self.server.owner.take(request)
         self.close_connection |= damage is not None
