@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "codec/json_row.h"
 
-struct body_decoder {
+struct delivery_decoder {
     const char *rows; // NULL if the body itself is the row, or the list of them.
     mapping *mapping;
     builder *builder;
@@ -28,9 +28,9 @@ void body_layout_check(const body_layout *layout, const schema *into, write_mode
     mapping_free(map_body(layout, into, mode, faults));
 }
 
-tarn_error *body_decoder_new(job *j, const body_layout *layout, batch_sink *sink, origin *from,
-                             body_decoder **out) {
-    g_autoptr(body_decoder) d = g_new0(body_decoder, 1);
+tarn_error *delivery_decoder_new(job *j, const body_layout *layout, batch_sink *sink, origin *from,
+                                 delivery_decoder **out) {
+    g_autoptr(delivery_decoder) d = g_new0(delivery_decoder, 1);
     tarn_error *faults = NULL;
     d->rows = options_text(layout->read, "rows", NULL, &faults);
     d->mapping = map_body(layout, sink->schema, sink->mode, &faults);
@@ -44,7 +44,7 @@ tarn_error *body_decoder_new(job *j, const body_layout *layout, batch_sink *sink
     return NULL;
 }
 
-void body_decoder_free(body_decoder *d) {
+void delivery_decoder_free(delivery_decoder *d) {
     if (!d)
         return;
     mapped_row_free(d->row);
@@ -107,11 +107,11 @@ static tarn_error *check_syntax(const char *body, size_t size) {
     return error_new(TARN_REFUSED, "the body is not one JSON value: %s", cause);
 }
 
-static size_t values_size(const body_decoder *d) {
+static size_t values_size(const delivery_decoder *d) {
     return d->mapping->fields->len * sizeof *d->around;
 }
 
-static tarn_error *read_around(body_decoder *d, const char *body, size_t size) {
+static tarn_error *read_around(delivery_decoder *d, const char *body, size_t size) {
     mapped_row_clear(d->row);
     if (d->mapping->body > FIELD_ROW)
         json_row_scan_cell(d->row, d->mapping->body, body, size);
@@ -120,7 +120,7 @@ static tarn_error *read_around(body_decoder *d, const char *body, size_t size) {
 }
 
 // Senders post events of every type to one address, and those of another type have other shapes.
-static bool skips_whole_body(body_decoder *d) {
+static bool skips_whole_body(delivery_decoder *d) {
     size_t field = d->mapping->only_when.field;
     while (field > FIELD_ROW && field != d->mapping->body)
         field = mapping_field(d->mapping, field)->parent;
@@ -133,7 +133,7 @@ static tarn_error *no_rows(const char *rows) {
                       "set rows in the webhook's read options to the path of the rows");
 }
 
-static tarn_error *put_row(body_decoder *d, json_scanner *s, int64_t place) {
+static tarn_error *put_row(delivery_decoder *d, json_scanner *s, int64_t place) {
     memcpy(d->row->values, d->around, values_size(d));
     json_scan_peek(s);
     const char *start = s->at;
@@ -142,8 +142,8 @@ static tarn_error *put_row(body_decoder *d, json_scanner *s, int64_t place) {
     return mapped_row_put(d->row, place, start, (size_t)(s->at - start));
 }
 
-tarn_error *body_decoder_put(body_decoder *d, const char *body, size_t size, int64_t place,
-                             tarn_error **unfit) {
+tarn_error *delivery_decoder_put(delivery_decoder *d, const char *body, size_t size, int64_t place,
+                                 tarn_error **unfit) {
     *unfit = check_syntax(body, size);
     if (!*unfit)
         *unfit = read_around(d, body, size);
@@ -162,14 +162,14 @@ tarn_error *body_decoder_put(body_decoder *d, const char *body, size_t size, int
     return NULL;
 }
 
-tarn_error *body_decoder_refuse(body_decoder *d, const char *body, size_t size, int64_t place,
-                                const char *cause) {
+tarn_error *delivery_decoder_refuse(delivery_decoder *d, const char *body, size_t size,
+                                    int64_t place, const char *cause) {
     builder_begin(d->builder, CHANGE_UPSERT, place);
     builder_refuse(d->builder, NULL, NULL, "%s", cause);
     return builder_end(d->builder, body, size);
 }
 
-tarn_error *body_decoder_finish(body_decoder *d) {
+tarn_error *delivery_decoder_finish(delivery_decoder *d) {
     return builder_finish(d->builder);
 }
 
@@ -200,9 +200,9 @@ tarn_error *body_check(job *j, const body_layout *layout, const schema *into, wr
     checker c = {.sink = {.schema = into, .mode = mode, .open_lane = open_checker},
                  .lane = {.put = report_refusals, .close = close_checker}};
     g_autoptr(origin) from = origin_new("body", false);
-    g_autoptr(body_decoder) d = NULL;
-    TRY(body_decoder_new(j, layout, &c.sink, from, &d));
+    g_autoptr(delivery_decoder) d = NULL;
+    TRY(delivery_decoder_new(j, layout, &c.sink, from, &d));
     tarn_error *unfit = NULL;
-    TRY(body_decoder_put(d, body, size, 0, &unfit));
-    return unfit ? unfit : body_decoder_finish(d);
+    TRY(delivery_decoder_put(d, body, size, 0, &unfit));
+    return unfit ? unfit : delivery_decoder_finish(d);
 }

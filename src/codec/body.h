@@ -15,22 +15,22 @@ typedef struct {
 void body_layout_check(const body_layout *layout, const schema *into, write_mode mode,
                        tarn_error **faults);
 
-typedef struct body_decoder body_decoder;
+typedef struct delivery_decoder delivery_decoder;
 
 // Opens one lane of the sink. All arguments must outlive the decoder.
-MUST_USE tarn_error *body_decoder_new(job *j, const body_layout *layout, batch_sink *sink,
-                                      origin *from, body_decoder **out);
-void body_decoder_free(body_decoder *d); // Accepts NULL.
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(body_decoder, body_decoder_free)
+MUST_USE tarn_error *delivery_decoder_new(job *j, const body_layout *layout, batch_sink *sink,
+                                          origin *from, delivery_decoder **out);
+void delivery_decoder_free(delivery_decoder *d); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(delivery_decoder, delivery_decoder_free)
 
 // Puts the rows, all at `place`. A body that is no JSON, or has no rows where they should be, puts
 // none and sets `*unfit`; an error is the sink's or the job's.
-MUST_USE tarn_error *body_decoder_put(body_decoder *d, const char *body, size_t size, int64_t place,
-                                      tarn_error **unfit);
+MUST_USE tarn_error *delivery_decoder_put(delivery_decoder *d, const char *body, size_t size,
+                                          int64_t place, tarn_error **unfit);
 // Puts the whole body as one refused row.
-MUST_USE tarn_error *body_decoder_refuse(body_decoder *d, const char *body, size_t size,
-                                         int64_t place, const char *cause);
-MUST_USE tarn_error *body_decoder_finish(body_decoder *d); // Closes the lane.
+MUST_USE tarn_error *delivery_decoder_refuse(delivery_decoder *d, const char *body, size_t size,
+                                             int64_t place, const char *cause);
+MUST_USE tarn_error *delivery_decoder_finish(delivery_decoder *d); // Closes the lane.
 
 // Decodes the body and keeps nothing. A chain of TARN_REFUSED tells its first faults.
 MUST_USE tarn_error *body_check(job *j, const body_layout *layout, const schema *into,

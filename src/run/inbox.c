@@ -128,15 +128,16 @@ static void suspect(void *context, int64_t place, int64_t rival, const char *cau
     f->has_suspects = true;
 }
 
-static tarn_error *put_delivery(fold *f, body_decoder *decoder, guint index) {
+static tarn_error *put_delivery(fold *f, delivery_decoder *decoder, guint index) {
     const delivery_entry *entry = entry_at(f, index);
     const char *body = json_text(entry->body);
     size_t size = json_text_size(entry->body);
     if (entry->conflict)
-        return f->is_probe ? NULL
-                           : body_decoder_refuse(decoder, body, size, index + 1, entry->conflict);
+        return f->is_probe
+                   ? NULL
+                   : delivery_decoder_refuse(decoder, body, size, index + 1, entry->conflict);
     g_autoptr(tarn_error) unfit = NULL; // The definitions have changed since it was accepted.
-    TRY(body_decoder_put(decoder, body, size, index + 1, &unfit));
+    TRY(delivery_decoder_put(decoder, body, size, index + 1, &unfit));
     if (unfit)
         suspect(f, index + 1, 0, unfit->message);
     return NULL;
@@ -151,11 +152,11 @@ static tarn_error *read_deliveries(void *context, batch_sink *sink, checkpoint *
         return error_hint(error_new(TARN_FAILED, "overtaken: another run has folded the inbox"),
                           "nothing is lost; what is left of it is folded next");
     g_autoptr(origin) from = origin_new("delivery", false);
-    g_autoptr(body_decoder) decoder = NULL;
-    TRY(body_decoder_new(f->runner->lake->job, &f->hook->layout, sink, from, &decoder));
+    g_autoptr(delivery_decoder) decoder = NULL;
+    TRY(delivery_decoder_new(f->runner->lake->job, &f->hook->layout, sink, from, &decoder));
     for (guint i = 0; i < (f->is_probe ? f->probed : f->deliveries->len); i++)
         TRY(put_delivery(f, decoder, i));
-    TRY(body_decoder_finish(decoder));
+    TRY(delivery_decoder_finish(decoder));
     if (f->has_suspects) // Their other rows are staged, and must not go in.
         return error_new(TARN_REFUSED, "a delivery does not fit");
     bool is_empty = json_count(json_get(f->position, CONSUMED_KEY)) == 0;
