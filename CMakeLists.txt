@@ -45,7 +45,7 @@ file(GLOB_RECURSE LIBRARY_SOURCES CONFIGURE_DEPENDS src/*.c)
 list(FILTER LIBRARY_SOURCES EXCLUDE REGEX "/src/cli/")
 add_library(libtarn STATIC ${LIBRARY_SOURCES})
 set_target_properties(libtarn PROPERTIES OUTPUT_NAME tarn)
-target_include_directories(libtarn PUBLIC src)
+target_include_directories(libtarn PUBLIC src include)
 target_include_directories(libtarn SYSTEM PRIVATE ${DUCKDB_INCLUDE_DIR})
 target_link_libraries(libtarn PUBLIC PkgConfig::DEPS ${DUCKDB_LIBRARY} Threads::Threads m)
 

@@ -8,25 +8,17 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <tarn.h>
 
 #define MUST_USE __attribute__((warn_unused_result))
 #define PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
 
-typedef enum {
-    TARN_TRANSIENT, // Worth a retry. The rest are permanent.
-    TARN_REFUSED,   // Bad data.
-    TARN_INVALID,   // Bad usage or definitions.
-    TARN_CURSOR_GAP,
-    TARN_CANCELLED,
-    TARN_FAILED,
-} tarn_error_kind;
-
-typedef struct tarn_error {
+struct tarn_error {
     tarn_error_kind kind;
     char *message;
     char *hint; // May be NULL.
     struct tarn_error *next;
-} tarn_error;
+};
 
 MUST_USE tarn_error *error_new(tarn_error_kind kind, const char *format, ...) PRINTF(2, 3);
 // "<format>: <what errno says>". Transient where the same call could succeed a moment later.
