@@ -1,4 +1,3 @@
-#include "engine/feed.h"
 #include "engine/pool.h"
 
 struct engine {
@@ -25,23 +24,10 @@ void engine_free(engine *e) {
     g_free(e);
 }
 
-static tarn_error *set_up(instance *i) {
-    g_autoptr(connection) c = NULL;
-    TRY(connection_open(i, &c));
-    TRY(feed_register(c));
-    // DuckDB bounds a row group's bytes only with this. One thread keeps the order all the same.
-    return connection_run(c, "SET preserve_insertion_order = false");
-}
-
 static tarn_error *start_once(engine *e) {
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&e->lock);
-    (void)held;
-    if (e->streaming)
-        return NULL;
-    TRY(instance_open(e->job, 1, &e->streaming));
-    tarn_error *error = set_up(e->streaming);
-    if (error)
-        g_clear_pointer(&e->streaming, instance_close);
+    g_mutex_lock(&e->lock);
+    tarn_error *error = e->streaming ? NULL : instance_open(e->job, 1, &e->streaming);
+    g_mutex_unlock(&e->lock);
     return error;
 }
 

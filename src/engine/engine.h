@@ -1,4 +1,4 @@
-// The DuckDB instance that moves Tarn's own Parquet files. Users' SQL never runs in it.
+// The DuckDB instance that reads Tarn's own Parquet files. Users' SQL never runs in it.
 //
 // Thread-safe. It starts on first use, and each call runs on its caller's thread.
 #pragma once

@@ -4,14 +4,14 @@
 #include "engine/engine.h"
 #include "model/batch.h"
 
-// Writes one file on a thread of its own, holding a few batches and one row group at most.
+// Writes one file, holding one compressed row group at most. Columns' names must differ.
 typedef struct parquet_writer parquet_writer;
 
 MUST_USE tarn_error *parquet_writer_open(engine *e, const schema *s, const char *path,
                                          parquet_writer **out);
 // Takes the batch, also when it fails. Every row is written, whatever its change.
 MUST_USE tarn_error *parquet_writer_put(parquet_writer *w, batch *b);
-// Completes the file, and checks that it holds as many rows as were put. It is not yet durable.
+// Completes the file. It is not yet durable.
 MUST_USE tarn_error *parquet_writer_close(parquet_writer *w);
 void parquet_writer_free(parquet_writer *w); // Abandons a file that is not closed. Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(parquet_writer, parquet_writer_free)

@@ -85,18 +85,11 @@ static tarn_error *blame_file(const parquet_reader *r, tarn_error *error) {
     return error;
 }
 
-static char *select_from_file(const char *select_list, const char *path) {
-    GString *sql = g_string_new(NULL);
-    g_string_printf(sql, "SELECT %s FROM ", select_list);
-    relation_write_scan(sql, &(parquet_file){.path = (char *)path}, 1);
-    return g_string_free(g_string_append(sql, " AS whole_row"), FALSE);
-}
-
 tarn_error *parquet_reader_open_foreign(engine *e, const char *path, parquet_reader **out) {
     g_autoptr(parquet_reader) r = reader_new();
     r->is_foreign = true;
     TRY(engine_connect(e, &r->connection));
-    g_autofree char *query = select_from_file("*", path);
+    g_autofree char *query = relation_select("*", path);
     TRY(blame_file(r, stream_open(r->connection, query, NULL, &r->stream)));
     r->wanted = schema_ref(stream_schema(r->stream));
     *out = g_steal_pointer(&r);
@@ -112,7 +105,7 @@ static tarn_error *open_file(parquet_reader *r, const parquet_file *file) {
     g_autoptr(GString) sql = g_string_new(NULL);
     relation_write_files(sql, r->stored, r->wanted, file, 1, JSON_AS_TEXT);
     if (r->offset > 0) {
-        g_autofree char *query = select_from_file("count(*)", file->path);
+        g_autofree char *query = relation_select("count(*)", file->path);
         int64_t rows = 0;
         TRY(connection_count(r->connection, query, &rows));
         if (rows <= r->offset) {
@@ -163,31 +156,4 @@ void parquet_reader_free(parquet_reader *r) {
     schema_unref(r->stored);
     schema_unref(r->wanted);
     g_free(r);
-}
-
-static tarn_error *read_objects(connection *c, const char *path, json *rows) {
-    g_autofree char *query = select_from_file("whole_row", path);
-    g_autoptr(stream) s = NULL;
-    TRY(stream_open(c, query, NULL, &s));
-    for (;;) {
-        g_autoptr(batch) b = NULL;
-        TRY(stream_next(s, &b));
-        if (!b)
-            return NULL;
-        for (size_t row = 0; row < b->count; row++) {
-            value text = batch_get(b, 0, row);
-            json *object = NULL;
-            TRY(json_parse(text.bytes.data, text.bytes.size, &object));
-            json_push(rows, object);
-        }
-    }
-}
-
-tarn_error *parquet_read_json(engine *e, const char *path, json **rows) {
-    g_autoptr(connection) c = NULL;
-    TRY(engine_connect(e, &c));
-    g_autoptr(json) objects = json_new_array();
-    TRY_AS(read_objects(c, path, objects), "cannot read %s", path);
-    *rows = g_steal_pointer(&objects);
-    return NULL;
 }

@@ -1,184 +1,231 @@
+// Batches into a Parquet file: its row groups and its footer.
+//
+// This is the larger part of a load's work, and writing through DuckDB cost a fifth more in all: it
+// copies each row group before encoding it, and finds bounds for every string.
 #include <fcntl.h>
-#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/limits.h"
-#include "engine/feed.h"
-#include "engine/parquet.h"
+#include "engine/leaf.h"
 #include "engine/pool.h"
+#include "engine/relation.h"
 
-// A writer holds its queue, one row group, and that group's encoded pages.
-#define QUEUE_BYTES (4 * MIB)
-#define ROW_GROUP_BYTES (16 * MIB)
-// A dictionary that DuckDB gives up on early saves it a quarter of its time.
-#define COPY_OPTIONS                                                                               \
-    " (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, DICTIONARY_SIZE_LIMIT 2000, "        \
-    "WRITE_BLOOM_FILTER false, USE_TMP_FILE false, ROW_GROUP_SIZE_BYTES %zu)"
+G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
-struct parquet_writer {
-    batch_feed feed; // First, so that the feed's address is the writer's.
-    schema *schema;
-    connection *connection;
-    char *path;
-    GThread *thread;
-    int64_t rows_put;
-    bool is_complete;
-
-    // The thread's, until it has stopped.
-    batch *current;
-    int64_t rows_written;
-    tarn_error *error;
-
-    GMutex lock; // Of all below.
-    GCond changed;
-    GQueue queue;
-    size_t queued_bytes;
-    bool has_all_rows, has_stopped;
+#define MAGIC "PAR1"
+// A row group is what a reader gives one thread, and must hold in memory.
+#define GROUP_BYTES (32 * MIB) // As batches.
+enum {
+    GROUP_ROWS = 100000
 };
 
-// DuckDB counts room for BATCH_ROWS rows, and some padding, from the first row on. With very many
-// columns that alone would fill a row group, and each short batch would become one.
-static size_t row_group_bytes(const schema *s) {
-    size_t room = 0;
+struct parquet_writer {
+    job *job;
+    schema *schema, *file_ref; // The latter has a file_ref's fields as columns.
+    char *path;
+    descriptor file;
+    bool is_complete;
+    ZSTD_CCtx *compressor;
+    GPtrArray *leaves;
+    int64_t offset, rows, group_rows;
+    size_t group_bytes, group_count;
+    GByteArray *groups; // The descriptions of those that are written.
+};
+
+static schema *file_ref_schema(void) {
+    schema *s = schema_new();
+    for (const char *const *name = file_ref_fields; *name; name++) {
+        column_type type = {.kind = g_str_equal(*name, "size") ? TYPE_INT64 : TYPE_STRING};
+        schema_add_column(s, *name, type, true);
+    }
+    return s;
+}
+
+static size_t leaves_of(const parquet_writer *w, const column *c) {
+    return c->type.kind == TYPE_FILE_REF ? w->file_ref->column_count : 1;
+}
+
+static void make_leaves(parquet_writer *w) {
+    const schema *s = w->schema;
+    leaf_options options = {.compressor = w->compressor};
     for (size_t i = 0; i < s->column_count; i++)
-        room += vector_cell_size(s->columns[i].type) * BATCH_ROWS * 5 / 4;
-    return MAX(ROW_GROUP_BYTES, room + ROW_GROUP_BYTES / 2);
+        options.siblings += leaves_of(w, &s->columns[i]);
+    for (size_t i = 0; i < s->column_count; i++) {
+        const column *c = &s->columns[i];
+        options.parent = c->type.kind == TYPE_FILE_REF ? c->name : NULL;
+        options.bounds_bytes = schema_in_key(s, i) || schema_in_partition(s, i);
+        for (size_t k = 0; k < leaves_of(w, c); k++) {
+            const column *own = options.parent ? &w->file_ref->columns[k] : c;
+            options.name = own->name;
+            options.type = own->type;
+            g_ptr_array_add(w->leaves, leaf_new(&options));
+        }
+    }
 }
 
-// Takes `query`.
-static char *copy_statement(GString *query, const char *path, size_t group_bytes) {
-    g_autofree char *absolute = path_absolute(path);
-    g_string_append(g_string_prepend(query, "COPY ("), ") TO ");
-    quote_text(query, absolute);
-    g_string_append_printf(query, COPY_OPTIONS, group_bytes);
-    return g_string_free(query, FALSE);
-}
-
-static const batch *take_batch(batch_feed *feed) {
-    parquet_writer *w = (parquet_writer *)feed;
-    batch_free(w->current);
-    g_mutex_lock(&w->lock);
-    while (g_queue_is_empty(&w->queue) && !w->has_all_rows)
-        g_cond_wait(&w->changed, &w->lock);
-    w->current = g_queue_pop_head(&w->queue);
-    if (w->current)
-        w->queued_bytes -= batch_size_bytes(w->current);
-    // Waking the producer for each batch would cost two switches of thread for each.
-    if (w->queued_bytes <= QUEUE_BYTES / 2)
-        g_cond_broadcast(&w->changed);
-    g_mutex_unlock(&w->lock);
-    return w->current;
-}
-
-static void *write_file(void *self) {
-    parquet_writer *w = self;
-    GString *query = g_string_new(NULL);
-    feed_write_query(query, &w->feed, JSON_AS_TEXT);
-    g_autofree char *statement = copy_statement(query, w->path, row_group_bytes(w->schema));
-    w->error = connection_count(w->connection, statement, &w->rows_written);
-    g_mutex_lock(&w->lock);
-    w->has_stopped = true;
-    g_cond_broadcast(&w->changed);
-    g_mutex_unlock(&w->lock);
-    return NULL;
+static tarn_error *write_bytes(parquet_writer *w, const void *bytes, size_t size) {
+    w->offset += (int64_t)size;
+    return descriptor_write(w->file, w->path, bytes, size);
 }
 
 tarn_error *parquet_writer_open(engine *e, const schema *s, const char *path,
                                 parquet_writer **out) {
-    connection *c = NULL;
-    TRY(engine_connect(e, &c));
-    parquet_writer *w = g_new0(parquet_writer, 1);
-    w->schema = schema_ref(s);
-    w->feed = (batch_feed){.schema = w->schema, .next = take_batch};
-    w->connection = c;
-    w->path = g_strdup(path);
-    g_mutex_init(&w->lock);
-    g_cond_init(&w->changed);
-    w->thread = g_thread_new("tarn-parquet", write_file, w);
-    *out = w;
+    descriptor file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (file < 0)
+        return error_from_errno("cannot write %s", path);
+    g_autoptr(parquet_writer) w = g_new(parquet_writer, 1);
+    *w = (parquet_writer){.job = engine_job(e),
+                          .schema = schema_ref(s),
+                          .file_ref = file_ref_schema(),
+                          .path = g_strdup(path),
+                          .file = file,
+                          .compressor = ZSTD_createCCtx(),
+                          .leaves = g_ptr_array_new_with_free_func((GDestroyNotify)leaf_free),
+                          .groups = g_byte_array_new()};
+    make_leaves(w);
+    TRY(write_bytes(w, MAGIC, strlen(MAGIC)));
+    *out = g_steal_pointer(&w);
     return NULL;
 }
 
-static tarn_error *writer_failure(const parquet_writer *w) {
-    TRY(job_check(w->connection->job));
-    if (w->error)
-        return error_wrap(error_copy(w->error), "cannot write %s", w->path);
-    return error_new(TARN_FAILED, "%s was given %" PRId64 " rows but holds %" PRId64, w->path,
-                     w->rows_put, w->rows_written);
+static tarn_error *end_group(parquet_writer *w) {
+    if (w->group_rows == 0)
+        return NULL;
+    thrift description = {.out = w->groups};
+    thrift_list(&description, 1, THRIFT_STRUCT, w->leaves->len);
+    g_autoptr(GByteArray) chunk = g_byte_array_new();
+    int64_t start = w->offset, plain_bytes = 0;
+    for (guint i = 0; i < w->leaves->len; i++) {
+        g_byte_array_set_size(chunk, 0);
+        plain_bytes += leaf_end_chunk(w->leaves->pdata[i], chunk, w->offset, &description);
+        TRY(write_bytes(w, chunk->data, chunk->len));
+    }
+    thrift_i64(&description, 2, plain_bytes);
+    thrift_i64(&description, 3, w->group_rows);
+    thrift_i64(&description, 5, start);
+    thrift_i64(&description, 6, w->offset - start);
+    thrift_end(&description);
+    w->group_count++;
+    w->group_rows = 0;
+    w->group_bytes = 0;
+    return NULL;
+}
+
+static tarn_error *split_file_ref(value text, batch *fields, size_t row) {
+    g_autoptr(json) object = NULL;
+    TRY(json_parse(text.bytes.data, text.bytes.size, &object));
+    for (size_t i = 0; i < fields->schema->column_count; i++) {
+        const column *c = &fields->schema->columns[i];
+        const json *field = json_get(object, c->name);
+        if (json_text(field) && c->type.kind == TYPE_INT64)
+            batch_set(fields, i, row, (value){.int64 = json_int(field, 0)});
+        else if (json_text(field))
+            batch_set(fields, i, row, (value){.bytes = {json_text(field), json_text_size(field)}});
+    }
+    return NULL;
+}
+
+static tarn_error *add_file_refs(const parquet_writer *w, const batch *b, size_t index,
+                                 leaf **leaves) {
+    g_autoptr(batch) fields = batch_new(w->file_ref, b->count);
+    for (size_t row = 0; row < b->count; row++) {
+        if (batch_has(b, index, row))
+            TRY(split_file_ref(batch_get(b, index, row), fields, row));
+    }
+    for (size_t i = 0; i < w->file_ref->column_count; i++)
+        leaf_add(leaves[i], &fields->columns[i], &b->columns[index], b->count);
+    return NULL;
 }
 
 tarn_error *parquet_writer_put(parquet_writer *w, batch *b) {
     g_autoptr(batch) taken = b;
-    TRY(job_check(w->connection->job));
+    TRY(job_check(w->job));
     if (b->count == 0)
         return NULL;
-    w->rows_put += (int64_t)b->count;
-    g_mutex_lock(&w->lock);
-    while (w->queued_bytes >= QUEUE_BYTES && !w->has_stopped)
-        g_cond_wait(&w->changed, &w->lock);
-    bool has_stopped = w->has_stopped;
-    if (!has_stopped) {
-        w->queued_bytes += batch_size_bytes(b);
-        g_queue_push_tail(&w->queue, g_steal_pointer(&taken));
-        g_cond_broadcast(&w->changed);
+    leaf **leaves = (leaf **)w->leaves->pdata;
+    for (size_t i = 0; i < w->schema->column_count; i++) {
+        if (w->schema->columns[i].type.kind == TYPE_FILE_REF)
+            TRY(add_file_refs(w, taken, i, leaves));
+        else
+            leaf_add(*leaves, &taken->columns[i], NULL, taken->count);
+        leaves += leaves_of(w, &w->schema->columns[i]);
     }
-    g_mutex_unlock(&w->lock);
-    return has_stopped ? writer_failure(w) : NULL;
+    w->rows += (int64_t)b->count;
+    w->group_rows += (int64_t)b->count;
+    w->group_bytes += batch_size_bytes(b);
+    return w->group_rows >= GROUP_ROWS || w->group_bytes >= GROUP_BYTES ? end_group(w) : NULL;
 }
 
-static void end_rows(parquet_writer *w) {
-    g_mutex_lock(&w->lock);
-    w->has_all_rows = true;
-    g_cond_broadcast(&w->changed);
-    g_mutex_unlock(&w->lock);
-    if (w->thread)
-        g_thread_join(g_steal_pointer(&w->thread));
-    g_clear_pointer(&w->current, batch_free);
+static void describe_group(thrift *footer, const char *name, size_t children, bool is_root) {
+    thrift_begin(footer, THRIFT_ITEM);
+    if (!is_root)
+        thrift_i32(footer, 3, PARQUET_OPTIONAL);
+    thrift_text(footer, 4, name);
+    thrift_i32(footer, 5, (int32_t)children);
+    thrift_end(footer);
 }
 
-// Only a head start: the commit's fsync reports any fault.
-static void start_write_back(const char *path) {
-    g_auto(descriptor) fd = open(path, O_RDONLY | O_CLOEXEC);
-#ifdef SYNC_FILE_RANGE_WRITE
-    if (fd >= 0)
-        sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
-#endif
+static void describe_schema(const parquet_writer *w, thrift *footer) {
+    const schema *s = w->schema;
+    size_t structs = 0;
+    for (size_t i = 0; i < s->column_count; i++)
+        structs += s->columns[i].type.kind == TYPE_FILE_REF;
+    thrift_list(footer, 2, THRIFT_STRUCT, 1 + structs + w->leaves->len);
+    describe_group(footer, "schema", s->column_count, true);
+    leaf **leaves = (leaf **)w->leaves->pdata;
+    for (const column *c = s->columns; c < s->columns + s->column_count; c++) {
+        if (c->type.kind == TYPE_FILE_REF)
+            describe_group(footer, c->name, leaves_of(w, c), false);
+        for (size_t k = 0; k < leaves_of(w, c); k++)
+            leaf_describe(*leaves++, footer);
+    }
+}
+
+static void describe_file(const parquet_writer *w, GByteArray *out) {
+    thrift footer = {.out = out};
+    thrift_i32(&footer, 1, 1);
+    describe_schema(w, &footer);
+    thrift_i64(&footer, 3, w->rows);
+    thrift_list(&footer, 4, THRIFT_STRUCT, w->group_count);
+    if (w->group_count)
+        g_byte_array_append(out, w->groups->data, w->groups->len);
+    thrift_text(&footer, 6, "tarn version " TARN_VERSION " (build 0)");
+    // Readers trust the bounds only if each column says that they are in its type's own order.
+    thrift_list(&footer, 7, THRIFT_STRUCT, w->leaves->len);
+    for (guint i = 0; i < w->leaves->len; i++) {
+        thrift_begin(&footer, THRIFT_ITEM);
+        thrift_empty(&footer, 1);
+        thrift_end(&footer);
+    }
+    thrift_end(&footer);
 }
 
 tarn_error *parquet_writer_close(parquet_writer *w) {
-    end_rows(w);
-    if (w->error || w->rows_written != w->rows_put)
-        return writer_failure(w);
+    TRY(end_group(w));
+    g_autoptr(GByteArray) footer = g_byte_array_new();
+    describe_file(w, footer);
+    uint32_t size = footer->len;
+    g_byte_array_append(footer, (const guint8 *)&size, sizeof size);
+    g_byte_array_append(footer, (const guint8 *)MAGIC, strlen(MAGIC));
+    TRY(write_bytes(w, footer->data, footer->len));
+    // Only a head start for the commit's fsync, which reports any fault.
+    sync_file_range(w->file, 0, 0, SYNC_FILE_RANGE_WRITE);
     w->is_complete = true;
-    start_write_back(w->path);
     return NULL;
 }
 
 void parquet_writer_free(parquet_writer *w) {
     if (!w)
         return;
-    duckdb_interrupt(w->connection->handle);
-    end_rows(w);
-    connection_close(w->connection);
+    descriptor_close(&w->file);
     if (!w->is_complete)
         unlink(w->path);
-    while (!g_queue_is_empty(&w->queue))
-        batch_free(g_queue_pop_head(&w->queue));
-    g_cond_clear(&w->changed);
-    g_mutex_clear(&w->lock);
-    error_free(w->error);
+    g_byte_array_unref(w->groups);
+    g_ptr_array_unref(w->leaves);
+    ZSTD_freeCCtx(w->compressor);
+    schema_unref(w->file_ref);
     schema_unref(w->schema);
     g_free(w->path);
     g_free(w);
-}
-
-tarn_error *parquet_write_json(engine *e, const json *columns, const json *rows, const char *path) {
-    g_autoptr(connection) c = NULL;
-    TRY(engine_connect(e, &c));
-    GString *query = g_string_new(NULL);
-    relation_write_rows(query, columns, rows);
-    g_autofree char *statement = copy_statement(query, path, ROW_GROUP_BYTES);
-    TRY_AS(connection_run(c, statement), "cannot write %s", path);
-    return NULL;
 }

@@ -127,3 +127,10 @@ void relation_write_rows(GString *sql, const json *columns, const json *rows) {
     quote_text(sql, structure);
     g_string_append(sql, "), max_depth := 2)");
 }
+
+char *relation_select(const char *select_list, const char *path) {
+    GString *sql = g_string_new(NULL);
+    g_string_printf(sql, "SELECT %s FROM ", select_list);
+    relation_write_scan(sql, &(parquet_file){.path = (char *)path}, 1);
+    return g_string_free(g_string_append(sql, " AS whole_row"), FALSE);
+}

@@ -27,3 +27,5 @@ void relation_write_files(GString *sql, const schema *stored, const schema *want
                           const parquet_file *files, size_t count, json_form form);
 // Appends a query for an array of objects. `columns` maps names to DuckDB's types.
 void relation_write_rows(GString *sql, const json *columns, const json *rows);
+// A query of one file, in which `whole_row` names the row.
+char *relation_select(const char *select_list, const char *path);

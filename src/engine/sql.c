@@ -152,6 +152,21 @@ const schema *sql_result_schema(const sql_query *q) {
     return stream_schema(q->stream);
 }
 
+schema *schema_with_distinct_names(const schema *result) {
+    schema *distinct = schema_new();
+    for (size_t i = 0; i < result->column_count; i++) {
+        const column *c = &result->columns[i];
+        g_autofree char *name = g_strdup(c->name);
+        for (int n = 1; schema_find(distinct, name) >= 0 || schema_find(result, name) > (int)i;
+             n++) {
+            g_free(name);
+            name = g_strdup_printf("%s_%d", c->name, n);
+        }
+        schema_add_column(distinct, name, c->type, c->nullable);
+    }
+    return distinct;
+}
+
 tarn_error *sql_next(sql_query *q, batch **out) {
     return stream_next(q->stream, out);
 }
@@ -159,7 +174,8 @@ tarn_error *sql_next(sql_query *q, batch **out) {
 static tarn_error *write_result(sql_query *q, const char *path) {
     g_autoptr(engine) e = engine_new(q->job);
     g_autoptr(parquet_writer) w = NULL;
-    TRY(parquet_writer_open(e, sql_result_schema(q), path, &w));
+    g_autoptr(schema) columns = schema_with_distinct_names(sql_result_schema(q));
+    TRY(parquet_writer_open(e, columns, path, &w));
     for (;;) {
         batch *b = NULL;
         TRY(sql_next(q, &b));

@@ -49,6 +49,8 @@ job *sql_job(const sql_query *q); // The one that it was opened with.
 //   JSON, lists, arrays, structs, maps, unions json, with every digit of every number
 //   all others                                 string: the value's text
 const schema *sql_result_schema(const sql_query *q);
+// A join may yield `id` twice, and a reader of JSON would keep only one. The second becomes `id_1`.
+schema *schema_with_distinct_names(const schema *result);
 
 // Whether the result can fill a dataset of that schema. A chain of TARN_INVALID names each column
 // that is unknown, repeated, required but missing, or of a type that needs a cast.

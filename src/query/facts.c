@@ -63,18 +63,3 @@ void facts_add_shape(json *object, const schema *s) {
     for (size_t i = 0; i < s->check_count; i++)
         json_push(checks, json_new_string(s->checks[i].name));
 }
-
-schema *schema_with_distinct_names(const schema *result) {
-    schema *distinct = schema_new();
-    for (size_t i = 0; i < result->column_count; i++) {
-        const column *c = &result->columns[i];
-        g_autofree char *name = g_strdup(c->name);
-        for (int n = 1; schema_find(distinct, name) >= 0 || schema_find(result, name) > (int)i;
-             n++) {
-            g_free(name);
-            name = g_strdup_printf("%s_%d", c->name, n);
-        }
-        schema_add_column(distinct, name, c->type, c->nullable);
-    }
-    return distinct;
-}

@@ -10,6 +10,3 @@ json *dataset_to_json(const char *id, const version_info *v, int64_t read_us);
 json *columns_to_json(const schema *s);
 // Adds its description, columns, key, sequence, partitioning and the names of its checks.
 void facts_add_shape(json *object, const schema *s);
-
-// A join may yield `id` twice, and a reader of JSON would keep only one. The second becomes `id_1`.
-schema *schema_with_distinct_names(const schema *result);

@@ -178,3 +178,22 @@ def test_a_table_is_read_after_maintain_has_cleaned_its_log(project):
     rows.append(null_row("after"))
     write(project, "append", rows[-1:])
     assert_read(table, rows, *filters_on(ROWS, FILTERED, ["="]))
+
+
+def test_every_encoding_of_a_page_is_read(project):
+    """Across pages and row groups: dictionaries of both widths, given up early, late or never."""
+    makers = {
+        "id": ("int64", lambda i: i),
+        "few": ("string?", lambda i: f"a word that is not short, {i % 5}" if i % 3 else None),
+        "hundreds": ("date?", lambda i: date.fromordinal(730000 + i % 300)),
+        "late": ("string", lambda i: f"k{i % 9 if i < 70000 else i}"),
+        "long": ("string?", lambda i: "x" * 300000 if i == 40000 else None),
+        "never": ("timestamp?", lambda i: None),
+        "flag": ("boolean?", lambda i: i % 3 == 0 if i % 7 else None),
+        "money": ("decimal(9,2)", lambda i: Decimal(i - 50000) / 100),
+    }
+    table = define(project, {name: maker[0] for name, maker in makers.items()}, primary_key="id")
+    rows = [{name: maker[1](i) for name, maker in makers.items()} for i in range(110000)]
+    write(project, "snapshot", rows)
+    assert_read(table, rows, ("late", "=", "k70001"), ("id", ">=", 109999))
+    project.tarn("verify")
