@@ -81,6 +81,7 @@ static tarn_error *find_run_owner(const invocation *call, const char *noun, cons
     add_declared(call, DEFINITION_SOURCE, ids);
     add_declared(call, DEFINITION_PIPELINE, ids);
     add_declared(call, DEFINITION_STEP, ids);
+    add_declared(call, DEFINITION_PROJECTION, ids);
     add_declared(call, DEFINITION_WEBHOOK, ids);
     g_ptr_array_add(ids, g_strdup(UPKEEP_ID));
     return find_among(ids, noun, id, "`tarn runs` lists the runs");

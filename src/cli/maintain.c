@@ -57,7 +57,13 @@ static tarn_error *prune_runs(invocation *call) {
 
 static tarn_error *maintain(invocation *call) {
     TRY(lookup_each_dataset(call, maintain_dataset));
-    return call->operands->len == 0 ? prune_runs(call) : NULL;
+    if (call->operands->len > 0)
+        return NULL;
+    if (!flag_given(call, "--dry-run"))
+        invocation_fail(call,
+                        upkeep_maintain_telemetry(call->project, workspace_lake(call->workspace),
+                                                  workspace_commit_lock(call->workspace)));
+    return prune_runs(call);
 }
 
 const command command_maintain = {

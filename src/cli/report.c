@@ -34,6 +34,13 @@ static void append_success(GString *text, const run_record *r) {
         g_string_append(text, words_plural(r->steps->len, run_part_kind(r)).text);
         return;
     }
+    if (g_str_equal(r->kind, "projection") && result->version != NO_VERSION) {
+        g_string_append_printf(text,
+                               r->dry_run ? "would project version %s" : "projects version %s",
+                               words_number(result->version).text);
+        append_counts(text, result);
+        return;
+    }
     if (!r->dataset) {
         g_string_append(text, "done");
         return;

@@ -140,8 +140,9 @@ static tarn_error *run(invocation *call) {
 const command command_run = {
     .name = "run",
     .operands = "[ID...]",
-    .summary = "Run syncs, sources, pipelines or steps now",
-    .details = "With no id, runs every sync, source and pipeline once, each after what it reads.\n"
+    .summary = "Run syncs, sources, pipelines, steps or projections",
+    .details = "With no id, runs every sync, source, pipeline and projection once, each after\n"
+               "what it reads.\n"
                "After a failure it goes on with whatever does not depend on it.\n"
                "A definition that is already running elsewhere is waited for.\n"
                "Ctrl-C stops the run in hand, which then commits nothing.",

@@ -2,7 +2,7 @@
 #include "cli/interrupt.h"
 
 #define WORKER_DETAILS                                                                             \
-    "A KIND is sync, which also takes sources and upkeep, or pipeline.\n"                          \
+    "A KIND is sync, which also takes sources and upkeep, pipeline or projection.\n"               \
     "SIGTERM and Ctrl-C put unfinished runs back in the queue."
 
 static tarn_error *work(invocation *call) {

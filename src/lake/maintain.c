@@ -71,10 +71,10 @@ static int64_t scan_entry(const json *entry, GHashTable *names) {
     return at_us;
 }
 
-// Walks back to the entry that was the newest at `cutoff_us`, which is the oldest that must stay,
-// and gathers the names of all that is needed from there on.
-static tarn_error *find_horizon(const table *head, int64_t cutoff_us, GHashTable *names,
-                                int64_t *horizon) {
+// Walks back to the entry that was the newest at `cutoff_us`, and on to the version `in_use`. That
+// is the oldest that must stay. Gathers the names of all that is needed from there on.
+static tarn_error *find_horizon(const table *head, int64_t cutoff_us, int64_t in_use,
+                                GHashTable *names, int64_t *horizon) {
     delta_log log = table_log(head->lake, head->id);
     add_state_names(head, names);
     TRY(quarantine_file_names(head, names));
@@ -95,7 +95,7 @@ static tarn_error *find_horizon(const table *head, int64_t cutoff_us, GHashTable
         g_autoptr(table) then = NULL;
         TRY(table_open_state(head->lake, head->id, entry_state_id(entry), &then));
         add_state_names(then, names);
-        if (at_us <= cutoff_us)
+        if (at_us <= cutoff_us && then->version.number <= in_use)
             break;
     }
     return NULL;
@@ -138,7 +138,11 @@ static tarn_error *plan_horizon(void *context, draft *d, bool *writes) {
     // A reader may still be using what was replaced within the grace period.
     int64_t now_us = clock_now_us(), horizon = 0, old_enough_us = now_us - u->keep->grace_us;
     g_autoptr(GHashTable) needed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    TRY(find_horizon(head, MIN(now_us - u->keep->versions_us, old_enough_us), needed, &horizon));
+    int64_t in_use = head->version.number;
+    if (u->keep->oldest_in_use)
+        TRY(u->keep->oldest_in_use(u->keep->context, head->lake, head, &in_use));
+    TRY(find_horizon(head, MIN(now_us - u->keep->versions_us, old_enough_us), in_use, needed,
+                     &horizon));
     TRY(count_expired_versions(head, horizon, &u->report->versions_expired));
 
     delta_log log = table_log(head->lake, head->id);

@@ -58,19 +58,24 @@ void source_log_free(source_log *log) {
     if (!log)
         return;
     g_free(log->source_id);
+    g_free(log->folder);
     json_free(log->record);
     g_free(log->saved);
     g_free(log);
 }
 
 tarn_error *source_log_open(lake *l, const char *source_id, source_log **out) {
+    return source_log_open_under(l, SOURCES_FOLDER, source_id, out);
+}
+
+tarn_error *source_log_open_under(lake *l, const char *parent, const char *id, source_log **out) {
     g_autoptr(source_log) log = g_new0(source_log, 1);
     log->lake = l;
-    log->source_id = g_strdup(source_id);
-    g_autofree char *folder = g_strconcat(SOURCES_FOLDER, source_id, NULL);
-    TRY(find_newest(l, folder, &log->number));
+    log->source_id = g_strdup(id);
+    log->folder = g_strconcat(parent, id, NULL);
+    TRY(find_newest(l, log->folder, &log->number));
     if (log->number) {
-        TRY(get_entry(l, folder, log->number, &log->record));
+        TRY(get_entry(l, log->folder, log->number, &log->record));
     } else {
         log->record = json_new_object();
         json_add(log->record, "format", json_new_int(FORMAT));
@@ -84,7 +89,7 @@ tarn_error *source_log_save(source_log *log) {
     g_autofree char *text = json_to_text(log->record);
     if (g_str_equal(text, log->saved))
         return NULL;
-    g_autofree char *folder = g_strconcat(SOURCES_FOLDER, log->source_id, NULL);
+    const char *folder = log->folder;
     // The next number may be free only because its entry is old enough to have been removed.
     int64_t newest = 0;
     TRY(find_newest(log->lake, folder, &newest));

@@ -9,12 +9,16 @@
 typedef struct {
     lake *lake;
     char *source_id;
+    char *folder;
     int64_t number; // Of the entry that was read or last saved. 0 if there is none.
     json *record;   // An object, which the caller changes.
     char *saved;    // Its text at that entry.
 } source_log;
 
 MUST_USE tarn_error *source_log_open(lake *l, const char *source_id, source_log **out);
+// Such a log for another kind of definition, whose logs are under `parent`, which ends with "/".
+MUST_USE tarn_error *source_log_open_under(lake *l, const char *parent, const char *id,
+                                           source_log **out);
 // Writes nothing if nothing has changed. Fails if another run has saved meanwhile.
 MUST_USE tarn_error *source_log_save(source_log *log);
 void source_log_free(source_log *log); // Accepts NULL.

@@ -7,6 +7,10 @@ typedef struct {
     int64_t versions_us; // How long a version stays after it was replaced.
     int64_t runs_us;     // How long quarantined rows stay.
     int64_t grace_us;    // Nothing younger is deleted.
+    // Lowers `*version` to the oldest that is still in use, which stays with all later ones. It is
+    // asked after `head` was opened. May be NULL.
+    tarn_error *(*oldest_in_use)(const void *context, lake *l, const table *head, int64_t *version);
+    const void *context;
 } retention;
 
 typedef struct {

@@ -29,6 +29,7 @@ extern const section connector_section, dataset_section, sync_section, source_se
     pipeline_section;
 extern const section schedule_section, alert_section;
 extern const section webhook_section, role_section;
+extern const section projection_section;
 extern const section *const sections[DEFINITION_KINDS];
 
 struct project {

@@ -1,5 +1,7 @@
 #include "project/order.h"
 
+#include "project/projection.h"
+
 typedef struct {
     GHashTable *within;     // If not NULL, the only definitions that count.
     bool takes_loose_steps; // Those that no pipeline runs.
@@ -39,7 +41,21 @@ static GPtrArray *needs_of_pipeline(const pipeline_def *pipeline) {
     return needs;
 }
 
+static GPtrArray *needs_of_projection(const projection_def *projection) {
+    GPtrArray *needs = g_ptr_array_new();
+    for (guint i = 0; projection->dataset && i < projection->dataset->writers->len; i++) {
+        definition *writer = projection->dataset->writers->pdata[i];
+        if (writer->kind == DEFINITION_STEP && ((step_def *)writer)->pipelines->len > 0)
+            g_ptr_array_extend(needs, ((step_def *)writer)->pipelines, NULL, NULL);
+        else
+            g_ptr_array_add(needs, writer);
+    }
+    return needs;
+}
+
 static GPtrArray *needs_of(const definition *d) {
+    if (d->kind == DEFINITION_PROJECTION)
+        return needs_of_projection((const projection_def *)d);
     if (d->kind == DEFINITION_PIPELINE)
         return needs_of_pipeline((const pipeline_def *)d);
     GPtrArray *needs = g_ptr_array_new();
@@ -108,6 +124,7 @@ GPtrArray *project_run_order(const project *p) {
     sorter_add_all(&s, project_definitions(p, DEFINITION_SYNC));
     sorter_add_all(&s, project_definitions(p, DEFINITION_SOURCE));
     sorter_add_all(&s, project_definitions(p, DEFINITION_PIPELINE));
+    sorter_add_all(&s, project_definitions(p, DEFINITION_PROJECTION));
     return sorter_finish(&s);
 }
 

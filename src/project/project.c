@@ -16,11 +16,17 @@ enum {
 };
 
 const section *const sections[DEFINITION_KINDS] = {
-    [DEFINITION_CONNECTOR] = &connector_section, [DEFINITION_DATASET] = &dataset_section,
-    [DEFINITION_SYNC] = &sync_section,           [DEFINITION_SOURCE] = &source_section,
-    [DEFINITION_STEP] = &step_section,           [DEFINITION_PIPELINE] = &pipeline_section,
-    [DEFINITION_SCHEDULE] = &schedule_section,   [DEFINITION_ALERT] = &alert_section,
-    [DEFINITION_WEBHOOK] = &webhook_section,     [DEFINITION_ROLE] = &role_section,
+    [DEFINITION_CONNECTOR] = &connector_section,
+    [DEFINITION_DATASET] = &dataset_section,
+    [DEFINITION_SYNC] = &sync_section,
+    [DEFINITION_SOURCE] = &source_section,
+    [DEFINITION_STEP] = &step_section,
+    [DEFINITION_PIPELINE] = &pipeline_section,
+    [DEFINITION_SCHEDULE] = &schedule_section,
+    [DEFINITION_ALERT] = &alert_section,
+    [DEFINITION_WEBHOOK] = &webhook_section,
+    [DEFINITION_ROLE] = &role_section,
+    [DEFINITION_PROJECTION] = &projection_section,
 };
 
 project *project_new(const char *folder, project_files *files) {
@@ -221,8 +227,10 @@ tarn_error *project_find_source(const project *p, const char *id, const source_d
 }
 
 tarn_error *project_find_runnable(const project *p, const char *id, const definition **out) {
-    return find(p, KINDS(DEFINITION_SYNC, DEFINITION_SOURCE, DEFINITION_PIPELINE, DEFINITION_STEP),
-                "sync, source, pipeline or step", id, out);
+    return find(p,
+                KINDS(DEFINITION_SYNC, DEFINITION_SOURCE, DEFINITION_PIPELINE,
+                      DEFINITION_PROJECTION, DEFINITION_STEP),
+                "sync, source, pipeline, projection or step", id, out);
 }
 
 definition *project_refer(project *p, definition *user, definition_kind kind, const options *name,

@@ -42,6 +42,7 @@ typedef enum {
     DEFINITION_ALERT,
     DEFINITION_WEBHOOK,
     DEFINITION_ROLE,
+    DEFINITION_PROJECTION,
     DEFINITION_KINDS,
 } definition_kind;
 
@@ -138,12 +139,12 @@ const definition *project_get(const project *p, definition_kind kind, const char
 MUST_USE tarn_error *project_find_dataset(const project *p, const char *id,
                                           const dataset_def **out);
 MUST_USE tarn_error *project_find_sync(const project *p, const char *id, const sync_def **out);
-// A sync, a source or a pipeline, or else a step.
+// A sync, a source, a pipeline or a projection, or else a step.
 MUST_USE tarn_error *project_find_runnable(const project *p, const char *id,
                                            const definition **out);
 
-// The definitions of all syncs, sources and pipelines, each after those that write what it reads.
-// The caller frees the array.
+// The definitions of all syncs, sources, pipelines and projections, each after those that write
+// what it reads. The caller frees the array.
 GPtrArray *project_run_order(const project *p);
 // What to run before `target`, in order, so that all it reads is fresh: syncs and pipelines, or for
 // a step syncs and steps.

@@ -1,5 +1,7 @@
 #include "project/triggers.h"
 
+#include "project/projection.h"
+
 int64_t triggers_next_us(const triggers *t, int64_t after_us) {
     int64_t earliest_us = 0;
     for (guint i = 0; i < t->schedules->len; i++) {
@@ -65,10 +67,23 @@ static const options *when_of(project *p, const definition *d) {
     return options_from_json(every, p->memory);
 }
 
+static void await_dataset(project *p, const projection_def *d, triggers *t) {
+    if (!d->dataset)
+        return;
+    schedule_def *s = arena_alloc(p->memory, sizeof *s);
+    *s = (schedule_def){
+        .def = d->def, .type = SCHEDULE_DATASET_UPDATED, .subjects = project_new_array(p)};
+    s->def.kind = DEFINITION_SCHEDULE;
+    g_ptr_array_add(s->subjects, (char *)d->dataset->def.id);
+    g_ptr_array_add(t->schedules, s);
+}
+
 static void read_triggers(project *p, definition *d, tarn_error **faults) {
     triggers *t = arena_alloc(p->memory, sizeof *t);
     t->schedules = project_new_array(p);
     t->stale_after_us = options_duration_us(d->options, "stale_after", 0, faults);
+    if (d->kind == DEFINITION_PROJECTION)
+        await_dataset(p, (const projection_def *)d, t);
     const options *when = when_of(p, d);
     if (when && when->kind != OPTIONS_LIST)
         add_schedule(p, d, t, when, faults);

@@ -6,6 +6,7 @@
 #include "connectors/file.h"
 #include "lake/history.h"
 #include "run/plan.h"
+#include "run/projection.h"
 #include "run/source.h"
 #include "run/step.h"
 #include "run/sync.h"
@@ -117,6 +118,20 @@ static tarn_error *plan_source(const run_options *asked, run_plan *plan) {
         "each of its tables has versions of its own, so leave it out");
 }
 
+static tarn_error *projection_body(const runner *r, G_GNUC_UNUSED journal *log,
+                                   const void *projection, run_record *record) {
+    return projection_run(r, projection, record);
+}
+
+static tarn_error *plan_projection(const run_options *asked, run_plan *plan) {
+    plan->body = projection_body;
+    if (!asked || !asked->expects_version)
+        return NULL;
+    return error_hint(
+        error_new(TARN_INVALID, "%s: --expect-version does not fit a projection", plan->id),
+        "it writes no version, so leave it out");
+}
+
 static tarn_error *plan_writer(const definition *d, const run_options *asked, run_plan *plan) {
     bool is_sync = d->kind == DEFINITION_SYNC;
     const dataset_def *dataset =
@@ -136,6 +151,8 @@ tarn_error *run_definition(workspace *w, const char *id, const run_options *aske
         return error_new(TARN_INVALID, "%s: --table fits only a source", d->id);
     if (d->kind == DEFINITION_SOURCE)
         TRY(plan_source(asked, &plan));
+    else if (d->kind == DEFINITION_PROJECTION)
+        TRY(plan_projection(asked, &plan));
     else if (d->kind == DEFINITION_PIPELINE)
         TRY(plan_pipeline((const pipeline_def *)d, asked, &plan));
     else

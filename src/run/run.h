@@ -23,7 +23,7 @@ typedef struct {
     const claim *claim;
 } run_options;
 
-// Runs the sync, the source, the pipeline or else the step that has this id.
+// Runs the sync, the source, the pipeline, the projection or else the step that has this id.
 MUST_USE tarn_error *run_definition(workspace *w, const char *id, const run_options *asked,
                                     run_record **out);
 

@@ -3,12 +3,34 @@
 #include <inttypes.h>
 
 #include "run/plan.h"
+#include "run/projected.h"
+#include "run/telemetry.h"
+
+static tarn_error *oldest_in_use(const void *p, lake *l, const table *head, int64_t *version) {
+    return projected_oldest_needed(p, l, head, version);
+}
 
 retention upkeep_retention(const project *p) {
     const project_settings *settings = project_settings_of(p);
     return (retention){.versions_us = settings->retention.versions_us,
                        .runs_us = settings->retention.runs_us,
-                       .grace_us = settings->retention.grace_us};
+                       .grace_us = settings->retention.grace_us,
+                       .oldest_in_use = oldest_in_use,
+                       .context = p};
+}
+
+tarn_error *upkeep_maintain_telemetry(const project *p, lake *l, const commit_lock *lock) {
+    retention keep = upkeep_retention(p);
+    keep.versions_us = 0; // Nothing reads its old versions.
+    const GPtrArray *all = project_definitions(p, DEFINITION_PROJECTION);
+    g_autoptr(tarn_error) faults = NULL;
+    for (guint i = 0; i < all->len; i++) {
+        const projection_def *d = all->pdata[i];
+        g_autofree char *id = d->about ? telemetry_dataset_id(d) : NULL;
+        if (id)
+            error_add(&faults, upkeep_maintain(l, id, &keep, false, lock, &(upkeep_report){0}));
+    }
+    return g_steal_pointer(&faults);
 }
 
 tarn_error *upkeep_prune_history(workspace *w, bool dry_run, int64_t *count) {
@@ -39,6 +61,8 @@ static tarn_error *upkeep_body(const runner *r, G_GNUC_UNUSED journal *log,
         error_add(&faults, maintain_dataset(r, ids->pdata[i]));
         TRY(job_check(r->lake->job));
     }
+    error_add(&faults,
+              upkeep_maintain_telemetry(workspace_project(r->workspace), r->lake, r->lock));
     int64_t count = 0;
     error_add(&faults, upkeep_prune_history(r->workspace, false, &count));
     return g_steal_pointer(&faults);

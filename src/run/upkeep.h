@@ -5,6 +5,8 @@
 #include "run/run.h"
 
 retention upkeep_retention(const project *p);
+// Maintains the datasets that hold telemetry, which no list of datasets has.
+MUST_USE tarn_error *upkeep_maintain_telemetry(const project *p, lake *l, const commit_lock *lock);
 // Removes the runs that retention no longer keeps, and counts them.
 MUST_USE tarn_error *upkeep_prune_history(workspace *w, bool dry_run, int64_t *count);
 // Maintains every stored dataset and the history, as one run. Returns as run_definition() does.

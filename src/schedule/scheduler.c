@@ -1,5 +1,6 @@
 #include "schedule/scheduler.h"
 
+#include "run/projected.h"
 #include "schedule/alerts.h"
 #include "schedule/cause.h"
 #include "schedule/inbox_watch.h"
@@ -55,6 +56,21 @@ static tarn_error *add_timer(scheduler *s, timer t) {
     return NULL;
 }
 
+// No event tells of a projection that is new or changed, and none is left of a lost state database.
+static tarn_error *hasten_projection(const scheduler *s, const project *p, const definition *d) {
+    g_autoptr(tarn_error) unusable = definition_check_usable(d);
+    if (unusable)
+        return NULL;
+    g_autoptr(workspace) w = NULL;
+    TRY(workspace_open(p, &(workspace_settings){.cancelled = host_settings_of(s->host)->stopping},
+                       &w));
+    bool is_behind = false;
+    TRY(projected_is_behind(workspace_lake(w), (const projection_def *)d, &is_behind));
+    if (is_behind)
+        g_array_index(s->timers, timer, s->timers->len - 1).due_us = clock_now_us();
+    return NULL;
+}
+
 static tarn_error *follow_project(scheduler *s) {
     g_autoptr(project) p = host_project(s->host);
     if (p == s->project)
@@ -65,6 +81,8 @@ static tarn_error *follow_project(scheduler *s) {
     for (guint i = 0; i < all->len; i++) {
         const definition *d = all->pdata[i];
         TRY(add_timer(s, (timer){.work = work_request(d, TICK_TRIGGER), .triggers = d->triggers}));
+        if (d->kind == DEFINITION_PROJECTION)
+            host_note_fault(s->host, hasten_projection(s, p, d));
     }
     TRY(add_timer(s,
                   (timer){.work = {.kind = UPKEEP_ID, .id = UPKEEP_ID, .trigger = TICK_TRIGGER}}));

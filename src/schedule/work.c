@@ -3,12 +3,16 @@
 #include "run/inbox.h"
 #include "run/upkeep.h"
 
-const char *const worker_kind_names[] = {"sync", "pipeline", NULL};
+const char *const worker_kind_names[] = {"sync", "pipeline", "projection", NULL};
 
 const work_kind work_kinds[] = {
-    {"sync", WORKER_SYNC, run_definition},         {"source", WORKER_SYNC, run_definition},
-    {INBOX_RUN_KIND, WORKER_SYNC, run_inbox},      {UPKEEP_ID, WORKER_SYNC, run_upkeep},
-    {"pipeline", WORKER_PIPELINE, run_definition}, {0},
+    {"sync", WORKER_SYNC, run_definition},
+    {"source", WORKER_SYNC, run_definition},
+    {INBOX_RUN_KIND, WORKER_SYNC, run_inbox},
+    {UPKEEP_ID, WORKER_SYNC, run_upkeep},
+    {"pipeline", WORKER_PIPELINE, run_definition},
+    {"projection", WORKER_PROJECTION, run_definition},
+    {0},
 };
 
 queue_request work_request(const definition *d, const char *trigger) {

@@ -9,6 +9,7 @@
 typedef enum {
     WORKER_SYNC,
     WORKER_PIPELINE,
+    WORKER_PROJECTION,
     WORKER_KINDS,
 } worker_kind;
 extern const char *const worker_kind_names[]; // By kind, then NULL.
@@ -22,7 +23,7 @@ typedef struct {
 
 extern const work_kind work_kinds[]; // Ends with a NULL kind.
 
-// The request for a run of a sync, a source or a pipeline. It borrows from both arguments.
+// The request for a run of a definition that has triggers. It borrows from both arguments.
 queue_request work_request(const definition *d, const char *trigger);
 // Does a claimed run in this process, and stores its end.
 MUST_USE tarn_error *work_do(workspace *w, const claim *c);

@@ -11,6 +11,13 @@ tarn_error *serve_rows(request *r);
 // The ids, as owned strings, of the stored and declared datasets that the caller may see.
 MUST_USE tarn_error *request_datasets(request *r, GPtrArray **out);
 
+// objects.c
+tarn_error *serve_object_types(request *r);
+tarn_error *serve_objects(request *r);
+tarn_error *serve_object(request *r);
+tarn_error *serve_linked_objects(request *r);
+tarn_error *serve_points(request *r);
+
 // query.c
 tarn_error *serve_query(request *r);
 

@@ -14,6 +14,7 @@ STAY_UP = ["dev", "serve", "scheduler", "worker", "worker-group"]
 OF_SOURCES = ["add", "tables", "schema-changes"]
 NAMES = [
     *OF_SOURCES,
+    "objects",
     *("init", "check", "help", "run", "write", "query", "rows", "datasets", "describe"),
     *("runs", "logs", "rejects", "versions", "diff", "restore", "maintain", "verify", "drop"),
     *STAY_UP,
@@ -84,6 +85,8 @@ def test_every_example_in_help_runs(shop, daemons, tmp_path):
                 daemon.stop()
             elif command["command"] in OF_SOURCES:
                 continue  # They need a database, and are run with the tests of sources.
+            elif command["command"] == "objects":
+                continue  # They are run with the tests of projections.
             elif command["command"] == "cancel":
                 assert "already ended" in shop.fails(*example.split()[1:])
             else:

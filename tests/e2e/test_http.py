@@ -27,6 +27,7 @@ ROLES = {
     "analyst": ["view:dataset:erp.*", "run:sync:load-in*"],
 }
 NUMBERS = {"columns": {"n": "int64"}}
+BILL = {"dataset": "erp.invoices", "object": "Bill", "id": "n"}
 
 
 def definitions(project, db):
@@ -43,6 +44,7 @@ def definitions(project, db):
             "erp.totals": NUMBERS,
             "erp.unwritten": NUMBERS,
             "hr.salaries": NUMBERS,
+            "hr.dues": {"columns": {"n": "int64", "at": "date"}},
             "events": NUMBERS,
         },
         "syncs": {
@@ -58,6 +60,10 @@ def definitions(project, db):
             }
         },
         "pipelines": {"report": {"steps": ["total"]}},
+        "projections": {
+            "bills": BILL | {"links": {"same": {"to": "Bill", "column": "n"}}},
+            "dues": BILL | {"dataset": "hr.dues", "telemetry": "due", "at": "at", "value": "n"},
+        },
         "webhooks": {"hook": {"into": "events", "verify": {"type": "token", "secret": "${KEY}"}}},
         "roles": {name: {"grants": grants} for name, grants in ROLES.items()},
     }
@@ -73,6 +79,7 @@ def site(tmp_path_factory):
             "create table a (id integer primary key); create table b (id integer primary key)"
         )
         project.define(definitions(project, db))
+        project.write("hr.dues", "append", [{"n": 1, "at": "2026-01-01"}])
         runs = {run["id"]: run["run_id"] for run in project.json("run")}
         db.execute("alter table a add column note text")
         project.run("shop")
@@ -96,6 +103,25 @@ ROUTES = {
     "GET /api/datasets/{id}/versions": ("view:dataset", "erp.totals", None, 404, 404, 200),
     "GET /api/datasets/{id}/rows": ("view:dataset", "erp.invoices", None, 404, 404, 200),
     "POST /api/query": ("view:dataset", "", {"sql": "from erp.invoices"}, 403, 403, 200),
+    "GET /api/objects": ("view:object", "", None, EMPTY, EMPTY, 200),
+    "GET /api/objects/{type}": ("view:object", "Bill", None, 404, 404, 200),
+    "GET /api/objects/{type}/{id}": ("view:object", "Bill 1", None, 404, 404, 200),
+    "GET /api/objects/{type}/{id}/links/{name}": (
+        "view:object",
+        "Bill 1 same",
+        None,
+        404,
+        404,
+        200,
+    ),
+    "GET /api/objects/{type}/{id}/telemetry/{name}": (
+        "view:object",
+        "Bill 1 due",
+        None,
+        404,
+        404,
+        200,
+    ),
     # The grant to run something also shows its runs.
     "GET /api/syncs": ("view:run", "", None, EMPTY, 200, 200),
     "GET /api/sources": ("view:run", "", None, EMPTY, 200, 200),
@@ -141,7 +167,8 @@ def test_a_route_answers_by_the_token_and_its_grant(site, route):
     if name == "QUEUED":
         name = site.server.post("/api/syncs/load-salaries/runs").json["run_id"]
     name = {"ENDED": site.runs["load-invoices"], "HELD": str(site.waiting)}.get(name, name)
-    method, path = re.sub(r"{\w+}", name, route).split()
+    names = iter(name.split())
+    method, path = re.sub(r"{\w+}", lambda _: next(names), route).split()
     for token in (None, "tarn_" + "0" * 64):
         refusal = site.server.call(method, path, body, token)
         assert (refusal.status, refusal.headers["WWW-Authenticate"]) == (401, "Bearer")

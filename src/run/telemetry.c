@@ -1,0 +1,179 @@
+#include "run/telemetry.h"
+
+#include "base/clock.h"
+#include "lake/history.h"
+#include "run/projection_sql.h"
+
+enum {
+    POINT_ID,
+    POINT_AT,
+    POINT_VALUE,
+    POINT_COLUMNS,
+};
+
+struct telemetry_write {
+    const projection_def *projection;
+    lake *lake;
+    char *dataset_id, *commit_id;
+    schema *schema;
+    json *inputs;
+    txn_options options;
+    txn *txn;
+    batch_lane *lane;
+    origin *origin;
+    GString *text;
+    int64_t rows_read, skipped;
+};
+
+char *telemetry_dataset_id(const projection_def *d) {
+    return g_strconcat(".tarn/telemetry/", d->about->name, "/", d->name, NULL);
+}
+
+static schema *points_schema(void) {
+    schema *s = schema_new();
+    schema_add_column(s, "id", (column_type){.kind = TYPE_STRING}, false);
+    schema_add_column(s, "at", (column_type){.kind = TYPE_TIMESTAMP}, false);
+    schema_add_column(s, "value", (column_type){.kind = TYPE_JSON}, false);
+    schema_add_key(s, POINT_ID);
+    schema_add_key(s, POINT_AT);
+    return s;
+}
+
+tarn_error *telemetry_begin(const runner *r, const projection_def *d, telemetry_write **out) {
+    g_autoptr(telemetry_write) w = g_new(telemetry_write, 1);
+    // A run may commit again after a fault, and each commit needs an id of its own.
+    *w = (telemetry_write){.projection = d,
+                           .lake = r->lake,
+                           .dataset_id = telemetry_dataset_id(d),
+                           .commit_id = g_uuid_string_random(),
+                           .schema = points_schema(),
+                           .inputs = json_new_object(),
+                           .origin = origin_new(d->dataset->def.id, true),
+                           .text = g_string_new(NULL)};
+    w->options = (txn_options){.dataset_id = w->dataset_id,
+                               .schema = w->schema,
+                               .mode = MODE_MERGE,
+                               .producer = {"projection", d->def.id, w->commit_id},
+                               .inputs = w->inputs,
+                               .dry_run = r->options.dry_run,
+                               .lock = r->lock};
+    TRY(txn_begin(r->lake, &w->options, &w->txn));
+    *out = g_steal_pointer(&w);
+    return NULL;
+}
+
+void telemetry_write_free(telemetry_write *w) {
+    if (!w)
+        return;
+    txn_free(w->txn);
+    g_string_free(w->text, TRUE);
+    origin_unref(w->origin);
+    json_free(w->inputs);
+    schema_unref(w->schema);
+    g_free(w->commit_id);
+    g_free(w->dataset_id);
+    g_free(w);
+}
+
+static void set_text(batch *points, size_t column_index, const GString *text) {
+    batch_set(points, column_index, points->count, (value){.bytes = {text->str, text->len}});
+}
+
+// False if the row lacks a part of a point.
+static bool add_point(telemetry_write *w, const batch *rows, size_t row, const int *sources,
+                      batch *points) {
+    value cells[POINT_COLUMNS];
+    for (size_t i = 0; i < POINT_COLUMNS; i++) {
+        if (!batch_has(rows, sources[i], row))
+            return false;
+        cells[i] = batch_get(rows, sources[i], row);
+    }
+    const column *columns = rows->schema->columns;
+    value_write_text(g_string_truncate(w->text, 0), columns[sources[POINT_ID]].type,
+                     cells[POINT_ID]);
+    if (strspn(w->text->str, BLANK_CHARACTERS) == w->text->len)
+        return false;
+    set_text(points, POINT_ID, w->text);
+    if (columns[sources[POINT_AT]].type.kind == TYPE_DATE)
+        cells[POINT_AT] = (value){.timestamp = cells[POINT_AT].date * DAY_US};
+    batch_set(points, POINT_AT, points->count, cells[POINT_AT]);
+    value_write_json(g_string_truncate(w->text, 0), columns[sources[POINT_VALUE]].type,
+                     cells[POINT_VALUE]);
+    set_text(points, POINT_VALUE, w->text);
+    points->places[points->count++] = w->rows_read;
+    return true;
+}
+
+static tarn_error *add_points(void *context, batch *taken) {
+    telemetry_write *w = context;
+    g_autoptr(batch) rows = taken;
+    const projection_def *d = w->projection;
+    const int sources[] = {[POINT_ID] = schema_find(rows->schema, d->id_column),
+                           [POINT_AT] = schema_find(rows->schema, d->at_column),
+                           [POINT_VALUE] = schema_find(rows->schema, d->value_column)};
+    int deleted = projection_deleted_column(rows->schema);
+    batch *points = batch_new(w->schema, rows->count);
+    points->origin = origin_ref(w->origin);
+    for (size_t row = 0; row < rows->count; row++) {
+        w->rows_read++;
+        if (deleted < 0 || !batch_has(rows, deleted, row) || !batch_get(rows, deleted, row).boolean)
+            w->skipped += !add_point(w, rows, row, sources, points);
+    }
+    return w->lane->put(w->lane, points);
+}
+
+static schema *wanted_columns(const projection_def *d, const schema *stored) {
+    schema *wanted = schema_new();
+    for (size_t i = 0; i < stored->column_count; i++) {
+        const column *c = &stored->columns[i];
+        if (g_strv_contains(NAMES(d->id_column, d->at_column, d->value_column, DELETED_COLUMN),
+                            c->name))
+            schema_add_column(wanted, c->name, c->type, c->nullable);
+    }
+    return wanted;
+}
+
+static tarn_error *read_version(telemetry_write *w, table *t, int64_t before) {
+    // It may be from before the dataset had these columns.
+    g_autoptr(tarn_error) unfit = projection_check_columns(w->projection, table_schema(t));
+    if (unfit)
+        return NULL;
+    bool expired = false;
+    if (before != NO_VERSION && g_str_equal(table_version(t)->mode, write_mode_names[MODE_APPEND]))
+        TRY(history_keep_changes(t, before, &expired));
+    g_autoptr(schema) wanted = wanted_columns(w->projection, table_schema(t));
+    return table_read(t, wanted, 0, -1, add_points, w);
+}
+
+static void free_table(void *t) {
+    table_free(t);
+}
+
+static tarn_error *read_versions(telemetry_write *w, const table *newest, int64_t since) {
+    g_autoptr(GPtrArray) unread = g_ptr_array_new_with_free_func(free_table);
+    g_autoptr(table) t = NULL;
+    TRY(table_open_version(w->lake, table_id(newest), table_version(newest)->number, &t));
+    while (t && table_version(t)->number > since) {
+        g_ptr_array_add(unread, g_steal_pointer(&t));
+        TRY(table_open_previous(unread->pdata[unread->len - 1], &t));
+    }
+    batch_sink *sink = txn_sink(w->txn);
+    w->lane = sink->open_lane(sink);
+    for (guint i = unread->len; i-- > 0;) {
+        TRY(read_version(w, unread->pdata[i], since));
+        since = table_version(unread->pdata[i])->number;
+    }
+    return w->lane->close(w->lane);
+}
+
+tarn_error *telemetry_commit(telemetry_write *w, const table *newest, int64_t since,
+                             txn_result *result, int64_t *skipped) {
+    json_set(w->inputs, table_id(newest), json_new_int(table_version(newest)->number));
+    TRY(txn_end_read(w->txn, read_versions(w, newest, since)));
+    TRY(txn_commit(w->txn));
+    result->rows_read = w->rows_read;
+    result->inserted = txn_outcome(w->txn)->inserted;
+    result->updated = txn_outcome(w->txn)->updated;
+    *skipped = w->skipped;
+    return NULL;
+}
