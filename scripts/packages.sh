@@ -16,6 +16,7 @@ build libglib2.0-dev       library glib-2.0
 build libyaml-dev          library yaml-0.1
 build libsqlite3-dev       library sqlite3
 build libpq-dev            library libpq
+build libmariadb-dev       library libmariadb
 build libxxhash-dev        library libxxhash
 build libzstd-dev          library libzstd
 build zlib1g-dev           library zlib
@@ -32,6 +33,9 @@ test  python3-yaml         module  yaml
 test  python3-psycopg2     module  psycopg2
 test  postgresql           file    /usr/lib/postgresql/*/bin/initdb
 test  python3-jsonschema   module  jsonschema
+test  python3-pymysql      module  pymysql
+test  mariadb-server       program mariadb-install-db
+test  openssl              program openssl
 test  jq                   program jq
 test  zstd                 program zstd
 lint  clang-format         program clang-format

@@ -68,6 +68,16 @@ const char *text_nearest(const char *word, const char *const *candidates) {
     return nearest;
 }
 
+bool text_is_utf8(const char *text, size_t size) {
+    for (const char *end = text + size, *stop = NULL; text < end; text = stop + 1) {
+        if (g_utf8_validate_len(text, (gsize)(end - text), &stop))
+            break;
+        if (*stop)
+            return false;
+    }
+    return true;
+}
+
 bool text_same_name(const char *a, const char *b) {
     if (g_str_is_ascii(a) && g_str_is_ascii(b))
         return g_ascii_strcasecmp(a, b) == 0;

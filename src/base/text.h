@@ -8,6 +8,8 @@
 char *text_excerpt(const char *bytes, size_t size);
 // The candidate that `word` is most likely a misspelling of, or NULL. The list ends with NULL.
 const char *text_nearest(const char *word, const char *const *candidates);
+// Unlike g_utf8_validate_len(), it allows NULs.
+bool text_is_utf8(const char *text, size_t size);
 // Whether two UTF-8 names are the same without regard to case.
 bool text_same_name(const char *a, const char *b);
 char *text_hex(const void *bytes, size_t size);

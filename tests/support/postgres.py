@@ -1,30 +1,16 @@
-"""The fixture `postgres`: an empty database on a server that the whole test run shares.
+"""The fixture `postgres`: an empty database on a server that the whole test run shares."""
 
-The first test to need the server starts it, and the process that began the run stops it.
-"""
-
-import fcntl
-import os
-import shutil
-import tempfile
 import time
 import uuid
-from pathlib import Path
 
 import pytest
 
+from support import servers
 from support.postgres_server import PASSWORD, Server
-
-FOLDER_VARIABLE = "TARN_TEST_POSTGRES_FOLDER"
 
 
 def pytest_configure(config):
-    if hasattr(config, "workerinput"):
-        return
-    folder = Path(tempfile.mkdtemp(prefix="tarn-postgres-"))
-    os.environ[FOLDER_VARIABLE] = str(folder)
-    config.add_cleanup(lambda: shutil.rmtree(folder))
-    config.add_cleanup(Server(folder).stop)
+    servers.reserve(config, "postgres", Server)
 
 
 class Session:
@@ -82,17 +68,14 @@ class Database(Session):
 
 @pytest.fixture(scope="session")
 def postgres_server():
-    server = Server(Path(os.environ[FOLDER_VARIABLE]))
-    with (server.folder / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not server.is_running:
-            server.start(
-                wal_level="logical",
-                max_replication_slots=100,
-                max_prepared_transactions=10,
-                autovacuum="off",
-            )
-    return server
+    return servers.running(
+        "postgres",
+        Server,
+        wal_level="logical",
+        max_replication_slots=100,
+        max_prepared_transactions=10,
+        autovacuum="off",
+    )
 
 
 @pytest.fixture

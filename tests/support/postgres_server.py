@@ -2,9 +2,10 @@
 
 import os
 import shutil
-import socket
 import subprocess
 from pathlib import Path
+
+from .servers import free_port
 
 ADMIN = "admin"
 PASSWORD = "open-sesame-41"
@@ -17,12 +18,6 @@ def program(name: str) -> Path:
     if not found:
         raise FileNotFoundError(f"there is no {name}: install Debian's package postgresql")
     return found[-1]
-
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
 
 
 class Server:

@@ -88,6 +88,7 @@ static void order_by_key(const database *d, const table_plan *plan, table_select
         statement_write_comparable(d, s->order, key_column(plan, i));
     }
     s->select.order_by = s->order->str;
+    s->select.is_in_key_order = true;
 }
 
 static void narrow(table_select *s, const char *condition) {

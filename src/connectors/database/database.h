@@ -21,6 +21,7 @@ typedef struct {
     const char *from;     // A table's name, or a query in brackets with an alias.
     const char *where;    // May be NULL.
     const char *order_by; // May be NULL. With it, all rows go into one lane.
+    bool is_in_key_order; // That is what `order_by` says.
     int64_t limit;        // 0 for none.
 } database_select;
 
@@ -29,6 +30,8 @@ typedef struct {
     tarn_error *(*connect)(const connector_context *context, const options *config, void **out);
     void (*close)(void *self);
 
+    // Dates and timestamps may be zero, which sorts first. As cursors those count as nulls.
+    bool has_zero_dates;
     char name_quote; // Doubled inside a name.
     // It has no type for times, so a cursor that is text, but is read as a time, is handed to the
     // two functions below as one.

@@ -59,17 +59,6 @@ bool sqlite_holds_text(const source_column *field) {
            mentions(field->source_type, NAMES("CHAR", "CLOB", "TEXT"));
 }
 
-// GLib takes a NUL for a fault.
-static bool is_utf8(const char *text, size_t size) {
-    for (const char *end = text + size, *stop = NULL; text < end; text = stop + 1) {
-        if (g_utf8_validate_len(text, (gsize)(end - text), &stop))
-            break;
-        if (*stop)
-            return false;
-    }
-    return true;
-}
-
 static void set_bytes(builder *b, size_t at, type_kind kind, const char *data, size_t size) {
     builder_value(b, at, (column_type){.kind = kind}, (value){.bytes = {data ? data : "", size}});
 }
@@ -77,7 +66,7 @@ static void set_bytes(builder *b, size_t at, type_kind kind, const char *data, s
 static void set_text(builder *b, size_t at, type_kind kind, const char *text, size_t size) {
     if (kind == TYPE_BINARY)
         set_bytes(b, at, TYPE_BINARY, text, size);
-    else if (!is_utf8(text, size))
+    else if (!text_is_utf8(text, size))
         builder_misfit(b, at, text, size, "is not valid UTF-8");
     else if (kind == TYPE_JSON || kind == TYPE_FILE_REF)
         set_bytes(b, at, TYPE_STRING, text, size);

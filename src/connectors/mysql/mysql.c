@@ -1,0 +1,136 @@
+#include "connectors/mysql/mysql.h"
+
+#include <string.h>
+
+#include "connectors/mysql/catalog.h"
+#include "connectors/mysql/rows.h"
+#include "connectors/mysql/types.h"
+
+typedef struct {
+    job *job;
+    arena *memory;
+    mysql_url url;
+    mysql_link *link;
+} server;
+
+static void server_close(void *self) {
+    server *s = self;
+    mysql_link_close(s->link);
+    arena_free(s->memory);
+    g_free(s);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(server, server_close)
+
+static void check_config(const options *config, tarn_error **faults) {
+    options_allow(config, NAMES("type", "url"), faults);
+    const options *node = options_need(config, "url", faults);
+    const char *text = options_text(config, "url", NULL, faults);
+    g_autoptr(arena) memory = arena_new();
+    g_autoptr(tarn_error) found = text ? mysql_url_parse(text, "/", memory, &(mysql_url){0}) : NULL;
+    for (const tarn_error *e = found; e; e = e->next) {
+        tarn_error *fault = options_fault(node, "%s", e->message);
+        error_add(faults, e->hint ? error_hint(fault, "%s", e->hint) : fault);
+    }
+}
+
+static tarn_error *server_connect(const connector_context *context, const options *config,
+                                  void **out) {
+    tarn_error *faults = NULL;
+    const char *url = options_text(config, "url", "", &faults);
+    TRY(faults);
+    g_autoptr(server) s = g_new(server, 1);
+    *s = (server){.job = context->job, .memory = arena_new()};
+    TRY(mysql_url_parse(url, context->project_folder, s->memory, &s->url));
+    TRY(mysql_link_open(s->job, &s->url, &s->link));
+    *out = g_steal_pointer(&s);
+    return NULL;
+}
+
+static void write_literal(G_GNUC_UNUSED void *self, GString *out, const source_column *field,
+                          value v) {
+    mysql_column_write_literal(out, field, v);
+}
+
+static tarn_error *discover(void *self, G_GNUC_UNUSED const source_request *request, arena *memory,
+                            source_catalog *out) {
+    const server *s = self;
+    return mysql_catalog_discover(s->link, s->url.database, memory, out);
+}
+
+static tarn_error *describe(void *self, const char *from, arena *memory, source_table *out) {
+    return mysql_catalog_describe(((server *)self)->link, from, memory, out);
+}
+
+// MariaDB drops the ORDER BY of a query in brackets unless it has a LIMIT. One that will not take a
+// LIMIT has its own.
+static tarn_error *keep_query_order(const server *s, GString *from) {
+    const char *bracket = strrchr(from->str, ')');
+    if (!bracket || !mysql_link_is_mariadb(s->link) ||
+        !g_regex_match_simple("\\border\\s+by\\b", from->str, G_REGEX_CASELESS, 0))
+        return NULL;
+    g_autoptr(GString) limited = g_string_new(from->str);
+    g_string_insert(limited, bracket - from->str, "\nLIMIT 18446744073709551615");
+    g_autoptr(tarn_error) error =
+        mysql_catalog_describe(s->link, limited->str, s->memory, &(source_table){0});
+    if (!error)
+        g_string_assign(from, limited->str);
+    return error && error->kind != TARN_FAILED ? g_steal_pointer(&error) : NULL;
+}
+
+// A sort looks only at the start of a long key, so only the index gives its true order.
+static void keep_key_order(const source_table *table, GString *from) {
+    database_write_name(g_string_append(from, " FORCE INDEX ("), '`', table->detail);
+    g_string_append_c(from, ')');
+}
+
+static tarn_error *stream(void *self, const database_select *select, batch_sink *sink,
+                          G_GNUC_UNUSED bool *hid_rows) {
+    const server *s = self;
+    g_autoptr(GString) from = g_string_new(select->from);
+    if (!select->table->name)
+        TRY(keep_query_order(s, from));
+    else if (select->is_in_key_order && select->table->can_resume)
+        keep_key_order(select->table, from);
+
+    g_autoptr(GString) sql = g_string_new(NULL);
+    for (size_t i = 0; i < select->column_count; i++)
+        if (select->columns[i])
+            mysql_column_write_selected(g_string_append(sql, sql->len ? ", " : "SELECT "),
+                                        select->columns[i]);
+    database_select ordered = *select;
+    ordered.from = from->str;
+    database_write_clauses(sql, &ordered);
+    return mysql_rows_stream(s->job, s->link, sql->str, select, sink);
+}
+
+static tarn_error *read_clock(void *self, int64_t *now_us) {
+    g_autofree char *text = NULL;
+    TRY(mysql_link_query_text(((server *)self)->link, "SELECT UTC_TIMESTAMP(6)", &text));
+    return timestamp_from_text(text ? text : "", now_us);
+}
+
+static const database_dialect dialect = {
+    .connect = server_connect,
+    .close = server_close,
+    .has_zero_dates = true,
+    .name_quote = '`',
+    .write_literal = write_literal,
+    .discover = discover,
+    .describe = describe,
+    .stream = stream,
+    .clock = read_clock,
+};
+
+static tarn_error *open_mysql(const connector_context *context, const options *config, void **out) {
+    return database_open(&dialect, context, config, out);
+}
+
+static const source_ops source = {DATABASE_SOURCE_OPS};
+
+const connector_ops mysql_connector = {
+    .type = "mysql",
+    .check_config = check_config,
+    .open = open_mysql,
+    .source = &source,
+    DATABASE_OPS,
+};

@@ -1,0 +1,75 @@
+#include "connectors/mysql/rows.h"
+
+#include "base/text.h"
+#include "model/builder.h"
+
+typedef struct {
+    size_t column_index; // In the sink.
+    converter own;       // To the source's type.
+    bool is_direct;      // The sink's column reads the text just as that would.
+} cell_route;
+
+typedef struct {
+    builder *builder;
+    cell_route *routes; // For each cell.
+    size_t route_count;
+    int64_t place;
+} row_reader;
+
+static void set_converted(builder *b, cell_route *route, const char *text, size_t size) {
+    value v;
+    g_autoptr(tarn_error) fault = convert_cell(&route->own, text, size, &v);
+    if (!fault)
+        builder_value(b, route->column_index, route->own.type, v);
+    else if (route->own.type.kind == TYPE_DATE || route->own.type.kind == TYPE_TIMESTAMP)
+        builder_unheld(b, route->column_index, text, size, "is not a real date");
+    else
+        builder_unheld(b, route->column_index, text, size, "does not fit its column's type");
+}
+
+static void set_cell(builder *b, cell_route *route, const char *text, size_t size) {
+    type_kind kind = route->own.type.kind;
+    if (kind == TYPE_BINARY)
+        builder_value(b, route->column_index, route->own.type, (value){.bytes = {text, size}});
+    else if (type_is_bytes(kind) && !text_is_utf8(text, size))
+        builder_misfit(b, route->column_index, text, size, "is not valid UTF-8");
+    else if (route->is_direct)
+        builder_cell(b, route->column_index, text, size, true);
+    else
+        set_converted(b, route, text, size);
+}
+
+static tarn_error *put_row(void *context, char *const *cells, const unsigned long *sizes) {
+    row_reader *r = context;
+    builder_begin(r->builder, CHANGE_UPSERT, ++r->place);
+    for (size_t i = 0; i < r->route_count; i++)
+        if (cells[i])
+            set_cell(r->builder, &r->routes[i], cells[i], sizes[i]);
+    return builder_end(r->builder, NULL, 0);
+}
+
+// A dataset with a sequence asks whether a timestamp has a zone, which its text does not tell.
+static bool reads_alike(const schema *into, size_t column_index, column_type from) {
+    type_kind to = into->columns[column_index].type.kind;
+    return to == from.kind && to != TYPE_JSON && (to != TYPE_TIMESTAMP || into->sequence < 0);
+}
+
+tarn_error *mysql_rows_stream(job *j, mysql_link *link, const char *sql,
+                              const database_select *select, batch_sink *sink) {
+    g_autoptr(GString) buffer = g_string_new(NULL);
+    g_autofree cell_route *routes = g_new(cell_route, select->column_count);
+    g_autoptr(builder) b = builder_new(j, sink, sink->open_lane(sink), &(value_syntax){0});
+    row_reader reader = {.builder = b, .routes = routes};
+    for (size_t i = 0; i < select->column_count; i++) {
+        const source_column *field = select->columns[i];
+        if (field)
+            routes[reader.route_count++] =
+                (cell_route){.column_index = i,
+                             .own = {.type = field->type, .buffer = buffer},
+                             .is_direct = reads_alike(sink->schema, i, field->type)};
+    }
+    g_autoptr(origin) from = origin_new(select->origin, true);
+    TRY(builder_set_origin(b, from));
+    TRY(mysql_link_query(link, sql, &(mysql_receiver){.row = put_row, .context = &reader}));
+    return builder_finish(b);
+}

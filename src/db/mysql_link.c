@@ -1,0 +1,308 @@
+// The library's calls are used in their non-blocking form: `_start`, then `_cont` whenever the
+// socket is ready, until it asks for nothing more.
+#include "db/mysql_link.h"
+
+#include <errmsg.h>
+#include <glib-unix.h>
+#include <mysqld_error.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+
+// The server's defaults could cut a result short, or hold a snapshot from one read to the next. It
+// waits long for us to take rows, as the lake may be slower than it is.
+static const char *const session_settings[] = {
+    ("SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, sql_auto_is_null = 0, "
+     "sql_select_limit = 18446744073709551615, net_write_timeout = 3600"),
+    "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
+};
+
+// These never send the password itself.
+#define SCRAMBLING_PLUGINS                                                                         \
+    "mysql_native_password,caching_sha2_password,sha256_password,client_ed25519"
+#define KILL_TIMEOUT_US (2 * SECOND_US)
+
+struct mysql_link {
+    job *job; // NULL for one that goes on after a cancellation.
+    const mysql_url *url;
+    MYSQL *handle;            // NULL while there is no connection.
+    tarn_error *interruption; // Why we broke off the call that is under way.
+    bool was_interrupted;     // The server may still be at work on the statement.
+    bool is_mariadb;
+};
+
+static void cut_socket(mysql_link *link) {
+    shutdown(mysql_get_socket(link->handle), SHUT_RDWR);
+}
+
+static tarn_error *wait_for_socket(const mysql_link *link, int wanted, int64_t timeout_us) {
+    struct pollfd socket = {.fd = mysql_get_socket(link->handle),
+                            .events = (short)((wanted & MYSQL_WAIT_READ ? POLLIN : 0) |
+                                              (wanted & MYSQL_WAIT_WRITE ? POLLOUT : 0))};
+    int64_t start_us = g_get_monotonic_time();
+    do {
+        TRY(link->job ? job_check(link->job) : NULL);
+        if (poll(&socket, 1, JOB_POLL_MS) > 0)
+            return NULL;
+    } while (!timeout_us || g_get_monotonic_time() - start_us < timeout_us);
+    return error_hint(error_new(TARN_TRANSIENT, "the server was silent for %" G_GINT64_FORMAT " s",
+                                timeout_us / SECOND_US),
+                      "if it is only slow, raise connect-timeout or read-timeout in the URL");
+}
+
+// What to tell a `_cont` function. A call cannot be left half done, so one that is interrupted is
+// made to fail.
+static int await(mysql_link *link, int wanted, int64_t timeout_us) {
+    if (!link->interruption)
+        link->interruption = wait_for_socket(link, wanted, timeout_us);
+    if (!link->interruption)
+        return wanted & (MYSQL_WAIT_READ | MYSQL_WAIT_WRITE);
+    link->was_interrupted = true;
+    cut_socket(link);
+    return MYSQL_WAIT_TIMEOUT;
+}
+
+static bool is_transient(unsigned code) {
+    switch (code) {
+    case CR_CONNECTION_ERROR:
+    case CR_CONN_HOST_ERROR:
+    case CR_UNKNOWN_HOST:
+    case CR_SERVER_GONE_ERROR:
+    case CR_SERVER_LOST:
+    case CR_ERR_NET_READ:
+    case CR_ERR_NET_WRITE:
+    case ER_CON_COUNT_ERROR:
+    case ER_TOO_MANY_USER_CONNECTIONS:
+    case ER_SERVER_SHUTDOWN:
+    case ER_CONNECTION_KILLED:
+    case ER_QUERY_INTERRUPTED:
+    case ER_LOCK_WAIT_TIMEOUT:
+    case ER_LOCK_DEADLOCK:
+    case ER_TABLE_DEF_CHANGED:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static const char *hint_for(unsigned code) {
+    switch (code) {
+    case CR_CONNECTION_ERROR:
+    case CR_CONN_HOST_ERROR:
+    case CR_UNKNOWN_HOST:
+        return "check the host and port in the URL, and that the server is running";
+    case CR_SSL_CONNECTION_ERROR:
+        return "check the host, ssl-mode and ssl-ca in the URL against the server's certificate";
+    case CR_PLUGIN_NOT_ALLOWED:
+        return "a password is sent as it is only with ssl-mode=verify_identity in the URL";
+    case ER_ACCESS_DENIED_ERROR:
+        return "check the user and password in the URL, and whether the account requires TLS";
+    case ER_BAD_DB_ERROR:
+    case ER_NO_DB_ERROR:
+        return "name the database in the URL, after the host";
+    case ER_DBACCESS_DENIED_ERROR:
+    case ER_TABLEACCESS_DENIED_ERROR:
+    case ER_COLUMNACCESS_DENIED_ERROR:
+        return "check the name, and have the owner run: GRANT SELECT ON database.* TO user";
+    case ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION:
+        return "Tarn only reads: take out of the query what writes";
+    default:
+        return NULL;
+    }
+}
+
+static tarn_error *take_error(mysql_link *link, bool is_connected) {
+    if (link->interruption)
+        return g_steal_pointer(&link->interruption);
+    unsigned code = mysql_errno(link->handle);
+    // This is how a connection under TLS says that it was cut.
+    if (is_connected && code == CR_SSL_CONNECTION_ERROR)
+        code = CR_SERVER_LOST;
+    g_autofree char *words = g_utf8_make_valid(mysql_error(link->handle), -1);
+    tarn_error *error =
+        error_new(is_transient(code) ? TARN_TRANSIENT : TARN_FAILED, "%s (error %u)", words, code);
+    return hint_for(code) ? error_hint(error, "%s", hint_for(code)) : error;
+}
+
+static void disconnect(mysql_link *link) {
+    g_clear_pointer(&link->handle, mysql_close);
+    link->was_interrupted = false;
+}
+
+static void set_tls_options(MYSQL *handle, const mysql_url *url) {
+    my_bool verifies = url->tls == TLS_VERIFIED;
+    if (url->tls != TLS_DISABLED)
+        mysql_ssl_set(handle, url->tls_key, url->tls_certificate, url->tls_authority, NULL, NULL);
+    mysql_options(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verifies);
+    if (!verifies)
+        mysql_options(handle, MARIADB_OPT_RESTRICTED_AUTH, SCRAMBLING_PLUGINS);
+}
+
+static MYSQL *new_handle(const mysql_url *url) {
+    MYSQL *handle = mysql_init(NULL);
+    if (!handle)
+        g_error("out of memory");
+    unsigned sends_files = 0;
+    unsigned protocol = url->socket ? MYSQL_PROTOCOL_SOCKET : MYSQL_PROTOCOL_TCP;
+    // The TLS handshake blocks, and only this bounds it.
+    unsigned timeout_seconds = (unsigned)(url->connect_timeout_us / SECOND_US);
+    mysql_options(handle, MYSQL_OPT_NONBLOCK, NULL);
+    mysql_options(handle, MYSQL_OPT_LOCAL_INFILE, &sends_files);
+    mysql_options(handle, MYSQL_OPT_PROTOCOL, &protocol);
+    mysql_options(handle, MYSQL_OPT_CONNECT_TIMEOUT, &timeout_seconds);
+    mysql_options(handle, MYSQL_SET_CHARSET_NAME, "utf8mb4");
+    mysql_options4(handle, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "tarn");
+    set_tls_options(handle, url);
+    return handle;
+}
+
+static tarn_error *sign_in(mysql_link *link) {
+    const mysql_url *url = link->url;
+    link->handle = new_handle(url);
+    MYSQL *connected = NULL;
+    // For a NULL password the library would look in the environment.
+    int wanted = mysql_real_connect_start(
+        &connected, link->handle, url->socket ? "localhost" : url->host, url->user,
+        url->password ? url->password : "", url->database, (unsigned)url->port, url->socket, 0);
+    while (wanted)
+        wanted = mysql_real_connect_cont(&connected, link->handle,
+                                         await(link, wanted, url->connect_timeout_us));
+    if (!connected || link->interruption)
+        return take_error(link, false);
+    if (url->tls >= TLS_REQUIRED && !mysql_get_ssl_cipher(link->handle))
+        return error_hint(error_new(TARN_FAILED, "the server does not offer TLS"),
+                          "turn it on there, or change ssl-mode in the URL");
+    link->is_mariadb = mariadb_connection(link->handle);
+    // The library leaves the socket blocking, and under TLS would then never come back to us.
+    if (!g_unix_set_fd_nonblocking(mysql_get_socket(link->handle), TRUE, NULL))
+        return error_from_errno("cannot set up the socket");
+    return NULL;
+}
+
+static tarn_error *send_statement(mysql_link *link, const char *sql) {
+    int failed = 0;
+    int wanted = mysql_real_query_start(&failed, link->handle, sql, strlen(sql));
+    while (wanted)
+        wanted = mysql_real_query_cont(&failed, link->handle,
+                                       await(link, wanted, link->url->read_timeout_us));
+    return failed || link->interruption ? take_error(link, true) : NULL;
+}
+
+static tarn_error *start_session(mysql_link *link) {
+    TRY_AS(sign_in(link), "cannot connect to the database");
+    for (size_t i = 0; i < G_N_ELEMENTS(session_settings); i++)
+        TRY(send_statement(link, session_settings[i]));
+    return NULL;
+}
+
+static tarn_error *connect_once(mysql_link *link) {
+    tarn_error *error = link->handle ? NULL : start_session(link);
+    if (error)
+        disconnect(link);
+    return error;
+}
+
+// The server notices a closed socket only when it has rows to send.
+static void stop_statement(const mysql_link *link) {
+    mysql_url url = *link->url;
+    url.connect_timeout_us = url.read_timeout_us = KILL_TIMEOUT_US;
+    mysql_link other = {.url = &url};
+    g_autofree char *sql = g_strdup_printf("KILL %lu", mysql_thread_id(link->handle));
+    g_autoptr(tarn_error) unreachable = sign_in(&other);
+    if (!unreachable)
+        error_free(send_statement(&other, sql));
+    disconnect(&other);
+}
+
+static tarn_error *receive(mysql_link *link, MYSQL_RES *result, const mysql_receiver *receiver) {
+    if (receiver->columns)
+        TRY(receiver->columns(receiver->context, mysql_fetch_fields(result),
+                              mysql_num_fields(result)));
+    for (;;) {
+        MYSQL_ROW cells = NULL;
+        int wanted = mysql_fetch_row_start(&cells, result);
+        while (wanted)
+            wanted = mysql_fetch_row_cont(&cells, result,
+                                          await(link, wanted, link->url->read_timeout_us));
+        // A result that broke off ends like a whole one, but for the error number.
+        if (link->interruption || (!cells && mysql_errno(link->handle)))
+            return take_error(link, true);
+        if (!cells)
+            return NULL;
+        if (receiver->row)
+            TRY(receiver->row(receiver->context, cells, mysql_fetch_lengths(result)));
+    }
+}
+
+static tarn_error *run_statement(mysql_link *link, const char *sql,
+                                 const mysql_receiver *receiver) {
+    TRY(send_statement(link, sql));
+    MYSQL_RES *result = mysql_use_result(link->handle);
+    if (!result)
+        return mysql_errno(link->handle) ? take_error(link, true) : NULL;
+    tarn_error *error = receive(link, result, receiver);
+    if (error)
+        cut_socket(link); // Else freeing the result would read all the rest of it.
+    mysql_free_result(result);
+    return error;
+}
+
+tarn_error *mysql_link_query(mysql_link *link, const char *sql, const mysql_receiver *receiver) {
+    TRY(connect_once(link));
+    tarn_error *error = run_statement(link, sql, receiver);
+    if (!error)
+        return NULL;
+    if (link->was_interrupted)
+        stop_statement(link);
+    disconnect(link);
+    return error;
+}
+
+typedef struct {
+    size_t column_count;
+    char *text;
+} last_cell;
+
+static tarn_error *count_columns(void *context, G_GNUC_UNUSED const MYSQL_FIELD *fields,
+                                 size_t count) {
+    ((last_cell *)context)->column_count = count;
+    return NULL;
+}
+
+static tarn_error *keep_last_cell(void *context, char *const *cells,
+                                  G_GNUC_UNUSED const unsigned long *sizes) {
+    last_cell *last = context;
+    g_free(last->text);
+    last->text = g_strdup(cells[last->column_count - 1]);
+    return NULL;
+}
+
+tarn_error *mysql_link_query_text(mysql_link *link, const char *sql, char **out) {
+    last_cell last = {0};
+    tarn_error *error =
+        mysql_link_query(link, sql, &(mysql_receiver){count_columns, keep_last_cell, &last});
+    g_autofree char *text = last.text;
+    TRY(error);
+    *out = g_steal_pointer(&text);
+    return NULL;
+}
+
+bool mysql_link_is_mariadb(const mysql_link *link) {
+    return link->is_mariadb;
+}
+
+tarn_error *mysql_link_open(job *j, const mysql_url *url, mysql_link **out) {
+    mysql_link link = {.job = j, .url = url};
+    TRY(connect_once(&link));
+    *out = g_memdup2(&link, sizeof link);
+    return NULL;
+}
+
+void mysql_link_close(mysql_link *link) {
+    if (!link)
+        return;
+    disconnect(link);
+    g_free(link);
+}

@@ -1,0 +1,33 @@
+// A read-only connection to a MySQL or MariaDB server, in UTF-8 and UTC. For one thread at a time.
+//
+// Each statement sees one snapshot, taken as it starts. Every wait ends when the job is cancelled
+// or the server has been silent for too long. A connection that is lost is TARN_TRANSIENT, and the
+// next statement makes a new one.
+#pragma once
+
+#include <mysql.h>
+
+#include "base/job.h"
+#include "db/mysql_url.h"
+
+typedef struct mysql_link mysql_link;
+
+// Both arguments must outlive the link.
+MUST_USE tarn_error *mysql_link_open(job *j, const mysql_url *url, mysql_link **out);
+void mysql_link_close(mysql_link *link); // Accepts NULL.
+
+bool mysql_link_is_mariadb(const mysql_link *link);
+
+// What takes a result. Either function may be NULL; neither may use the link. Their arguments are
+// borrowed for the call. A cell is NULL, or `sizes[i]` bytes and a NUL.
+typedef struct {
+    tarn_error *(*columns)(void *context, const MYSQL_FIELD *fields, size_t count);
+    tarn_error *(*row)(void *context, char *const *cells, const unsigned long *sizes);
+    void *context;
+} mysql_receiver;
+
+// Runs one statement, and hands on its rows as they arrive.
+MUST_USE tarn_error *mysql_link_query(mysql_link *link, const char *sql,
+                                      const mysql_receiver *receiver);
+// The last cell of the last row, or NULL.
+MUST_USE tarn_error *mysql_link_query_text(mysql_link *link, const char *sql, char **out);

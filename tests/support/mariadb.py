@@ -1,0 +1,146 @@
+"""The fixture `mariadb`: an empty database on a server that the whole test run shares."""
+
+import contextlib
+import getpass
+import os
+import shutil
+import signal
+import subprocess
+import uuid
+from urllib.parse import quote
+
+import pytest
+
+from support import servers
+from support.programs import has_ended, wait_until
+
+PASSWORD = "open/sesame@41"
+
+
+def program(name):
+    found = shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin")
+    assert found, f"there is no {name}: install Debian's package mariadb-server"
+    return found
+
+
+class Server:
+    """A MariaDB on loopback, with all its files in one folder. Processes may share it."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.certificate = folder / "certificate.pem"
+        self.socket = folder / "socket"
+
+    @property
+    def is_running(self):
+        return (self.folder / "pid").exists()
+
+    @property
+    def port(self):
+        return int((self.folder / "port").read_text())
+
+    def start(self):
+        common = [
+            "--no-defaults",
+            f"--datadir={self.folder}/data",
+            f"--tmpdir={self.folder}",
+            *([f"--user={getpass.getuser()}"] if os.geteuid() == 0 else []),
+            "--skip-name-resolve",
+            "--debug-no-sync",
+            "--innodb-log-file-size=4M",
+            "--innodb-buffer-pool-size=32M",
+            "--innodb-flush-log-at-trx-commit=0",
+            "--innodb-file-per-table=0",
+            "--innodb-use-native-aio=0",
+        ]
+        access = ["--auth-root-authentication-method=normal", "--skip-test-db"]
+        self._run(program("mariadb-install-db"), *common, *access)
+        self._run(
+            *("openssl", "req", "-x509", "-nodes", "-keyout", "key.pem", "-subj", "/CN=127.0.0.1"),
+            *("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"),
+            *("-addext", "subjectAltName=IP:127.0.0.1"),
+            *("-out", self.certificate),
+        )
+        (self.folder / "port").write_text(str(servers.free_port()))
+        (self.folder / "start.sql").write_text("set global sql_select_limit = 1000;\n")
+        settings = [
+            "--bind-address=127.0.0.1",
+            f"--port={self.port}",
+            f"--socket={self.socket}",
+            f"--pid-file={self.folder}/pid",
+            f"--ssl-cert={self.certificate}",
+            f"--ssl-key={self.folder}/key.pem",
+            "--character-set-server=utf8mb4",
+            # Defaults that would spoil a client which relied on them.
+            "--default-time-zone=+05:30",
+            f"--init-file={self.folder}/start.sql",
+            "--autocommit=0",
+        ]
+        log = self.folder / "log"
+        with log.open("w") as file:
+            command = [program("mariadbd"), *common, *settings]
+            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
+        wait_until(lambda: process.poll() is not None or "ready for conn" in log.read_text())
+        assert process.poll() is None, log.read_text()
+
+    def stop(self):
+        if self.is_running:
+            pid = int((self.folder / "pid").read_text())
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+            wait_until(lambda: has_ended(pid))
+
+    def _run(self, *command):
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
+class Database:
+    """A database, an administrator's session in it, and an account that may only read it."""
+
+    def __init__(self, server):
+        import pymysql  # Runs that need no database need no driver.
+
+        self.server = server
+        self.name = "t" + uuid.uuid4().hex[:12]
+        self.connection = pymysql.connect(
+            unix_socket=str(server.socket), user="root", autocommit=True
+        )
+        self.sql("set time_zone = '+00:00', sql_select_limit = 100000000")
+        self.sql(f"create database {self.name}")
+        self.sql(f"use {self.name}")
+        self.account("", f"select on {self.name}.*")
+
+    def sql(self, text, *parameters):
+        """The rows of one statement, as tuples."""
+        with self.connection.cursor() as cursor:
+            cursor.execute(text, parameters or None)
+            return list(cursor.fetchall())
+
+    def script(self, text):
+        for statement in text.split(";\n"):
+            if statement.strip():
+                self.sql(statement)
+
+    def account(self, suffix, *grants):
+        """Makes an account, and returns its name."""
+        self.sql(f"create user {self.name}{suffix} identified by '{PASSWORD}'")
+        for grant in grants:
+            self.sql(f"grant {grant} to {self.name}{suffix}")
+        return self.name + suffix
+
+    def url(self, options="", user=None, password=PASSWORD, port=None, database=None):
+        account = f"{user or self.name}:{quote(password, safe='')}"
+        path = self.name if database is None else database
+        return f"mysql://{account}@127.0.0.1:{port or self.server.port}/{path}?{options}"
+
+
+def pytest_configure(config):
+    servers.reserve(config, "mariadb", Server)
+
+
+@pytest.fixture
+def mariadb():
+    database = Database(servers.running("mariadb", Server))
+    yield database
+    database.connection.close()
