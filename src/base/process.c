@@ -38,7 +38,9 @@ struct process {
 char *process_quote(const process *p, const char *bytes, size_t size) {
     g_autofree char *valid = g_utf8_make_valid(bytes, (gssize)size);
     GString *text = g_string_new(valid);
-    for (const char *const *secret = p->settings.secrets; secret && *secret; secret++)
+    const process_settings *s = &p->settings;
+    const char *const *secret = s->list_secrets ? s->list_secrets(s->secrets_context) : s->secrets;
+    for (; secret && *secret; secret++)
         g_string_replace(text, *secret, "***", 0);
     return g_string_free(text, FALSE);
 }

@@ -19,7 +19,10 @@ typedef struct {
     const char *folder;
     const char *const *environment;
     const char *const *secrets; // Blanked in the log and in errors. May be NULL.
-    process_feed feed;          // NULL for an empty input.
+    // May be NULL. Asked each time in place of `secrets`, for a program that comes by new ones.
+    const char *const *(*list_secrets)(void *context);
+    void *secrets_context;
+    process_feed feed; // NULL for an empty input.
     void *feed_context;
     int64_t stop_grace_us; // From SIGTERM to SIGKILL.
 } process_settings;

@@ -12,6 +12,8 @@
 
 // Passes the rest of the line that the window stands in, but gives up at the offset `to`.
 MUST_USE tarn_error *json_lines_seek(window *w, int64_t to);
+// Reads until the window holds its first line. `*out` is its end if that has no line end.
+MUST_USE tarn_error *json_lines_find_end(window *w, const char **out);
 // Decodes the lines that start before the offset `to`.
 MUST_USE tarn_error *json_lines_decode(window *w, int64_t to, mapped_row *row);
 

@@ -11,8 +11,7 @@ tarn_error *json_lines_seek(window *w, int64_t to) {
     }
 }
 
-// `*out` is the window's end if the last line has no line end.
-static tarn_error *find_line_end(window *w, const char **out) {
+tarn_error *json_lines_find_end(window *w, const char **out) {
     size_t searched = 0;
     while (!(*out = memchr(w->at + searched, '\n', window_size(w) - searched))) {
         if (w->ended) {
@@ -49,7 +48,7 @@ static tarn_error *decode_line(const window *w, const char *line_end, mapped_row
 tarn_error *json_lines_decode(window *w, int64_t to, mapped_row *row) {
     while (window_offset(w) < to) {
         const char *line_end = NULL;
-        TRY(find_line_end(w, &line_end));
+        TRY(json_lines_find_end(w, &line_end));
         TRY(decode_line(w, line_end, row));
         if (line_end == w->end)
             break;

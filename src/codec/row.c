@@ -29,7 +29,7 @@ void mapped_row_free(mapped_row *row) {
 void mapped_row_clear(mapped_row *row) {
     memset(row->values, 0, row->mapping->fields->len * sizeof *row->values);
     row->members = 0;
-    row->has_directive = false;
+    row->has_directive = row->is_delete = false;
     g_clear_pointer(&row->extra, g_free);
     g_clear_pointer(&row->cause, g_free);
     g_clear_pointer(&row->hint, g_free);
@@ -209,9 +209,9 @@ static tarn_error *put(mapped_row *row, int64_t place, const char *source, size_
         set_spelled_delete(row, place);
     else if (sound && directive != FIELD_NONE)
         return call_directive(row, directive);
-    else if (sound && mapped_row_is_skipped(row))
+    else if (sound && !row->is_delete && mapped_row_is_skipped(row))
         return NULL;
-    else if (sound && m->deleted_when.field && holds(row, &m->deleted_when))
+    else if (row->is_delete || (sound && m->deleted_when.field && holds(row, &m->deleted_when)))
         set_mapped_delete(row, place);
     else
         set_upsert(row, place);

@@ -42,6 +42,8 @@ typedef struct {
     field_value *values;   // For each field.
     field_value file_name; // The same for every row.
 
+    bool is_delete; // The reader knows it to be one, whatever the mapping says.
+
     size_t members;                 // The row's own keys, where it is JSON.
     bool has_directive;             // One of them belongs to the pipe format.
     directive_handler on_directive; // If NULL, directives are refused rows.

@@ -27,11 +27,7 @@ static void check_env(const options *env, tarn_error **faults) {
 
 static void exec_check_config(const options *config, tarn_error **faults) {
     options_allow(config, NAMES("type", "command", "config", "env"), faults);
-    const options *command = options_need(config, "command", faults);
-    g_strfreev(options_texts(config, "command", faults));
-    if (command && command->kind == OPTIONS_LIST && command->count == 0)
-        error_add(faults, error_hint(options_fault(command, "command names no program"),
-                                     "write command: [program, argument]"));
+    program_check_command(config, faults);
     const options *env = options_get(config, "env");
     if (env)
         check_env(env, faults);

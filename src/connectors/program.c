@@ -3,11 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "codec/decode.h"
 
-#define STOP_GRACE_US (10 * SECOND_US)
 enum {
     // Blanking a shorter value, such as "eu" or "true", would garble the log and hide nothing.
     SHORTEST_SECRET = 6
@@ -51,23 +49,39 @@ static tarn_error *read_output(void *context, char *bytes, size_t capacity, size
     return process_read(((program_output *)context)->process, bytes, capacity, size);
 }
 
-// Line by line, as the log is written.
-static void collect_secrets(const options *node, GStrvBuilder *secrets) {
-    if (!node)
-        return;
-    g_auto(GStrv) lines = g_strsplit(node->secret && node->text ? node->text : "", "\n", -1);
-    for (char **line = lines; *line; line++)
-        if (strlen(*line) >= SHORTEST_SECRET)
-            g_strv_builder_add(secrets, *line);
-    for (size_t i = 0; i < node->count; i++)
-        collect_secrets(node->items[i], secrets);
+void program_check_command(const options *config, tarn_error **faults) {
+    const options *command = options_need(config, "command", faults);
+    g_strfreev(options_texts(config, "command", faults));
+    if (command && command->kind == OPTIONS_LIST && command->count == 0)
+        error_add(faults, error_hint(options_fault(command, "command names no program"),
+                                     "write command: [program, argument]"));
 }
 
-static char **list_secrets(const program *p) {
-    g_autoptr(GStrvBuilder) secrets = g_strv_builder_new();
-    for (size_t i = 0; i < G_N_ELEMENTS(p->definitions); i++)
-        collect_secrets(p->definitions[i], secrets);
-    return g_strv_builder_end(secrets);
+GPtrArray *program_secrets_new(void) {
+    return g_ptr_array_new_null_terminated(1, g_free, TRUE);
+}
+
+// One secret may hold another.
+static int longest_first(const void *a, const void *b) {
+    size_t first = strlen(*(char *const *)a), second = strlen(*(char *const *)b);
+    return (first < second) - (first > second);
+}
+
+// Line by line, as the log is written.
+void program_add_secret(GPtrArray *secrets, const char *text) {
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line; line++)
+        if (strlen(*line) >= SHORTEST_SECRET &&
+            !g_ptr_array_find_with_equal_func(secrets, *line, g_str_equal, NULL))
+            g_ptr_array_add(secrets, g_strdup(*line));
+    g_ptr_array_sort(secrets, longest_first);
+}
+
+void program_collect_secrets(GPtrArray *secrets, const options *node) {
+    if (node && node->secret && node->text)
+        program_add_secret(secrets, node->text);
+    for (size_t i = 0; node && i < node->count; i++)
+        program_collect_secrets(secrets, node->items[i]);
 }
 
 static char **make_environment(const program *p, const char *context_path) {
@@ -84,16 +98,18 @@ static char **make_environment(const program *p, const char *context_path) {
 
 static tarn_error *run_program(const program *p, const char *context_path, batch_sink *sink) {
     g_auto(GStrv) environment = make_environment(p, context_path);
-    g_auto(GStrv) secrets = list_secrets(p);
+    g_autoptr(GPtrArray) secrets = program_secrets_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(p->definitions); i++)
+        program_collect_secrets(secrets, p->definitions[i]);
     process_settings settings = {
         .job = p->host->job,
         .command = p->command,
         .folder = p->host->project_folder,
         .environment = (const char *const *)environment,
-        .secrets = (const char *const *)secrets,
+        .secrets = (const char *const *)secrets->pdata,
         .feed = p->feed,
         .feed_context = p->feed_context,
-        .stop_grace_us = STOP_GRACE_US,
+        .stop_grace_us = PROGRAM_STOP_GRACE_US,
     };
     g_autoptr(process) running = NULL;
     TRY(process_start(&settings, &running));

@@ -1,8 +1,11 @@
 // A user's program that prints rows in the pipe format: an `exec` connector, or a step.
 #pragma once
 
+#include "base/clock.h"
 #include "base/process.h"
 #include "connectors/connector.h"
+
+#define PROGRAM_STOP_GRACE_US (10 * SECOND_US)
 
 // All is borrowed.
 typedef struct {
@@ -22,3 +25,12 @@ typedef struct {
 
 // Succeeds only if the program exited with status 0.
 MUST_USE tarn_error *program_read(const program *p, batch_sink *sink);
+
+// Faults the `command` of a connector's definition.
+void program_check_command(const options *config, tarn_error **faults);
+
+// The texts to keep out of a program's log. Its `pdata` ends with NULL.
+GPtrArray *program_secrets_new(void);
+void program_add_secret(GPtrArray *secrets, const char *text);
+// Adds what came from variables in `node`, which may be NULL.
+void program_collect_secrets(GPtrArray *secrets, const options *node);
