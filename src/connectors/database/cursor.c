@@ -57,15 +57,11 @@ static tarn_error *write_bound(const cursor *c, GString *out, const char *relati
     return NULL;
 }
 
-static void write_zero_bound(const cursor *c, GString *out, const char *joint,
-                             const char *relation) {
-    type_kind kind = c->field.type.kind;
-    if (!c->database->dialect->has_zero_dates || !is_time(kind))
+static void write_zero_test(const cursor *c, GString *out, const char *joint, const char *test) {
+    if (!c->database->dialect->has_zero_dates || !is_time(c->field.type.kind))
         return;
-    value first =
-        kind == TYPE_DATE ? (value){.date = FIRST_DAY} : (value){.timestamp = FIRST_DAY * DAY_US};
-    statement_write_comparison(c->database, g_string_append(out, joint), &c->field, relation,
-                               first);
+    statement_write_comparable(c->database, g_string_append(out, joint), &c->field);
+    g_string_append(out, test);
 }
 
 tarn_error *cursor_condition(const cursor *c, const json *from, const json *until, char **out) {
@@ -74,12 +70,12 @@ tarn_error *cursor_condition(const cursor *c, const json *from, const json *unti
         TRY(write_bound(c, text, ">=", mark_of(from)));
     if (until) {
         TRY(write_bound(c, text, "<", mark_of(until)));
-        write_zero_bound(c, text, " AND ", ">=");
+        write_zero_test(c, text, " AND ", " <> 0");
     } else if (text->len) {
         g_string_append(text, " OR ");
         statement_write_comparable(c->database, text, &c->field);
         g_string_append(text, " IS NULL");
-        write_zero_bound(c, text, " OR ", "<");
+        write_zero_test(c, text, " OR ", " = 0");
     }
     *out = statement_both(c->select->where, text->str);
     return NULL;
