@@ -38,23 +38,47 @@ static char *start_of(pid_t pid) {
     return g_str_equal(fields[FIELD_STATE], "Z") ? NULL : g_strdup(fields[FIELD_START]);
 }
 
-char *identity_of_this_process(void) {
+static char *identity_on(const char *host) {
     g_autofree char *boot = read_word("/proc/sys/kernel/random/boot_id");
     g_autofree char *pid_namespace = g_file_read_link("/proc/self/ns/pid", NULL);
     g_autofree char *start = start_of(getpid());
     return g_strdup_printf("%s %s %d %s %s", boot, pid_namespace ? pid_namespace : UNKNOWN,
-                           getpid(), start ? start : UNKNOWN, g_get_host_name());
+                           getpid(), start ? start : UNKNOWN, host);
+}
+
+char *identity_of_this_process(void) {
+    return identity_on(g_get_host_name());
+}
+
+char *identity_among_machines(void) {
+    return identity_on(UNKNOWN);
+}
+
+static char **own_parts(void) {
+    g_autofree char *identity = identity_of_this_process();
+    return g_strsplit(identity, " ", PART_COUNT);
+}
+
+static bool shares_process_ids(char **own, char **other) {
+    int machine = g_str_equal(own[PART_BOOT], UNKNOWN) ? PART_HOST : PART_BOOT;
+    return g_strv_length(other) == PART_COUNT && g_str_equal(own[machine], other[machine]) &&
+           g_str_equal(own[PART_NAMESPACE], other[PART_NAMESPACE]);
+}
+
+bool identity_is_out_of_sight(const char *identity) {
+    g_auto(GStrv) own = own_parts();
+    g_auto(GStrv) other = g_strsplit(identity, " ", PART_COUNT);
+    return !shares_process_ids(own, other);
 }
 
 bool identity_has_died(const char *identity) {
-    g_autofree char *own_identity = identity_of_this_process();
-    g_auto(GStrv) own = g_strsplit(own_identity, " ", PART_COUNT);
+    g_auto(GStrv) own = own_parts();
     g_auto(GStrv) other = g_strsplit(identity, " ", PART_COUNT);
-    if (g_strv_length(other) != PART_COUNT || !g_str_equal(own[PART_HOST], other[PART_HOST]))
+    if (g_strv_length(other) != PART_COUNT)
         return false;
     if (!g_str_equal(own[PART_BOOT], other[PART_BOOT]))
-        return true;
-    if (!g_str_equal(own[PART_NAMESPACE], other[PART_NAMESPACE]))
+        return g_str_equal(own[PART_HOST], other[PART_HOST]);
+    if (!shares_process_ids(own, other))
         return false;
     pid_t pid = (pid_t)g_ascii_strtoll(other[PART_PID], NULL, 10);
     if (kill(pid, 0) != 0 && errno == ESRCH)

@@ -20,7 +20,7 @@ const command_section command_sections[] = {
      COMMANDS(&command_checkpoint_show, &command_checkpoint_set, &command_checkpoint_reset)},
     {"Files in rows", COMMANDS(&command_blob_put, &command_blob_get, &command_blob_stat)},
     {"Access", COMMANDS(&command_token_create, &command_token_list, &command_token_revoke)},
-    {"Upkeep", COMMANDS(&command_maintain, &command_verify, &command_drop)},
+    {"Upkeep", COMMANDS(&command_maintain, &command_verify, &command_drop, &command_state_copy)},
     {0},
 };
 

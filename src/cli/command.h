@@ -72,3 +72,4 @@ extern const command command_objects;
 extern const command command_add, command_schema_changes, command_tables;
 extern const command command_answer_query, command_serve, command_token_create, command_token_list,
     command_token_revoke;
+extern const command command_state_copy;

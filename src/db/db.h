@@ -38,7 +38,12 @@ typedef struct {
                          void *context); // `handler` may be NULL.
     // Begins a transaction that waits for other writers at its start, not in its middle.
     tarn_error *(*begin)(db *self);
+    tarn_error *(*end)(db *self, bool commits);
+    tarn_error *(*now)(db *self, int64_t *instant_us);
     void (*close)(db *self);
+    // Statements in the database's own dialect.
+    const char *count_tables_named; // $1
+    const char *make_room;          // What must come before the first table. May be NULL.
 } db_ops;
 
 struct db {
@@ -48,6 +53,10 @@ struct db {
 // Opens the file, making it if need be, for several processes to share. A power cut may undo the
 // last transactions, but does not damage it.
 MUST_USE tarn_error *db_open_sqlite(const char *path, db **out);
+// Keeps to the schema `tarn`. Writers take turns, as they do in SQLite. A connection that is lost
+// is made again between transactions, waiting some seconds for a server that restarts; a statement
+// outside a transaction may then be sent twice.
+MUST_USE tarn_error *db_open_postgres(const char *address, db **out);
 void db_close(db *d); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(db, db_close)
 
@@ -58,6 +67,8 @@ MUST_USE tarn_error *db_execute(db *d, const db_statement *statement);
 tarn_error *db_keep_number(void *out, const db_value *cells);
 // The first cell of the last row. `*out` stays as it is if there is no row.
 MUST_USE tarn_error *db_query_number(db *d, const db_statement *statement, int64_t *out);
+
+MUST_USE tarn_error *db_has_table(db *d, const char *name, bool *out);
 
 typedef tarn_error *(*db_work)(db *d, void *context);
 // Commits what `work` did if it succeeds, and else undoes it.

@@ -19,10 +19,14 @@ struct pg_client {
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PQconninfoOption, PQconninfoFree)
 
+bool pg_is_url(const char *text) {
+    return g_str_has_prefix(text, "postgresql://") || g_str_has_prefix(text, "postgres://");
+}
+
 // libpq ends the password at its first @ or /, and its messages would show the rest as a host or a
 // database.
 static bool has_stray_at_sign(const char *address) {
-    if (!g_str_has_prefix(address, "postgresql://") && !g_str_has_prefix(address, "postgres://"))
+    if (!pg_is_url(address))
         return false;
     const char *rest = strstr(address, "://") + 3;
     size_t credentials = strcspn(rest, "@/");
@@ -253,6 +257,11 @@ tarn_error *pg_execute(pg_client *c, const char *format, ...) {
 
 tarn_error *pg_query(pg_client *c, const char *sql, const char *const *parameters, PGresult **out) {
     int count = parameters ? (int)g_strv_length((char **)parameters) : 0;
+    return pg_query_counted(c, sql, parameters, count, out);
+}
+
+tarn_error *pg_query_counted(pg_client *c, const char *sql, const char *const *parameters,
+                             int count, PGresult **out) {
     return collect(c, PQsendQueryParams(c->connection, sql, count, NULL, parameters, NULL, NULL, 0),
                    out);
 }

@@ -12,6 +12,7 @@
 typedef struct pg_client pg_client;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGresult, PQclear)
 
+bool pg_is_url(const char *text); // By its scheme alone.
 // A URL, or libpq's "key=value" pairs. The fault is TARN_INVALID and repeats no part of it.
 MUST_USE tarn_error *pg_check_address(const char *address);
 // `j` must outlive the client. All text is UTF-8.
@@ -29,6 +30,9 @@ MUST_USE tarn_error *pg_execute(pg_client *c, const char *format, ...) PRINTF(2,
 // One statement. `parameters` are $1, $2 and so on, and end with NULL. It and `out` may be NULL.
 MUST_USE tarn_error *pg_query(pg_client *c, const char *sql, const char *const *parameters,
                               PGresult **out);
+// The same, where a parameter may be NULL.
+MUST_USE tarn_error *pg_query_counted(pg_client *c, const char *sql, const char *const *parameters,
+                                      int count, PGresult **out);
 // The columns that a query would give, without running it.
 MUST_USE tarn_error *pg_describe(pg_client *c, const char *sql, PGresult **out);
 

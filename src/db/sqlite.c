@@ -84,6 +84,16 @@ static tarn_error *sqlite_begin(db *self) {
     return db_execute(self, DB_SQL("begin immediate"));
 }
 
+static tarn_error *sqlite_end(db *self, bool commits) {
+    return db_execute(self, DB_SQL(commits ? "commit" : "rollback"));
+}
+
+// All who share the file are on this machine.
+static tarn_error *sqlite_now(G_GNUC_UNUSED db *self, int64_t *instant_us) {
+    *instant_us = clock_now_us();
+    return NULL;
+}
+
 static void sqlite_close(db *self) {
     sqlite_db *s = (sqlite_db *)self;
     g_hash_table_unref(s->prepared);
@@ -109,7 +119,14 @@ static tarn_error *use_write_ahead_log(sqlite_db *s) {
 }
 
 tarn_error *db_open_sqlite(const char *path, db **out) {
-    static const db_ops ops = {.query = sqlite_query, .begin = sqlite_begin, .close = sqlite_close};
+    static const db_ops ops = {
+        .query = sqlite_query,
+        .begin = sqlite_begin,
+        .end = sqlite_end,
+        .now = sqlite_now,
+        .close = sqlite_close,
+        .count_tables_named = "select count(*) from sqlite_master where name = $1",
+    };
     sqlite_db *s = g_new0(sqlite_db, 1);
     s->base.ops = &ops;
     s->prepared = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, finalize);

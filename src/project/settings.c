@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/limits.h"
+#include "db/postgres.h"
 #include "project/builder.h"
 
 #define OWN_FOLDER ".tarn"
@@ -40,6 +41,20 @@ static const char *read_path(project *p, const options *source, const char *key,
     return absolute_path(p, path);
 }
 
+static const char *read_state(project *p, const options *source, tarn_error **faults) {
+    const char *text = options_text(source, "state", OWN_FOLDER "/state.db", faults);
+    if (pg_is_url(text)) {
+        error_add(faults, fault_place(options_get(source, "state"), pg_check_address(text)));
+        return arena_strdup(p->memory, text);
+    }
+    if (!*text || strstr(text, "://")) {
+        tarn_error *fault = options_fault(options_get(source, "state"),
+                                          "state must be a local path or a postgresql:// URL");
+        error_add(faults, error_hint(fault, "leave it out to use " OWN_FOLDER "/state.db"));
+    }
+    return absolute_path(p, text);
+}
+
 static void read_limits(project_settings *s, const options *limits, tarn_error **faults) {
     options_allow(limits, NAMES("memory", "threads"), faults);
     s->threads = (int)options_int(limits, "threads", 0, 1, MOST_THREADS, faults);
@@ -63,7 +78,7 @@ void project_configure(project *p, const options *source, tarn_error **faults) {
     project_settings *s = &p->settings;
     s->id = read_id(p, source, faults);
     s->lake_location = read_path(p, source, "lake", OWN_FOLDER "/lake", faults);
-    s->state_path = read_path(p, source, "state", OWN_FOLDER "/state.db", faults);
+    s->state_location = read_state(p, source, faults);
     s->scratch_root = absolute_path(p, OWN_FOLDER "/tmp");
     s->secret_key_path = absolute_path(p, OWN_FOLDER "/secret_key");
     if (options_expect(options_get(source, "secret_key"), OPTIONS_TEXT, faults))

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "db/postgres.h"
 #include "project/variables.h"
 
 enum {
@@ -30,6 +31,12 @@ tarn_error *secret_key_load(const project_settings *settings, char **out) {
         variables_need(settings->secret_key, &unset);
         TRY(unset);
         *out = g_strdup(settings->secret_key->text);
+    } else if (pg_is_url(settings->state_location)) {
+        // Each machine would make a file of its own.
+        return error_hint(
+            error_new(TARN_INVALID, "with the state in PostgreSQL, secret_key must be set"),
+            "give every machine the same key: the text of .tarn/secret_key if there "
+            "is one, or else a long random text");
     } else {
         if (!g_file_test(settings->secret_key_path, G_FILE_TEST_EXISTS))
             TRY(make_key_file(settings->secret_key_path));

@@ -32,7 +32,7 @@ tarn_error *workspace_open(const project *p, const workspace_settings *settings,
     if (settings)
         w->settings = *settings;
     w->job = workspace_new_job(w);
-    w->state = state_new(project_settings_of(p)->state_path);
+    w->state = state_new(project_settings_of(p)->state_location);
     state_set_witness(w->state, witness_commit, w);
     w->lock = state_commit_lock_new(w->state, w->job);
     w->declared_ids = list_dataset_ids(p);

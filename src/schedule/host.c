@@ -36,7 +36,7 @@ host *host_new(const project *p, const host_settings *settings) {
     h->first = project_ref(p);
     h->current = project_ref(p);
     h->watched = project_files_ref(project_files_of(p));
-    h->state = state_new(project_settings_of(p)->state_path);
+    h->state = state_new(project_settings_of(p)->state_location);
     state_set_witness(h->state, witness_commit, h);
     g_mutex_init(&h->project_lock);
     g_rec_mutex_init(&h->note_lock);
@@ -87,7 +87,7 @@ static size_t count_faults(const tarn_error *faults) {
 static tarn_error *check_edit(const host *h, const project *edited) {
     const project_settings *old = project_settings_of(h->first), *new = project_settings_of(edited);
     if (!g_str_equal(old->lake_location, new->lake_location) ||
-        !g_str_equal(old->state_path, new->state_path))
+        !g_str_equal(old->state_location, new->state_location))
         return error_hint(error_new(TARN_INVALID, "lake and state cannot change while Tarn runs"),
                           "stop it, and start it again");
     g_autoptr(tarn_error) faults = check_project(h, edited);

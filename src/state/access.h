@@ -1,18 +1,21 @@
 // How the files of this folder reach the database.
 //
-// Their SQL keeps to what SQLite and PostgreSQL both take.
+// Their SQL keeps to what SQLite and PostgreSQL both take. Transactions take turns in both, so
+// one may read, decide and write with no other lock.
 #pragma once
 
 #include "db/db.h"
 #include "state/queue.h"
 
 struct state_db {
-    char *location;
-    char *owner; // This process: see base/identity.h.
+    char *location; // Never shown if it is a URL.
+    bool is_shared; // In PostgreSQL, so with other machines.
+    char *owner;    // This process: see base/identity.h.
     commit_witness witness;
     void *witness_context;
     GMutex lock;    // Of `db`.
     db *db;         // NULL until it is needed.
+    bool is_ready;  // It has this build's tables.
     uint64_t inode; // Of its file.
 };
 
@@ -27,6 +30,11 @@ MUST_USE tarn_error *state_write(state_db *s, db_work work, void *context);
 MUST_USE tarn_error *state_query(state_db *s, const db_statement *statement, db_row_handler handler,
                                  void *context);
 MUST_USE tarn_error *state_execute(state_db *s, const db_statement *statement);
+
+// Adds rows of `width` cells each, but none whose key is there. Many go in one statement, since
+// each costs a round trip while other writers wait.
+MUST_USE tarn_error *state_insert_rows(db *d, const char *table_name, size_t width,
+                                       const GArray *cells);
 
 // The index of a stored name in `names`, which ends with NULL.
 int state_name_index(const char *const *names, const char *name, int fallback);

@@ -10,7 +10,8 @@ static const char *const type_names[] = {"updated",  "succeeded",      "failed",
 
 static tarn_error *put_event(db *d, const event *e) {
     g_autofree char *detail = e->detail ? g_utf8_make_valid(e->detail, -1) : NULL;
-    int64_t number = 0;
+    int64_t number = 0, now_us = 0;
+    TRY(state_now_us(d, &now_us));
     TRY(db_query_number(d, DB_SQL("select coalesce(max(number), 0) + 1 from events"), &number));
     // Each change of schema is news, so their words add up, as far as an alert can carry them.
     return db_execute(
@@ -20,8 +21,7 @@ static tarn_error *put_event(db *d, const event *e) {
                        "when $1 = 'schema_changed' then substr(events.detail || '; ' || $5, 1, "
                        "4000) else $5 end",
                        DB_TEXT(type_names[e->type]), DB_TEXT(e->kind), DB_TEXT(e->id),
-                       DB_TEXT(e->run_id), DB_TEXT(detail), DB_NUMBER(number),
-                       DB_NUMBER(clock_now_us())));
+                       DB_TEXT(e->run_id), DB_TEXT(detail), DB_NUMBER(number), DB_NUMBER(now_us)));
 }
 
 static tarn_error *raise_event(db *d, void *e) {
@@ -144,9 +144,18 @@ tarn_error *delivery_queue(delivery *to, const queue_request *request) {
     return standing_queue(to->db, request);
 }
 
-tarn_error *events_mark_served(state_db *s, const run_record *r) {
-    return state_execute(
-        s, DB_SQL_WITH("update events set served = served || ' ' || $1 || ' ' "
+static tarn_error *mark_served(db *d, void *context) {
+    const run_record *r = context;
+    // The run's start by the database's clock. It errs early, which at worst costs a second run.
+    int64_t now_us = 0;
+    TRY(state_now_us(d, &now_us));
+    int64_t started_us = now_us - (clock_now_us() - r->started_us);
+    return db_execute(
+        d, DB_SQL_WITH("update events set served = served || ' ' || $1 || ' ' "
                        "where raised_at < $2 and replace(served, ' ' || $1 || ' ', '') = served",
-                       DB_TEXT(r->id), DB_NUMBER(r->started_us)));
+                       DB_TEXT(r->id), DB_NUMBER(started_us)));
+}
+
+tarn_error *events_mark_served(state_db *s, const run_record *r) {
+    return state_write(s, mark_served, (run_record *)r);
 }

@@ -22,20 +22,22 @@ typedef struct {
 typedef struct {
     const state_lock *lock;
     const char *name;
+    int64_t now_us;
     bool is_anothers;
 } holding;
 
 static tarn_error *judge_holder(void *context, const db_value *cells) {
     holding *h = context;
     bool is_ours = g_str_equal(cells[0].text, h->lock->token);
-    h->is_anothers = !is_ours && clock_now_us() - cells[2].number < LAPSE_US &&
-                     !identity_has_died(cells[1].text);
+    h->is_anothers =
+        !is_ours && h->now_us - cells[2].number < LAPSE_US && !identity_has_died(cells[1].text);
     return NULL;
 }
 
 static tarn_error *find_holder(db *d, void *context) {
     holding *h = context;
     h->is_anothers = false;
+    TRY(state_now_us(d, &h->now_us));
     return db_query(
         d,
         DB_SQL_WITH("select token, owner, taken_at from locks where name = $1", DB_TEXT(h->name)),
@@ -50,7 +52,7 @@ static tarn_error *take_if_free(db *d, void *context) {
     return db_execute(d, DB_SQL_WITH("insert into locks values ($1, $2, $3, $4) on conflict (name) "
                                      "do update set token = $2, owner = $3, taken_at = $4",
                                      DB_TEXT(h->name), DB_TEXT(h->lock->token),
-                                     DB_TEXT(h->lock->state->owner), DB_NUMBER(clock_now_us())));
+                                     DB_TEXT(h->lock->state->owner), DB_NUMBER(h->now_us)));
 }
 
 static tarn_error *wait_for(const state_lock *lock, const char *dataset_id, bool take) {

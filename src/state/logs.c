@@ -11,17 +11,20 @@ typedef struct {
 } lines_to_add;
 
 static tarn_error *insert_lines(db *d, void *context) {
+    enum {
+        WIDTH = 6
+    };
     const lines_to_add *add = context;
+    g_autoptr(GArray) cells = g_array_new(FALSE, FALSE, sizeof(db_value));
     for (size_t i = 0; i < add->count; i++) {
         const log_line *line = &add->lines[i];
-        // A write that reported failure may have landed, and is then made again.
-        TRY(db_execute(d, DB_SQL_WITH("insert into log_lines values ($1, $2, $3, $4, $5, $6) "
-                                      "on conflict do nothing",
-                                      DB_TEXT(add->run_id), DB_NUMBER(add->first + (int64_t)i),
-                                      DB_NUMBER(line->at_us), DB_TEXT(log_level_names[line->level]),
-                                      DB_TEXT(line->step), DB_TEXT(line->text))));
+        const db_value row[WIDTH] = {DB_TEXT(add->run_id),   DB_NUMBER(add->first + (int64_t)i),
+                                     DB_NUMBER(line->at_us), DB_TEXT(log_level_names[line->level]),
+                                     DB_TEXT(line->step),    DB_TEXT(line->text)};
+        g_array_append_vals(cells, row, WIDTH);
     }
-    return NULL;
+    // A write that reported failure may have landed, and is then made again.
+    return state_insert_rows(d, "log_lines", WIDTH, cells);
 }
 
 tarn_error *state_add_log(state_db *s, const char *run_id, int64_t first, const log_line *lines,

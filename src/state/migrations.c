@@ -93,6 +93,10 @@ static tarn_error *read_version(db *d, int64_t *version) {
 }
 
 static tarn_error *apply_missing(db *d, G_GNUC_UNUSED void *context) {
+    if (d->ops->make_room)
+        TRY(db_execute(d, DB_SQL(d->ops->make_room)));
+    TRY(db_execute(d,
+                   DB_SQL("create table if not exists migrations (version bigint primary key)")));
     int64_t version = 0;
     TRY(read_version(d, &version)); // Another process may have come first.
     for (; version < newest_version; version++) {
@@ -105,9 +109,10 @@ static tarn_error *apply_missing(db *d, G_GNUC_UNUSED void *context) {
 }
 
 tarn_error *state_migrate(db *d) {
-    TRY(db_execute(d,
-                   DB_SQL("create table if not exists migrations (version bigint primary key)")));
+    bool exists = false;
+    TRY(db_has_table(d, "migrations", &exists));
     int64_t version = 0;
-    TRY(read_version(d, &version));
+    if (exists)
+        TRY(read_version(d, &version));
     return version == newest_version ? NULL : db_transact(d, apply_missing, NULL);
 }

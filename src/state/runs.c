@@ -7,6 +7,8 @@
 #define RUN_COLUMNS                                                                                \
     "run_id, place, id, kind, started_by, dataset, status, owner, started_at, finished_at, "       \
     "rows_read, inserted, updated, deleted, rejected, version, new_version, warnings, error"
+// After this long without a lease, a process that this machine cannot see counts as dead.
+#define SILENCE_US (5 * MINUTE_US)
 #define SELECT_RUNS "select " RUN_COLUMNS " from runs "
 
 enum {
@@ -224,15 +226,28 @@ static tarn_error *settle_estate(db *d, void *context) {
 }
 
 static tarn_error *collect_dead_owner(void *owners, const db_value *cells) {
-    if (identity_has_died(cells[0].text))
+    bool is_silent = cells[1].number;
+    if ((is_silent && identity_is_out_of_sight(cells[0].text)) || identity_has_died(cells[0].text))
         g_ptr_array_add(owners, g_strdup(cells[0].text));
     return NULL;
 }
 
+// A queued run needs no such care, since a worker takes it over.
+static tarn_error *find_dead_owners(db *d, void *owners) {
+    int64_t now_us = 0;
+    TRY(state_now_us(d, &now_us));
+    return db_query(
+        d,
+        DB_SQL_WITH("select owner, min(case when run_id in (select run_id from queue) "
+                    "or owner in (select owner from holds where lease_until > $1) "
+                    "then 0 else 1 end) from runs where status = 'running' group by owner",
+                    DB_NUMBER(now_us - SILENCE_US)),
+        collect_dead_owner, owners);
+}
+
 tarn_error *state_settle_runs(state_db *s) {
     g_autoptr(GPtrArray) owners = g_ptr_array_new_with_free_func(g_free);
-    TRY(state_query(s, DB_SQL("select distinct owner from runs where status = 'running'"),
-                    collect_dead_owner, owners));
+    TRY(state_read(s, find_dead_owners, owners));
     for (guint i = 0; i < owners->len; i++)
         TRY(state_write(s, settle_estate, &(estate){s, owners->pdata[i]}));
     return NULL;

@@ -2,12 +2,14 @@
 
 #include "base/file.h"
 #include "base/identity.h"
+#include "db/postgres.h"
 #include "state/access.h"
 
 state_db *state_new(const char *location) {
     state_db *s = g_new0(state_db, 1);
     s->location = g_strdup(location);
-    s->owner = identity_of_this_process();
+    s->is_shared = pg_is_url(location);
+    s->owner = s->is_shared ? identity_among_machines() : identity_of_this_process();
     g_mutex_init(&s->lock);
     return s;
 }
@@ -32,7 +34,9 @@ static uint64_t inode_of(const char *path) {
     return stat(path, &about) == 0 ? about.st_ino : 0;
 }
 
-static tarn_error *open_database(state_db *s) {
+static tarn_error *open_file(state_db *s, bool creates) {
+    if (!creates && !g_file_test(s->location, G_FILE_TEST_EXISTS))
+        return NULL;
     g_autofree char *folder = g_path_get_dirname(s->location);
     TRY(file_make_folder(folder));
     g_autoptr(db) d = NULL;
@@ -40,12 +44,44 @@ static tarn_error *open_database(state_db *s) {
     TRY(state_migrate(d));
     s->inode = inode_of(s->location);
     s->db = g_steal_pointer(&d);
+    s->is_ready = true;
     return NULL;
+}
+
+static tarn_error *open_server(state_db *s, bool creates) {
+    if (!s->db)
+        TRY(db_open_postgres(s->location, &s->db));
+    bool exists = false;
+    TRY(db_has_table(s->db, "migrations", &exists));
+    if (!exists && !creates)
+        return NULL;
+    TRY(state_migrate(s->db));
+    s->is_ready = true;
+    return NULL;
+}
+
+static tarn_error *open_database(state_db *s, bool creates) {
+    if (s->is_ready)
+        return NULL;
+    return s->is_shared ? open_server(s, creates) : open_file(s, creates);
+}
+
+// The URL may hold a password, and the client's own hints speak of a connector.
+static tarn_error *name_server(tarn_error *error) {
+    if (error->kind == TARN_TRANSIENT)
+        error = error_hint(error, "check that the server in the setting `state` is running");
+    else if (error->kind == TARN_FAILED)
+        error = error_hint(error,
+                           "check the user, the password and the database in the setting "
+                           "`state`; the user must be able to create the schema tarn, or own it");
+    return error_wrap(error, "the state database");
 }
 
 static tarn_error *name_database(const state_db *s, tarn_error *error) {
     if (!error)
         return NULL;
+    if (s->is_shared)
+        return name_server(error);
     if (error->kind == TARN_FAILED && !error->hint)
         error = error_hint(error, "if the file is damaged, delete it: that loses the history of "
                                   "runs, but no row and no checkpoint");
@@ -54,10 +90,12 @@ static tarn_error *name_database(const state_db *s, tarn_error *error) {
 
 tarn_error *state_open(state_db *s) {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&s->lock);
-    return s->db ? NULL : name_database(s, open_database(s));
+    return name_database(s, open_database(s, true));
 }
 
 tarn_error *state_check_in_place(state_db *s) {
+    if (s->is_shared)
+        return NULL;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&s->lock);
     if (!s->db || inode_of(s->location) == s->inode)
         return NULL;
@@ -67,15 +105,13 @@ tarn_error *state_check_in_place(state_db *s) {
 
 tarn_error *state_read(state_db *s, db_work work, void *context) {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&s->lock);
-    if (!s->db && !g_file_test(s->location, G_FILE_TEST_EXISTS))
-        return NULL;
-    tarn_error *error = s->db ? NULL : open_database(s);
-    return name_database(s, error ? error : work(s->db, context));
+    tarn_error *error = open_database(s, false);
+    return name_database(s, error || !s->is_ready ? error : work(s->db, context));
 }
 
 tarn_error *state_write(state_db *s, db_work work, void *context) {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&s->lock);
-    tarn_error *error = s->db ? NULL : open_database(s);
+    tarn_error *error = open_database(s, true);
     return name_database(s, error ? error : db_transact(s->db, work, context));
 }
 
@@ -108,11 +144,29 @@ tarn_error *state_execute(state_db *s, const db_statement *statement) {
     return state_write(s, run_single, &(single_statement){.statement = statement});
 }
 
-// The one statement that is SQLite's own. Its clock counts milliseconds.
+static char *insert_statement(const char *table_name, size_t width, size_t cell_count) {
+    GString *sql = g_string_new(NULL);
+    g_string_printf(sql, "insert into %s values ($1", table_name);
+    for (size_t i = 1; i < cell_count; i++)
+        g_string_append_printf(sql, "%s$%zu", i % width ? ", " : "), (", i + 1);
+    g_string_append(sql, ") on conflict do nothing");
+    return g_string_free(sql, FALSE);
+}
+
+tarn_error *state_insert_rows(db *d, const char *table_name, size_t width, const GArray *cells) {
+    enum {
+        ROWS_AT_ONCE = 32
+    };
+    for (size_t done = 0; done < cells->len; done += ROWS_AT_ONCE * width) {
+        size_t count = MIN(cells->len - done, ROWS_AT_ONCE * width);
+        g_autofree char *sql = insert_statement(table_name, width, count);
+        TRY(db_execute(d, &(db_statement){sql, &g_array_index(cells, db_value, done), count}));
+    }
+    return NULL;
+}
+
 tarn_error *state_now_us(db *d, int64_t *out) {
-    return db_query_number(
-        d, DB_SQL("select cast(round((julianday('now') - 2440587.5) * 86400000) as bigint) * 1000"),
-        out);
+    return d->ops->now(d, out);
 }
 
 int state_name_index(const char *const *names, const char *name, int fallback) {

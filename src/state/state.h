@@ -8,6 +8,7 @@
 
 typedef struct state_db state_db;
 
+// `location` is the path of a SQLite file, or a PostgreSQL URL.
 state_db *state_new(const char *location); // Touches nothing yet.
 void state_free(state_db *s);              // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(state_db, state_free)

@@ -19,6 +19,7 @@ NAMES = [
     *("runs", "logs", "rejects", "versions", "diff", "restore", "maintain", "verify", "drop"),
     *STAY_UP,
     *("status", "schedules", "pause", "resume", "cancel"),
+    "state copy",
     *(f"checkpoint {action}" for action in ("show", "set", "reset")),
     *(f"token {action}" for action in ("create", "list", "revoke")),
     *(f"blob {action}" for action in ("put", "get", "stat")),
@@ -87,6 +88,8 @@ def test_every_example_in_help_runs(shop, daemons, tmp_path):
                 continue  # They need a database, and are run with the tests of sources.
             elif command["command"] == "objects":
                 continue  # They are run with the tests of projections.
+            elif command["command"] == "state copy":
+                continue  # It is run with the tests of the state in PostgreSQL.
             elif command["command"] == "cancel":
                 assert "already ended" in shop.fails(*example.split()[1:])
             else:

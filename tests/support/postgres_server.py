@@ -57,6 +57,10 @@ class Server:
             file.writelines(f"{name} = '{value}'\n" for name, value in settings.items())
         self._run("pg_ctl", "start", "--wait", "--log=log")
 
+    def resume(self) -> None:
+        """Starts it again after stop(), on the same port."""
+        self._run("pg_ctl", "start", "--wait", "--log=log")
+
     def stop(self) -> None:
         if self.is_running:
             self._run("pg_ctl", "stop", "--wait", "--mode=immediate")

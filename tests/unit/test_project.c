@@ -43,7 +43,7 @@ static void settings_have_their_defaults(void **state) {
     const project_settings *s = project_settings_of(p);
     assert_true(g_str_has_prefix(s->id, "tarn-test-"));
     assert_path(*state, s->lake_location, ".tarn/lake");
-    assert_path(*state, s->state_path, ".tarn/state.db");
+    assert_path(*state, s->state_location, ".tarn/state.db");
     assert_path(*state, s->scratch_root, ".tarn/tmp");
     assert_int_equal(s->memory_bytes, 1024 * MIB);
     assert_int_equal(s->threads, 0);
@@ -61,7 +61,7 @@ static void settings_are_read_as_written(void **state) {
     const project_settings *s = project_settings_of(p);
     assert_string_equal(s->id, "acme");
     assert_path(*state, s->lake_location, "data/lake");
-    assert_string_equal(s->state_path, "/var/state.db");
+    assert_string_equal(s->state_location, "/var/state.db");
     assert_int_equal(s->memory_bytes, 256 * MIB);
     assert_int_equal(s->threads, 3);
     assert_int_equal(s->retention.versions_us, HOUR_US);

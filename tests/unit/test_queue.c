@@ -1,7 +1,7 @@
 // The queue, events, ticks and the outbox, with two handles on one database as two processes have.
 #include "state/outbox.h"
 #include "state/standing.h"
-#include "support/unit.h"
+#include "support/state_place.h"
 
 #define LAPSED_US (-SECOND_US)
 
@@ -9,7 +9,7 @@ static const char *const syncs[] = {"sync", NULL};
 static const queue_request load = {.kind = "sync", .id = "load", .dataset = "d", .trigger = "t"};
 
 static state_db *open_state(void **state) {
-    g_autofree char *path = g_build_filename(((sandbox *)*state)->folder, "state.db", NULL);
+    g_autofree char *path = state_place(*state);
     return state_new(path);
 }
 
@@ -222,18 +222,77 @@ static void a_message_that_is_put_off_holds_back_only_those_of_its_alert(void **
     message_free(take_message(s, "second"));
 }
 
+enum {
+    RACERS = 4,
+    ROUNDS = 20
+};
+
+typedef struct {
+    void **state;
+    atomic_int at_work, overlaps, runs;
+} race;
+
+static void *tick_and_work(void *context) {
+    race *r = context;
+    g_autoptr(state_db) s = open_state(r->state);
+    for (int64_t due_us = 1; due_us <= ROUNDS; due_us++) {
+        standing known;
+        assert_ok(standing_tick(s, &load, due_us, due_us, &known));
+        g_autoptr(claim) c = claim_one(s, MINUTE_US);
+        if (!c)
+            continue;
+        r->overlaps += r->at_work++;
+        assert_ok(queue_renew(s, c, MINUTE_US));
+        r->at_work--;
+        r->runs++;
+        finish(s, c, NO_VERSION, NULL);
+    }
+    return NULL;
+}
+
+static void racing_schedulers_and_workers_run_one_at_a_time_and_no_tick_twice(void **state) {
+    race r = {.state = state};
+    GThread *threads[RACERS];
+    for (int i = 0; i < RACERS; i++)
+        threads[i] = g_thread_new("racer", tick_and_work, &r);
+    for (int i = 0; i < RACERS; i++)
+        g_thread_join(threads[i]);
+    assert_int_equal(r.overlaps, 0);
+    assert_in_range(r.runs, 1, ROUNDS);
+}
+
+static void a_command_on_another_machine_fails_only_after_a_long_silence(void **state) {
+    g_autoptr(state_db) s = open_state(state);
+    g_autoptr(run_record) r = run_record_new(NULL, "sync", "load", "manual");
+    g_autoptr(claim) c = NULL;
+    g_autofree char *holder = NULL;
+    assert_ok(queue_claim_here(s, r, &c, &holder));
+    assert_ok(queue_renew(s, c, -DAY_US));
+    assert_statuses(s, "running"); // It is in sight, and alive.
+
+    g_autoptr(db) d = state_place_open(*state);
+    assert_ok(db_execute(d, DB_SQL("update runs set owner = 'another-boot pids 1 1 ?'")));
+    assert_ok(db_execute(d, DB_SQL("update holds set owner = 'another-boot pids 1 1 ?'")));
+    assert_ok(queue_renew(s, c, LAPSED_US));
+    assert_statuses(s, "running");
+    assert_ok(queue_renew(s, c, -DAY_US));
+    assert_statuses(s, "failed");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        sandbox_test(requests_fold_into_the_one_run_that_has_not_started),
-        sandbox_test(a_claim_that_was_taken_over_can_store_nothing),
-        sandbox_test(a_renewed_lease_keeps_others_out),
-        sandbox_test(after_five_takeovers_a_run_fails_unless_it_has_committed),
-        sandbox_test(a_run_that_is_put_back_spends_no_takeover_and_takes_no_new_request),
-        sandbox_test(a_cancelled_run_is_not_taken_over),
-        sandbox_test(a_delivery_that_fails_keeps_its_events_and_queues_nothing),
-        sandbox_test(a_version_is_announced_once_whoever_sees_it_first),
-        sandbox_test(a_tick_fires_once_however_many_schedulers_see_it),
-        sandbox_test(a_message_that_is_put_off_holds_back_only_those_of_its_alert),
+        state_test(requests_fold_into_the_one_run_that_has_not_started),
+        state_test(a_claim_that_was_taken_over_can_store_nothing),
+        state_test(a_renewed_lease_keeps_others_out),
+        state_test(after_five_takeovers_a_run_fails_unless_it_has_committed),
+        state_test(a_run_that_is_put_back_spends_no_takeover_and_takes_no_new_request),
+        state_test(a_cancelled_run_is_not_taken_over),
+        state_test(a_delivery_that_fails_keeps_its_events_and_queues_nothing),
+        state_test(a_version_is_announced_once_whoever_sees_it_first),
+        state_test(a_tick_fires_once_however_many_schedulers_see_it),
+        state_test(a_message_that_is_put_off_holds_back_only_those_of_its_alert),
+        state_test(racing_schedulers_and_workers_run_one_at_a_time_and_no_tick_twice),
+        state_test(a_command_on_another_machine_fails_only_after_a_long_silence),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,14 +7,10 @@
 #include "base/identity.h"
 #include "db/db.h"
 #include "state/state.h"
-#include "support/unit.h"
-
-static char *database_path(const sandbox *box) {
-    return g_build_filename(box->folder, "private", "state.db", NULL);
-}
+#include "support/state_place.h"
 
 static state_db *open_state(const sandbox *box) {
-    g_autofree char *path = database_path(box);
+    g_autofree char *path = state_place(box);
     return state_new(path);
 }
 
@@ -67,8 +63,7 @@ static void reading_an_absent_database_finds_nothing_and_creates_nothing(void **
     int64_t count = -1;
     assert_ok(state_prune_runs(s, clock_now_us(), false, &count));
     assert_int_equal(count, 0);
-    g_autofree char *path = database_path(*state);
-    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *folder = g_build_filename(((sandbox *)*state)->folder, "private", NULL);
     assert_false(g_file_test(folder, G_FILE_TEST_EXISTS));
 }
 
@@ -210,9 +205,7 @@ static void many_processes_may_create_the_database_at_once(void **state) {
 
 static void a_database_of_a_newer_version_is_refused(void **state) {
     assert_succeeds(in_child(start_a_run, *state));
-    g_autofree char *path = database_path(*state);
-    g_autoptr(db) d = NULL;
-    assert_ok(db_open_sqlite(path, &d));
+    g_autoptr(db) d = state_place_open(*state);
     assert_ok(db_execute(d, DB_SQL("insert into migrations values (999)")));
     g_autoptr(state_db) s = open_state(*state);
     g_autoptr(GPtrArray) runs = NULL;
@@ -234,9 +227,7 @@ static tarn_error *keep_text(void *out, const db_value *cells) {
 }
 
 static char *lock_token(const sandbox *box) {
-    g_autofree char *path = database_path(box);
-    g_autoptr(db) d = NULL;
-    assert_ok(db_open_sqlite(path, &d));
+    g_autoptr(db) d = state_place_open(box);
     char *token = NULL;
     assert_ok(db_query(d, DB_SQL("select token from locks where name = 'orders'"), keep_text,
                        (void *)&token));
@@ -293,19 +284,19 @@ static void the_lock_of_a_process_that_died_is_free(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        sandbox_test(reading_an_absent_database_finds_nothing_and_creates_nothing),
-        sandbox_test(a_pipeline_reads_back_with_its_steps_warnings_and_errors),
-        sandbox_test(runs_are_listed_newest_first),
-        sandbox_test(only_a_run_that_succeeded_counts_as_a_read),
-        sandbox_test(pruning_removes_old_runs_with_their_logs_but_none_at_work),
-        sandbox_test(a_run_whose_process_died_has_failed),
-        sandbox_test(a_run_that_committed_before_its_process_died_has_succeeded),
-        sandbox_test(a_process_id_in_use_again_is_another_process),
-        sandbox_test(many_processes_may_create_the_database_at_once),
-        sandbox_test(a_database_of_a_newer_version_is_refused),
-        sandbox_test(a_damaged_database_says_that_it_may_be_deleted),
-        sandbox_test(a_commit_waits_until_the_lock_is_released),
-        sandbox_test(the_lock_of_a_process_that_died_is_free),
+        state_test(reading_an_absent_database_finds_nothing_and_creates_nothing),
+        state_test(a_pipeline_reads_back_with_its_steps_warnings_and_errors),
+        state_test(runs_are_listed_newest_first),
+        state_test(only_a_run_that_succeeded_counts_as_a_read),
+        state_test(pruning_removes_old_runs_with_their_logs_but_none_at_work),
+        state_test(a_run_whose_process_died_has_failed),
+        state_test(a_run_that_committed_before_its_process_died_has_succeeded),
+        state_test(a_process_id_in_use_again_is_another_process),
+        state_test(many_processes_may_create_the_database_at_once),
+        state_test(a_database_of_a_newer_version_is_refused),
+        state_test(a_damaged_database_says_that_it_may_be_deleted),
+        state_test(a_commit_waits_until_the_lock_is_released),
+        state_test(the_lock_of_a_process_that_died_is_free),
 
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
