@@ -8,6 +8,8 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
 endif()
+# Stack traces and profiles need only the line tables, which are much quicker to build and link.
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g1")
 
 option(TARN_WERROR "Fail on the compiler's warnings" ON)
 option(TARN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)

@@ -30,11 +30,11 @@ test:
 	@$(CONFIGURE)
 	@$(COMPILE) --target all unit_tests
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
-	$(PYTHON) -m pytest --numprocesses $(JOBS) $(PYTEST)
+	$(PYTHON) -m pytest --numprocesses $$(($(JOBS) + 1)) $(PYTEST)
 
 sanitize:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-sanitize SANITIZE=ON \
-		PYTEST='-m "not measures_memory" $(PYTEST)'
+		PYTEST='-m "not many_runs and not measures_memory" $(PYTEST)'
 
 interop: all
 	@tools=$$(scripts/conda.sh interop) && \

@@ -25,6 +25,7 @@ def has_offset(request):
     return "offset" in request.query
 
 
+@pytest.mark.many_runs
 def test_the_lake_ends_equal_to_the_base_through_renames(project, api):
     table = only_table(project, api, {"Name": "singleLineText", "Done": "checkbox"})
     name, done = table.fields

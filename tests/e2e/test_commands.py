@@ -73,6 +73,7 @@ def test_each_command_has_help_with_an_example(project, name):
     assert max(map(len, text.splitlines())) <= 80
 
 
+@pytest.mark.many_runs
 def test_every_example_in_help_runs(shop, daemons, tmp_path):
     (tmp_path / "tarn").symlink_to(TARN)
     env = dict(shop.env, PATH=f"{tmp_path}:{shop.env['PATH']}")

@@ -33,16 +33,19 @@ def follow(page, project, tools):
         assert result.stderr == "", line
 
 
+@pytest.mark.many_runs
 def test_the_readme_works_as_typed(project):
     (project.path / "build").mkdir()
     follow(ROOT / "README.md", project, project.path / "build")
 
 
+@pytest.mark.many_runs
 def test_the_page_of_commands_works_as_typed(project, tmp_path):
     follow(ROOT / "docs" / "commands.md", project, tmp_path)
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
+@pytest.mark.many_runs
 def test_an_example_works_as_its_readme_shows(example, project, tmp_path):
     shutil.copytree(
         example, project.path, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".tarn")
@@ -53,6 +56,7 @@ def test_an_example_works_as_its_readme_shows(example, project, tmp_path):
     assert f"(examples/{example.name})" in (ROOT / "README.md").read_text("utf-8")
 
 
+@pytest.mark.many_runs
 def test_the_demo_shows_its_result_and_starts_afresh_each_time(tmp_path):
     (tmp_path / "tarn").symlink_to(TARN)
     for _ in range(2):

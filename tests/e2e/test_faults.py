@@ -142,6 +142,7 @@ def plan_faults(project, scenario, prepare):
 
 
 @every_scenario
+@pytest.mark.many_runs
 def test_a_fault_at_any_system_call_loses_and_repeats_no_row(project, prepare):
     scenario = prepare(project)
     statuses, checked = set(), set()
@@ -198,6 +199,7 @@ def check_power_cut(project, scenario, image, succeeded):
 
 
 @every_scenario
+@pytest.mark.many_runs
 def test_a_power_cut_at_any_moment_loses_and_repeats_no_row(project, prepare):
     scenario = prepare(project)
     images = power_cuts(project, scenario)

@@ -22,6 +22,7 @@ def pairs(project, table):
     return {(row["from_id"], row["to_id"]) for row in rows if not row["_deleted"]}
 
 
+@pytest.mark.many_runs
 def test_the_lake_ends_equal_to_the_account(project, api):
     api.add_type("2-123", "cars")
     tables = {"contacts": "contacts", "2-123": "cars"}

@@ -183,6 +183,7 @@ def define_incremental(project, mode, **more):
 
 
 @pytest.mark.parametrize("seed", range(EFFORT))
+@pytest.mark.many_runs
 def test_an_incremental_model_equals_its_full_rebuild(project, seed):
     define_incremental(project, "merge", deleted_when={"field": "gone", "equals": True})
     rng = random.Random(seed)

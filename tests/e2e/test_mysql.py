@@ -484,6 +484,7 @@ def test_a_read_in_chunks_misses_no_row_however_its_key_sorts(project, mariadb):
 
 
 @pytest.mark.parametrize("cursor", [None, "stamp"])
+@pytest.mark.many_runs
 def test_the_mirror_ends_equal_to_a_changing_table_though_runs_are_killed(project, mariadb, cursor):
     mariadb.sql(mirror.CHURN_TABLE)
     source = {"long_read_rows": 10, "overrides": {"items": {"cursor": cursor}}}

@@ -242,6 +242,7 @@ def test_a_long_first_read_catches_up_from_the_log(project, postgres):
     [{}, {"overrides": {"items": {"cursor": "stamp"}}}, {"cdc": True, "sweep": "never"}],
     ids=["complete", "cursor", "log"],
 )
+@pytest.mark.many_runs
 def test_a_mirror_equals_its_source_after_changes_and_kills(project, postgres, source):
     postgres.sql(CHURN_TABLE)
     define_source(project, connector(postgres.url), source)

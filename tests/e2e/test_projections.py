@@ -250,6 +250,7 @@ def random_row(dataset, chance):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("TARN_TEST_EFFORT", "1"))))
+@pytest.mark.many_runs
 def test_a_projection_always_equals_evaluating_the_complete_version(crm, seed):
     chance, model, shown = random.Random(seed), Model(), 0
     owners = {"customers": "people", "contacts": "knows", "readings": "level"}

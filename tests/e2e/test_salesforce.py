@@ -22,6 +22,7 @@ def follows_locator(request):
     return "/query/" in request.path
 
 
+@pytest.mark.many_runs
 def test_the_lake_ends_equal_to_the_org(project, api):
     api.add_object("Share", {"Name": "string"}, system=["LastModifiedDate"])
     api.add_object("Setting", {"Name": "string"}, system=[], replicateable=False)

@@ -367,6 +367,7 @@ class World:
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("TARN_SINGER_SEEDS", "1"))))
+@pytest.mark.many_runs
 def test_the_lake_ends_equal_to_the_tap_whatever_goes_wrong(project, seed):
     chance = random.Random(seed)
     world = World(chance)

@@ -275,6 +275,7 @@ def test_a_long_first_read_resumes_after_a_kill_and_shows_all_at_once(project, d
 
 
 @pytest.mark.parametrize("cursor", [None, "stamp"])
+@pytest.mark.many_runs
 def test_the_mirror_ends_equal_to_a_table_that_changes_while_runs_are_killed(project, db, cursor):
     db.execute(CHURN_TABLE)
     source = {"long_read_rows": 10, "overrides": {"items": {"cursor": cursor}}}

@@ -13,6 +13,7 @@ def api():
         yield server
 
 
+@pytest.mark.many_runs
 def test_the_lake_ends_equal_to_the_account(project, api):
     paths = ["customers", "prices", "subscriptions", "invoices"]
     child_tables = {"subscriptions": "subscription_items", "invoices": "invoice_lines"}
