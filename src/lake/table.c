@@ -127,8 +127,8 @@ tarn_error *table_open_state(lake *l, const char *dataset_id, int64_t state_id, 
         return error_hint(e, "upgrade Tarn");
     }
     tarn_error *e = load_state(t);
-    if (e) // A fault of the store, or of a segment, has named its own place.
-        return e->kind == TARN_REFUSED || e->kind == TARN_INVALID ? damaged(t, name, e) : e;
+    // A fault of the store, or of a segment, has named its own place.
+    TRY(e && (e->kind == TARN_REFUSED || e->kind == TARN_INVALID) ? damaged(t, name, e) : e);
     read_version(t);
     *out = g_steal_pointer(&t);
     return NULL;

@@ -153,8 +153,9 @@ char *order_describe_cycle(const step_def *step, const step_def *writer) {
     }
     if (!g_hash_table_contains(needed_by, step))
         return NULL;
-    GString *path = g_string_new(NULL);
-    for (const definition *d = &step->def; d; d = g_hash_table_lookup(needed_by, d))
-        g_string_append_printf(path, "%s -> ", d->id);
-    return g_string_free(g_string_append(path, step->def.id), FALSE);
+    GString *path = g_string_new(step->def.id);
+    for (const definition *d = &step->def; (d = g_hash_table_lookup(needed_by, d));)
+        g_string_append_printf(path, " -> %s", d->id);
+    g_string_append_printf(path, " -> %s", step->def.id);
+    return g_string_free(path, FALSE);
 }
