@@ -3,13 +3,14 @@
 from collections.abc import Callable
 
 from bench.harness import Bench, Contenders
-from bench.jobs import load, merge, mirror, models, snapshot
+from bench.jobs import load, merge, mirror, models, rest, snapshot
 
 JOBS: dict[str, Callable[[Bench], Contenders]] = {
     "load-jsonl": load.json_lines,
     "load-csv": load.csv,
     "merge": merge.one_percent,
     "mirror-postgres": mirror.postgres,
+    "rest": rest.flat_memory,
     "models": models.unchanged,
     "identical-snapshot": snapshot.identical,
 }

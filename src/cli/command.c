@@ -16,6 +16,7 @@ const command_section command_sections[] = {
     {"Look back", COMMANDS(&command_runs, &command_logs, &command_rejects, &command_versions,
                            &command_diff, &command_restore)},
     {"Sources", COMMANDS(&command_tables, &command_schema_changes)},
+    {"Accounts", COMMANDS(&command_connect, &command_connections, &command_disconnect)},
     {"Checkpoints",
      COMMANDS(&command_checkpoint_show, &command_checkpoint_set, &command_checkpoint_reset)},
     {"Files in rows", COMMANDS(&command_blob_put, &command_blob_get, &command_blob_stat)},

@@ -69,6 +69,7 @@ extern const command command_blob_get, command_blob_put, command_blob_stat, comm
 extern const command command_cancel, command_dev, command_pause, command_resume, command_scheduler,
     command_schedules, command_status, command_worker, command_worker_child, command_worker_group;
 extern const command command_objects;
+extern const command command_connect, command_connections, command_disconnect;
 extern const command command_add, command_schema_changes, command_tables;
 extern const command command_answer_query, command_serve, command_token_create, command_token_list,
     command_token_revoke;

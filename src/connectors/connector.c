@@ -6,15 +6,16 @@
 #include "connectors/hubspot/hubspot.h"
 #include "connectors/mysql/mysql.h"
 #include "connectors/postgres/postgres.h"
+#include "connectors/rest/rest.h"
 #include "connectors/salesforce/salesforce.h"
 #include "connectors/singer/singer.h"
 #include "connectors/sqlite/sqlite.h"
 #include "connectors/stripe/stripe.h"
 
 static const connector_ops *const connectors[] = {
-    &airtable_connector, &exec_connector,     &file_connector,       &hubspot_connector,
-    &mysql_connector,    &postgres_connector, &salesforce_connector, &singer_connector,
-    &sqlite_connector,   &stripe_connector,
+    &airtable_connector, &exec_connector,     &file_connector,   &hubspot_connector,
+    &mysql_connector,    &postgres_connector, &rest_connector,   &salesforce_connector,
+    &singer_connector,   &sqlite_connector,   &stripe_connector,
 };
 
 const connector_ops *connector_find(const char *type) {

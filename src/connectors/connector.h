@@ -43,6 +43,7 @@ typedef struct {
                        write_mode mode, tarn_error **faults);
     // Whether the read keeps a checkpoint of its own. NULL if it never does.
     bool (*implies_checkpoint)(const options *read, write_mode mode);
+    bool takes_parents; // Its reads may have a `for_each`.
     tarn_error *(*open)(const connector_context *context, const options *config, void **out);
     // Succeeds only if the read was complete.
     tarn_error *(*read)(void *self, const read_request *request, batch_sink *sink);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "connectors/http/auth.h"
 #include "connectors/program.h"
 
 typedef struct {
@@ -26,7 +27,12 @@ static void check_env(const options *env, tarn_error **faults) {
 }
 
 static void exec_check_config(const options *config, tarn_error **faults) {
-    options_allow(config, NAMES("type", "command", "config", "env"), faults);
+    options_allow(config, NAMES("type", "command", "config", "env", "auth"), faults);
+    auth credentials = auth_read(config, faults);
+    if (credentials.type != AUTH_NONE && credentials.type != AUTH_OAUTH)
+        error_add(faults, error_hint(options_fault(credentials.definition,
+                                                   "a program's auth can only be oauth"),
+                                     "hand it other credentials through env"));
     program_check_command(config, faults);
     const options *env = options_get(config, "env");
     if (env)
@@ -53,6 +59,19 @@ static json *free_form(const options *node) {
     return node ? options_to_json(node) : json_new_object();
 }
 
+static json *describe_connection(const oauth_connection *c, const oauth_token *token) {
+    json *object = json_new_object();
+    json_add(object, "id", json_new_string(c->id));
+    json_add(object, "slot", json_new_string(c->slot));
+    json *account = json_add(object, "account", json_new_object());
+    json_add(account, "id", json_new_string(c->account_id));
+    json_add(account, "name", json_new_string(c->account_name));
+    json_add(object, "access_token", json_new_string(token->access_token));
+    if (token->instance_url)
+        json_add(object, "instance_url", json_new_string(token->instance_url));
+    return object;
+}
+
 static tarn_error *exec_read(void *self, const read_request *request, batch_sink *sink) {
     const exec *e = self;
     g_autoptr(json) context = json_new_object();
@@ -63,12 +82,18 @@ static tarn_error *exec_read(void *self, const read_request *request, batch_sink
     json_add(context, "full", json_new_boolean(request->full));
     if (request->checkpoint->type.any || request->checkpoint->type.fields)
         json_add(context, "checkpoint", json_copy(request->checkpoint->value));
+    g_autoptr(oauth_token) token = NULL;
+    if (e->host.connection) {
+        TRY(e->host.connection->token(e->host.connection, NULL, &token));
+        json_add(context, "connection", describe_connection(e->host.connection, token));
+    }
 
     program p = {
         .host = &e->host,
         .command = (const char *const *)e->command,
         .env = options_get(e->config, "env"),
         .definitions = {e->config, request->read},
+        .token = token ? token->access_token : NULL,
         .context = context,
         .checkpoint = request->checkpoint,
         .must_complete = request->full,

@@ -101,6 +101,8 @@ static tarn_error *run_program(const program *p, const char *context_path, batch
     g_autoptr(GPtrArray) secrets = program_secrets_new();
     for (size_t i = 0; i < G_N_ELEMENTS(p->definitions); i++)
         program_collect_secrets(secrets, p->definitions[i]);
+    if (p->token)
+        program_add_secret(secrets, p->token);
     process_settings settings = {
         .job = p->host->job,
         .command = p->command,

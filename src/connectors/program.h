@@ -15,6 +15,7 @@ typedef struct {
     // The definitions whose values it may learn. What came from variables in them is kept out of
     // the log. Either may be NULL.
     const options *definitions[2];
+    const char *token; // Also kept out of the log. May be NULL.
     // For the file that TARN_CONTEXT names. It gains `project_id` and `project_folder`.
     json *context;
     process_feed feed; // May be NULL.

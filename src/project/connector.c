@@ -1,4 +1,5 @@
 // A connector's definition: its type, which checks all the rest.
+#include "connectors/http/auth.h"
 #include "project/builder.h"
 
 static void build(G_GNUC_UNUSED project *p, definition *d, tarn_error **faults) {
@@ -9,6 +10,7 @@ static void build(G_GNUC_UNUSED project *p, definition *d, tarn_error **faults) 
     const options *type = options_need(c->config, "type", faults);
     if (!options_expect(type, OPTIONS_TEXT, faults) || type->unset_variable)
         return;
+    c->uses_oauth = auth_is_oauth(c->config);
     c->ops = connector_find(type->text);
     if (c->ops)
         c->ops->check_config(c->config, faults);

@@ -41,10 +41,10 @@ static GPtrArray *needs_of_pipeline(const pipeline_def *pipeline) {
     return needs;
 }
 
-static GPtrArray *needs_of_projection(const projection_def *projection) {
+static GPtrArray *needs_of_dataset(const dataset_def *read) {
     GPtrArray *needs = g_ptr_array_new();
-    for (guint i = 0; projection->dataset && i < projection->dataset->writers->len; i++) {
-        definition *writer = projection->dataset->writers->pdata[i];
+    for (guint i = 0; read && i < read->writers->len; i++) {
+        definition *writer = read->writers->pdata[i];
         if (writer->kind == DEFINITION_STEP && ((step_def *)writer)->pipelines->len > 0)
             g_ptr_array_extend(needs, ((step_def *)writer)->pipelines, NULL, NULL);
         else
@@ -55,7 +55,9 @@ static GPtrArray *needs_of_projection(const projection_def *projection) {
 
 static GPtrArray *needs_of(const definition *d) {
     if (d->kind == DEFINITION_PROJECTION)
-        return needs_of_projection((const projection_def *)d);
+        return needs_of_dataset(((const projection_def *)d)->dataset);
+    if (d->kind == DEFINITION_SYNC)
+        return needs_of_dataset(((const sync_def *)d)->parent);
     if (d->kind == DEFINITION_PIPELINE)
         return needs_of_pipeline((const pipeline_def *)d);
     GPtrArray *needs = g_ptr_array_new();

@@ -63,6 +63,7 @@ typedef struct {
     definition def;
     const connector_ops *ops;
     const options *config;
+    bool uses_oauth;
 } connector_def;
 
 typedef struct {
@@ -87,6 +88,7 @@ typedef struct {
     const options *read;        // May be NULL.
     checkpoint_type checkpoint; // As declared, or else as the connector implies.
     const dataset_def *into;
+    const dataset_def *parent; // Of its `for_each`, or NULL.
 } sync_def;
 
 typedef struct {

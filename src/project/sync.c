@@ -21,6 +21,14 @@ static checkpoint_type read_checkpoint(project *p, const options *source, tarn_e
     return (checkpoint_type){.any = any};
 }
 
+static const dataset_def *read_parent(project *p, sync_def *s, tarn_error **faults) {
+    const options *each = options_get(s->read, "for_each");
+    if (!options_expect(each, OPTIONS_MAP, faults))
+        return NULL;
+    options_allow(each, NAMES("dataset"), faults);
+    return project_refer_input(p, &s->def, options_need(each, "dataset", faults), faults);
+}
+
 static void build(project *p, definition *d, tarn_error **faults) {
     sync_def *s = (sync_def *)d;
     options_allow(d->options, keys, faults);
@@ -34,6 +42,8 @@ static void build(project *p, definition *d, tarn_error **faults) {
     if (!ops || (!s->read && has_unknown_keys))
         return;
     ops->check_read(d->options, s->read, dataset_sound_schema(s->into), s->policy.mode, faults);
+    if (ops->takes_parents)
+        s->parent = read_parent(p, s, faults);
     if (!s->checkpoint.fields && ops->implies_checkpoint)
         s->checkpoint.any |= ops->implies_checkpoint(s->read, s->policy.mode);
 }

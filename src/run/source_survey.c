@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "run/fan_out.h"
 
 static void free_table(void *self) {
     mirrored_table *t = self;
@@ -21,6 +22,7 @@ void survey_free(survey *s) {
     if (!s)
         return;
     disconnect(s);
+    g_clear_pointer(&s->accounts, g_ptr_array_unref);
     g_ptr_array_unref(s->tables);
     g_ptr_array_unref(s->catalog.tables);
     source_log_free(s->log);
@@ -42,8 +44,17 @@ static tarn_error *discover(void *context) {
     const connector_def *from = s->source->from;
     disconnect(s);
     g_ptr_array_set_size(s->catalog.tables, 0);
-    TRY(from->ops->open(&s->runner->host, from->config, &s->connector));
-    return s->ops->discover(s->connector, &s->request, s->memory, &s->catalog);
+    connector_context host = s->runner->host;
+    if (from->uses_oauth) {
+        g_clear_pointer(&s->accounts, g_ptr_array_unref);
+        TRY(fan_out_sole_account(s->runner, from, &s->accounts));
+        host.connection = s->accounts->pdata[0];
+    }
+    TRY(from->ops->open(&host, from->config, &s->connector));
+    TRY(s->ops->discover(s->connector, &s->request, s->memory, &s->catalog));
+    if (host.connection && !s->catalog.identity)
+        s->catalog.identity = arena_strdup(s->memory, host.connection->account_id);
+    return NULL;
 }
 
 // Another server's ids mean nothing here.

@@ -50,6 +50,7 @@ typedef struct {
     source_request request;
     const source_ops *ops;
     void *connector;
+    GPtrArray *accounts; // Its one oauth_connection, or NULL.
     arena *memory;
     source_catalog catalog;
     source_log *log;

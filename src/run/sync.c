@@ -3,11 +3,16 @@
 #include "connectors/exec.h"
 #include "connectors/file.h"
 #include "lake/history.h"
+#include "run/fan_out.h"
 
 #define FILES_KEY "files"
 
+static checkpoint_type stored_type(const sync_def *sync) {
+    return sync->from && sync->from->uses_oauth ? (checkpoint_type){.any = true} : sync->checkpoint;
+}
+
 static bool has_checkpoint(const sync_def *sync) {
-    return sync->checkpoint.any || sync->checkpoint.fields;
+    return stored_type(sync).any || stored_type(sync).fields;
 }
 
 static json *binding_of(const sync_def *sync) {
@@ -16,6 +21,8 @@ static json *binding_of(const sync_def *sync) {
     json *binding = json_new_object();
     json_add(binding, "connector", json_new_string(sync->from->def.id));
     json_add(binding, "type", json_new_string(sync->from->ops->type));
+    if (sync->from->uses_oauth)
+        json_add(binding, "auth", json_new_string("oauth"));
     // A program's read options mean only what the program takes them to mean.
     if (sync->from->ops == &exec_connector)
         return binding;
@@ -28,25 +35,70 @@ static json *binding_of(const sync_def *sync) {
 }
 
 typedef struct {
+    parent_rows rows;
+    const table *table;
+} stored_parents;
+
+static tarn_error *read_parents(parent_rows *self, batch_handler handler, void *context) {
+    const table *t = ((stored_parents *)self)->table;
+    return table_schema(t) ? table_read(t, self->schema, 0, -1, handler, context) : NULL;
+}
+
+typedef struct {
+    parent_rows *parents; // May be NULL.
     const runner *runner;
     const sync_def *sync;
     const char *run_id;
 } sync_read;
 
-static tarn_error *read_connector(void *context, batch_sink *sink, checkpoint *position) {
+static tarn_error *read_account(void *context, oauth_connection *account, batch_sink *sink,
+                                checkpoint *position) {
     const sync_read *read = context;
     const connector_def *from = read->sync->from;
     void *opened = NULL;
-    TRY(from->ops->open(&read->runner->host, from->config, &opened));
+    connector_context host = read->runner->host;
+    host.connection = account;
+    TRY(from->ops->open(&host, from->config, &opened));
     read_request request = {.sync_id = read->sync->def.id,
                             .run_id = read->run_id,
                             .read = read->sync->read,
                             .checkpoint = position,
+                            .parents = read->parents,
                             .full = read->runner->options.full};
     tarn_error *error = from->ops->read(opened, &request, sink);
     from->ops->close(opened);
+    return error;
+}
+
+static tarn_error *open_parent(const sync_read *read, table **out, const schema **columns) {
+    const dataset_def *parent = read->sync->parent;
+    TRY(table_open(read->runner->lake, parent->def.id, out));
+    *columns = table_schema(*out) ? table_schema(*out) : parent->schema;
+    if (!*columns)
+        return error_hint(
+            error_new(TARN_FAILED, "for_each: %s has not been written yet", parent->def.id),
+            "run `tarn run %s --upstream`", read->sync->def.id);
+    if (table_version(*out)->number == NO_VERSION)
+        job_warn(read->runner->host.job, "for_each: %s has no version yet", parent->def.id);
+    return NULL;
+}
+
+static tarn_error *read_connector(void *context, batch_sink *sink, checkpoint *position) {
+    sync_read read = *(const sync_read *)context;
+    g_autoptr(table) parent = NULL;
+    stored_parents parents = {.rows.read = read_parents};
+    if (read.sync->parent) {
+        TRY(open_parent(&read, &parent, &parents.rows.schema));
+        parents.table = parent;
+        read.parents = &parents.rows;
+    }
+    tarn_error *error =
+        read.sync->from->uses_oauth
+            ? fan_out_read(read.runner, read.sync, read_account, &read, sink, position)
+            : read_account(&read, NULL, sink, position);
     if (error && error->kind == TARN_CURSOR_GAP)
-        return error_hint(error, "rebuild the dataset with `tarn run %s --full`", request.sync_id);
+        return error_hint(error, "rebuild the dataset with `tarn run %s --full`",
+                          read.sync->def.id);
     return error;
 }
 
@@ -55,7 +107,7 @@ tarn_error *sync_run(const runner *r, const sync_def *sync, run_record *record) 
     load l = {
         .into = sync->into,
         .policy = sync->policy,
-        .checkpoint = sync->checkpoint,
+        .checkpoint = stored_type(sync),
         .binding = binding,
         .read = read_connector,
         .context = &(sync_read){.runner = r, .sync = sync, .run_id = record->run_id},
@@ -69,7 +121,7 @@ static txn_options writer_options(const sync_def *sync, const json *binding) {
                          .schema = sync->into->schema,
                          .mode = sync->policy.mode,
                          .producer = {.kind = "sync", .id = sync->def.id},
-                         .checkpoint = sync->checkpoint,
+                         .checkpoint = stored_type(sync),
                          .binding = binding};
 }
 
@@ -124,7 +176,7 @@ tarn_error *sync_show_checkpoint(workspace *w, const char *sync_id, json **out) 
         return definition_check_usable(&sync->def);
     g_autoptr(table) t = NULL;
     TRY(table_open(workspace_lake(w), sync->into->def.id, &t));
-    g_autoptr(checkpoint) position = checkpoint_new(sync->checkpoint);
+    g_autoptr(checkpoint) position = checkpoint_new(stored_type(sync));
     TRY(table_checkpoint(t, &(producer){.kind = "sync", .id = sync->def.id}, position));
     if (g_hash_table_size(position->seen))
         *out = files_to_json(position->seen);
@@ -147,7 +199,7 @@ static tarn_error *fill_checkpoint(const sync_def *sync, const json *position, c
 tarn_error *sync_set_checkpoint(workspace *w, const char *sync_id, const json *position) {
     const sync_def *sync = NULL;
     TRY(find_usable_sync(w, sync_id, &sync));
-    g_autoptr(checkpoint) wanted = checkpoint_new(sync->checkpoint);
+    g_autoptr(checkpoint) wanted = checkpoint_new(stored_type(sync));
     TRY_AS(fill_checkpoint(sync, position, wanted), "%s", sync->def.id);
     g_autoptr(json) binding = binding_of(sync);
     txn_options setting = writer_options(sync, binding);

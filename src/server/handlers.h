@@ -34,6 +34,12 @@ tarn_error *serve_tables(request *r);
 tarn_error *serve_schema_changes(request *r);
 tarn_error *accept_schema_change(request *r);
 
+// accounts.c
+tarn_error *serve_connections(request *r);
+tarn_error *start_connection(request *r);
+tarn_error *end_connection(request *r);
+tarn_error *take_consent(request *r);
+
 // runs.c
 tarn_error *serve_runs(request *r);
 tarn_error *serve_run(request *r);

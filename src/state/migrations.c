@@ -76,9 +76,22 @@ static const char *const api_tokens[] = {
     NULL,
 };
 
+static const char *const oauth_accounts[] = {
+    "create table accounts ("
+    " connector text not null, slot text not null, account_id text not null, account_name text,"
+    " sealed text not null, connected_at bigint not null,"
+    " refresher text not null, refresh_until bigint not null, primary key (connector, slot))",
+    "create table known_accounts ("
+    " connector text not null, slot text not null, account_id text not null,"
+    " primary key (connector, slot, account_id))",
+    "create table consents ("
+    " digest text primary key, sealed text not null, expires_at bigint not null)",
+    NULL,
+};
+
 // The nth takes a database to version n. One that has been released never changes.
 static const char *const *const migrations[] = {runs_logs_and_locks, queue_events_and_alerts,
-                                                sweeps, api_tokens};
+                                                sweeps, api_tokens, oauth_accounts};
 static const int64_t newest_version = G_N_ELEMENTS(migrations);
 
 static tarn_error *read_version(db *d, int64_t *version) {

@@ -14,6 +14,7 @@ from support.daemons import Daemons
 from support.mirror import SqliteFile
 from support.programs import python, wait_until
 from support.project import ROOT, Project
+from support.provider import Provider
 
 SECRET = "s3cret-of-the-project"
 GRANTS = [
@@ -30,14 +31,18 @@ NUMBERS = {"columns": {"n": "int64"}}
 BILL = {"dataset": "erp.invoices", "object": "Bill", "id": "n"}
 
 
-def definitions(project, db):
+def definitions(project, db, provider):
     chatty = (
         "for n in range(5): print('line', n, context['config'], file=sys.stderr)\nemit({'n': 1})"
     )
     program = {"type": "exec", "command": python(project, "read.py", chatty)}
     return {
         "limits": {"memory": "256MiB", "threads": 1},
-        "connectors": {"program": program | {"env": {"KEY": "${KEY}"}}, "db": db.connector},
+        "connectors": {
+            "program": program | {"env": {"KEY": "${KEY}"}},
+            "db": db.connector,
+            "crm": provider.connector(),
+        },
         "datasets": {
             "erp.invoices": NUMBERS,
             "erp.lines": {"columns": {"n": "int64", "note": "string?"}, "primary_key": "n"},
@@ -74,11 +79,12 @@ def site(tmp_path_factory):
     """One server with no worker, on a project that has run."""
     project = Project(tmp_path_factory.mktemp("site") / "project")
     project.file(".env", f"KEY={SECRET}\n")
-    with contextlib.closing(SqliteFile(project)) as db:
+    with contextlib.closing(SqliteFile(project)) as db, Provider() as provider:
         db.script(
             "create table a (id integer primary key); create table b (id integer primary key)"
         )
-        project.define(definitions(project, db))
+        project.define(definitions(project, db, provider))
+        provider.connect(project, "crm", "a", slot="crm")
         project.write("hr.dues", "append", [{"n": 1, "at": "2026-01-01"}])
         runs = {run["id"]: run["run_id"] for run in project.json("run")}
         db.execute("alter table a add column note text")
@@ -94,6 +100,7 @@ def site(tmp_path_factory):
 
 
 EMPTY = "an empty list"
+MANAGE = "manage:connector"
 # Each route: its grant, what stands for its names, a body, and the answer to a token that has no
 # grant at all, to one that has all others, and to one that has only this.
 ROUTES = {
@@ -135,9 +142,17 @@ ROUTES = {
     "POST /api/sources/{id}/runs": ("run:sync", "shop", None, 404, 403, 202),
     "POST /api/pipelines/{id}/runs": ("run:pipeline", "report", None, 404, 403, 202),
     "POST /api/runs/{id}/cancel": ("run:sync", "QUEUED", None, 404, 403, 202),
+    "GET /api/connectors/{id}/connections": (MANAGE, "db", None, 404, 404, EMPTY),
+    "POST /api/connectors/{id}/connections": (MANAGE, "crm", None, 404, 404, 200),
+    "DELETE /api/connectors/{id}/connections/{slot}": (MANAGE, "crm", None, 404, 404, 200),
     "POST /api/schema-changes/{number}/accept": ("manage:connector", "HELD", None, 404, 403, 200),
 }
-WITHOUT_GRANT = {"GET /healthz", "POST /api/webhooks/{id}", "GET /api/openapi.json"}
+WITHOUT_GRANT = {
+    "GET /api/oauth/callback",
+    "GET /healthz",
+    "POST /api/webhooks/{id}",
+    "GET /api/openapi.json",
+}
 
 
 def operations(server):
@@ -156,7 +171,9 @@ def test_the_document_the_manual_and_these_tests_have_the_same_routes(site):
         route: grant for route, (grant, *_) in ROUTES.items()
     }
     manual = (ROOT / "docs" / "http.md").read_text()
-    assert set(re.findall(r"^\| `((?:GET|POST) /\S+)`", manual, re.MULTILINE)) == set(described)
+    assert set(re.findall(r"^\| `((?:GET|POST|DELETE) /\S+)`", manual, re.MULTILINE)) == set(
+        described
+    )
     for schema in site.server.document["components"]["schemas"].values():
         jsonschema.Draft202012Validator.check_schema(schema)
 

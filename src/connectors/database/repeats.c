@@ -52,6 +52,10 @@ void repeats_start_keeping(repeats *r) {
     r->kept = g_array_new(FALSE, FALSE, sizeof(uint128));
 }
 
+void repeats_keep(repeats *r, uint128 hash) {
+    g_array_append_val(r->kept, hash);
+}
+
 static void hash_rows(const batch *b, uint128 *out) {
     g_autoptr(row_hasher) hasher = row_hasher_new(b->schema);
     row_hasher_batch(hasher, b, out);

@@ -13,4 +13,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(repeats, repeats_free)
 MUST_USE tarn_error *repeats_drop(void *self, batch **b); // A relay_step.
 // The rows that pass from now on are those which the next run will read again.
 void repeats_start_keeping(repeats *r);
+void repeats_keep(repeats *r, uint128 hash); // One more such row.
 void repeats_save(repeats *r, json *position);

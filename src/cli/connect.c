@@ -1,0 +1,105 @@
+#include "cli/arguments.h"
+#include "cli/console.h"
+#include "cli/words.h"
+#include "server/callback.h"
+
+static const char *slot_of(const invocation *call) {
+    return flag_given(call, "--slot") ? flag_text(call, "--slot") : DEFAULT_SLOT;
+}
+
+static void show_url(const char *url) {
+    console_note("Open this in a browser, within ten minutes:");
+    console_print("%s\n", url);
+    console_flush();
+}
+
+static void show_url_as_json(const char *url) {
+    json *object = json_new_object();
+    json_add(object, "url", json_new_string(url));
+    console_json(object);
+    console_flush();
+}
+
+static tarn_error *connect_account(invocation *call) {
+    const connector_def *c = NULL;
+    TRY(keyring_find_connector(call->project, operand(call, 0), &c));
+    keyring k = {call->project, workspace_state(call->workspace),
+                 workspace_lake(call->workspace)->job};
+    const char *address =
+        flag_given(call, "--listen") ? flag_text(call, "--listen") : "127.0.0.1:0";
+    g_autoptr(json) connected = NULL;
+    TRY(callback_connect(&k, c, slot_of(call), address, call->json ? show_url_as_json : show_url,
+                         &connected));
+    if (call->json)
+        console_json(g_steal_pointer(&connected));
+    else
+        console_print("Connected account %s in slot %s.\n",
+                      json_text(json_get(json_get(connected, "account"), "id")), slot_of(call));
+    return NULL;
+}
+
+static void print_table(const GPtrArray *accounts) {
+    g_autoptr(grid) g = console_grid();
+    const char *const *title = NAMES("connector", "slot", "account", "name", "connected");
+    for (; *title; title++)
+        grid_add_column(g, *title, GRID_WHOLE);
+    for (guint i = 0; i < accounts->len; i++) {
+        const stored_account *a = accounts->pdata[i];
+        grid_add_cell(g, a->connector);
+        grid_add_cell(g, a->slot);
+        grid_add_cell(g, a->account_id);
+        grid_add_cell(g, a->account_name);
+        grid_add_cell(g, words_instant(a->connected_us).text);
+    }
+    grid_finish(g);
+}
+
+static tarn_error *list(invocation *call) {
+    g_autoptr(GPtrArray) accounts = NULL;
+    TRY(accounts_list(workspace_state(call->workspace), operand(call, 0), &accounts));
+    for (guint i = 0; call->json && i < accounts->len; i++)
+        console_json(account_to_json(accounts->pdata[i]));
+    if (!call->json)
+        print_table(accounts);
+    return NULL;
+}
+
+static tarn_error *disconnect(invocation *call) {
+    bool found = false;
+    TRY(accounts_remove(workspace_state(call->workspace), operand(call, 0), slot_of(call), &found));
+    return found ? NULL
+                 : error_hint(error_new(TARN_INVALID, "that connector has no account in that slot"),
+                              "`tarn connections` lists them; name one with --slot");
+}
+
+const command command_connect = {
+    .name = "connect",
+    .operands = "CONNECTOR",
+    .summary = "Connect an account through OAuth",
+    .details = "Prints a URL to open, and waits for the browser to come back to\n"
+               "http://HOST:PORT" CALLBACK_PATH ".",
+    .flags = FLAGS({"--slot", "SLOT", "A name for this account, where there are several"},
+                   {"--listen", "HOST:PORT", "By default a free port of 127.0.0.1"}),
+    .examples = NAMES("tarn connect crm --slot europe"),
+    .writes = true,
+    .run = connect_account,
+};
+
+const command command_connections = {
+    .name = "connections",
+    .operands = "[CONNECTOR]",
+    .summary = "List the connected accounts",
+    .examples = NAMES("tarn connections"),
+    .run = list,
+};
+
+const command command_disconnect = {
+    .name = "disconnect",
+    .operands = "CONNECTOR",
+    .summary = "Forget an account's tokens",
+    .details = "Its checkpoints are kept. The next snapshot goes without its rows.",
+    .flags = FLAGS({"--slot", "SLOT", "By default the slot named " DEFAULT_SLOT}),
+    .examples = NAMES("tarn disconnect crm --slot europe"),
+    .writes = true,
+    .run = disconnect,
+};

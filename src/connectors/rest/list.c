@@ -1,0 +1,203 @@
+#include "connectors/rest/list.h"
+
+#include "connectors/rest/template.h"
+#include "net/url.h"
+
+static void read_ignored(list_plan *plan, tarn_error **faults) {
+    g_autoptr(GPtrArray) nodes = options_text_nodes(plan->read, "ignore_status", faults);
+    for (guint i = 0; i < nodes->len; i++) {
+        const options *node = nodes->pdata[i];
+        guint64 status = 0;
+        if (node->unset_variable)
+            continue;
+        if (!g_ascii_string_to_unsigned(node->text, 10, 400, 499, &status, NULL) || status == 401 ||
+            status == 408 || status == 429)
+            error_add(
+                faults,
+                error_hint(options_fault(node, "this status cannot mean an empty list"),
+                           "name a status from 400 to 499 but 401, 408 and 429, such as 404"));
+        g_array_append_vals(plan->ignored, &(int){(int)status}, 1);
+    }
+}
+
+static void check_params(const options *params, tarn_error **faults) {
+    for (size_t i = 0; options_expect(params, OPTIONS_MAP, faults) && i < params->count; i++)
+        g_strfreev(options_texts(params, params->items[i]->key, faults));
+}
+
+static void read_request_options(list_plan *plan, tarn_error **faults) {
+    static const char *const methods[] = {"GET", "POST", "PUT", "PATCH", NULL};
+    const options *read = plan->read;
+    if (options_need(read, "path", faults))
+        plan->path = options_text(read, "path", NULL, faults);
+    plan->method =
+        methods[options_choice(read, "method", methods, options_get(read, "body") != NULL, faults)];
+    check_params(options_get(read, "params"), faults);
+    options_check_headers(options_get(read, "headers"), faults);
+    for (const char *const *key = NAMES("path", "params", "headers", "body"); *key; key++) {
+        template_check(options_get(read, *key), read, faults);
+        template_list_names(options_get(read, *key), plan->request_names);
+    }
+}
+
+list_plan *list_plan_new(const options *read, const schema *into, write_mode mode,
+                         tarn_error **faults) {
+    options_allow(read,
+                  NAMES("path", "method", "params", "headers", "body", "rows", "cursor", "initial",
+                        "lookback", "for_each", "ignore_status", "paginate", MAPPING_KEYS),
+                  faults);
+    list_plan *plan = g_new0(list_plan, 1);
+    plan->read = read;
+    plan->ignored = g_array_new(TRUE, TRUE, sizeof(int));
+    plan->request_names = g_ptr_array_new_with_free_func(g_free);
+    read_request_options(plan, faults);
+    read_ignored(plan, faults);
+    plan->rows = options_text(read, "rows", NULL, faults);
+    plan->paging = paging_read(read, faults);
+    plan->mapping = mapping_new_with_placeholders(read, into, mode, faults);
+    plan->cursor = cursor_field_read(read, plan->mapping, mode, faults);
+    for (guint i = 0; i < plan->mapping->placeholders->len; i++) {
+        const mapped_placeholder *p = mapping_placeholder(plan->mapping, i);
+        template_check_name(p->written, p->name, read, faults);
+    }
+    return plan;
+}
+
+void list_plan_free(list_plan *plan) {
+    g_array_unref(plan->ignored);
+    g_ptr_array_unref(plan->request_names);
+    mapping_free(plan->mapping);
+    g_free(plan);
+}
+
+struct list_reader {
+    service *service;
+    const list_plan *plan;
+    relay *relay;
+    body_decoder *decoder;
+    bool drops_repeats;
+    low_mark *mark; // Of the list that is being read. NULL without a cursor.
+};
+
+static tarn_error *see_cursor(void *context, int64_t place, json_span field, bool *skip) {
+    return low_mark_see(((list_reader *)context)->mark, place, field, skip);
+}
+
+static tarn_error *drop_repeats(void *context, batch **b) {
+    return low_mark_drop_repeats(((list_reader *)context)->mark, b);
+}
+
+list_reader *list_reader_new(job *j, service *s, const list_plan *plan, batch_sink *sink) {
+    list_reader *r = g_new(list_reader, 1);
+    *r = (list_reader){.service = s,
+                       .plan = plan,
+                       .drops_repeats = plan->cursor.path && sink->mode == MODE_APPEND};
+    r->relay = relay_new(sink, r->drops_repeats ? drop_repeats : NULL, r);
+    batch_sink *input = &r->relay->sink;
+    r->decoder = body_decoder_new(j, plan->mapping, input, input->open_lane(input));
+    if (plan->cursor.path)
+        body_decoder_watch(r->decoder, plan->cursor.field, see_cursor, r);
+    return r;
+}
+
+void list_reader_free(list_reader *r) {
+    body_decoder_free(r->decoder);
+    relay_free(r->relay);
+    low_mark_free(r->mark);
+    g_free(r);
+}
+
+static void add_param(GString *path, const char *name, const options *node, const json *values) {
+    g_autofree char *text = node->text ? template_fill(node->text, values) : NULL;
+    if (text && node->kind == OPTIONS_TEXT)
+        url_add_parameter(path, name, text);
+    for (size_t i = 0; i < node->count; i++)
+        add_param(path, name, node->items[i], values);
+}
+
+static tarn_error *start_pager(const list_plan *plan, const json *values, pager *p) {
+    g_autofree char *path = NULL;
+    TRY(template_fill_path(plan->path, values, &path));
+    p->paging = &plan->paging;
+    p->path = g_string_new(path);
+    const options *params = options_get(plan->read, "params");
+    for (size_t i = 0; params && i < params->count; i++)
+        add_param(p->path, params->items[i]->key, params->items[i], values);
+    const options *body = options_get(plan->read, "body");
+    p->body = body ? template_fill_json(body, values) : NULL;
+    pager_start(p);
+    return NULL;
+}
+
+static char **fill_headers(const options *headers, const json *values) {
+    g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
+    for (size_t i = 0; headers && i < headers->count; i++) {
+        const options *header = headers->items[i];
+        g_autofree char *text =
+            header->kind == OPTIONS_TEXT ? template_fill(header->text, values) : NULL;
+        g_autofree char *line = g_strconcat(header->key, ": ", text, NULL);
+        if (text)
+            g_strv_builder_add(lines, line);
+    }
+    return g_strv_builder_end(lines);
+}
+
+static tarn_error *take_page(list_reader *r, pager *p, const service_reply *reply) {
+    json_span rows = {0};
+    TRY_AS(json_span_rows(reply->body, r->plan->rows, &rows), "%s", reply->label);
+    if (r->mark)
+        low_mark_begin_page(r->mark, reply->http->clock_us);
+    int64_t count = 0;
+    TRY(body_decoder_put(r->decoder, rows, &count));
+    if (r->drops_repeats)
+        TRY(builder_flush(body_decoder_builder(r->decoder)));
+    TRY_AS(pager_turn(p, reply, rows, count), "%s", reply->label);
+    return NULL;
+}
+
+static tarn_error *read_page(list_reader *r, pager *p, service_request request) {
+    // Where a page has promised another, a refusal leaves the list incomplete.
+    bool may_end = p->pages == 0 || p->paging->type >= PAGING_OFFSET;
+    request.path = p->path->str;
+    request.body = p->body;
+    request.expected = may_end ? (const int *)r->plan->ignored->data : NULL;
+    g_autoptr(service_reply) reply = NULL;
+    TRY(service_call(r->service, &request, &reply));
+    p->has_ended = reply->status >= 400 || (reply->status == 204 && p->pages > 0 && may_end);
+    return p->has_ended ? NULL : take_page(r, p, reply);
+}
+
+static void fill_placeholders(list_reader *r, const json *values) {
+    const mapping *m = r->plan->mapping;
+    for (guint i = 0; i < m->placeholders->len; i++) {
+        g_autofree char *text = template_text_of(json_get(values, mapping_placeholder(m, i)->name));
+        body_decoder_fill(r->decoder, i, text);
+    }
+}
+
+tarn_error *list_reader_read(list_reader *r, json *values, const json *before, json **after) {
+    const list_plan *plan = r->plan;
+    if (plan->cursor.path) {
+        g_clear_pointer(&r->mark, low_mark_free);
+        TRY(low_mark_open(&plan->cursor, before, &r->relay->sink, &r->mark));
+        json_set(values, CHECKPOINT_NAME, low_mark_start(r->mark));
+    }
+    fill_placeholders(r, values);
+    g_auto(pager) p = {0};
+    TRY(start_pager(plan, values, &p));
+    g_auto(GStrv) headers = fill_headers(options_get(plan->read, "headers"), values);
+    g_autofree char *plain =
+        g_strdup_printf("%s %.*s", plan->method, (int)strcspn(p.path->str, "?"), p.path->str);
+    g_autofree char *label = service_quote(r->service, plain);
+    TRY(body_decoder_begin(r->decoder, label));
+    service_request request = {
+        .method = plan->method, .headers = (const char *const *)headers, .label = label};
+    while (!p.has_ended)
+        TRY(read_page(r, &p, request));
+    *after = r->mark ? low_mark_position(r->mark) : NULL;
+    return NULL;
+}
+
+tarn_error *list_reader_finish(list_reader *r) {
+    return builder_finish(body_decoder_builder(r->decoder));
+}

@@ -1,0 +1,16 @@
+// A run's use of connected accounts.
+//
+// The checkpoint of a sync under OAuth is {"accounts": {"SLOT/ACCOUNT": POSITION}}, with a null for
+// an account that has none. So the lake lists every account whose rows it may hold.
+#pragma once
+
+#include "run/load.h"
+
+typedef tarn_error *(*account_reader)(void *context, oauth_connection *from, batch_sink *sink,
+                                      checkpoint *position);
+
+// Reads each account in turn, with a checkpoint of the sync's own type, and sets them in `all`.
+MUST_USE tarn_error *fan_out_read(const runner *r, const sync_def *sync, account_reader read,
+                                  void *context, batch_sink *sink, checkpoint *all);
+// The one account of a source's connector, as an array of one oauth_connection.
+MUST_USE tarn_error *fan_out_sole_account(const runner *r, const connector_def *c, GPtrArray **out);

@@ -1,0 +1,177 @@
+"""Accounts that are connected through OAuth, and syncs that read them all."""
+
+import contextlib
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+from support.api import Server, token_for
+from support.daemons import Daemons, state
+from support.programs import python
+from support.provider import CLIENT_SECRET, Provider
+from support.web import Reply
+
+NOTES = {"columns": {"account": "string", "id": "int64"}}
+WHOLE = {"path": "/notes", "fields": {"account": "$(connection.account.id)"}}
+SINCE = WHOLE | {"cursor": "id", "params": {"since": "$(checkpoint)"}}
+
+
+def define(project, connector, **sync):
+    sync = {"from": "crm", "into": "notes", "mode": "append", "read": SINCE, "retries": 0, **sync}
+    project.define(
+        {
+            "connectors": {"crm": connector},
+            "datasets": {"notes": NOTES, "copy": NOTES},
+            "syncs": {"pull": sync, "again": sync | {"into": "copy"}},
+        }
+    )
+
+
+@pytest.fixture
+def crm(project):
+    with Provider() as provider:
+        provider.notes = {"a": [1, 2], "b": [7], "c": [1]}
+        define(project, provider.connector())
+        yield provider
+    stored = b"".join(p.read_bytes() for p in (project.path / ".tarn").rglob("*") if p.is_file())
+    assert [secret for secret in provider.issued if secret.encode() in stored] == []
+
+
+def notes(project):
+    return sorted(f"{row['account']}{row['id']}" for row in project.rows("notes"))
+
+
+def test_each_account_keeps_its_checkpoint_also_while_away(project, crm):
+    assert project.run("pull")["version"] is None
+    assert crm.requests == []
+    crm.connect(project, "crm", "b", "west")
+    crm.connect(project, "crm", "a", "east")
+    listed = [(c["slot"], c["account"]["name"]) for c in project.json("connections")]
+    assert listed == [("east", "A"), ("west", "B")]
+    project.run("pull")
+    assert (notes(project), len(project.versions("notes"))) == (["a1", "a2", "b7"], 1)
+
+    project.tarn("disconnect", "crm", "--slot", "west")
+    crm.connect(project, "crm", "c", "east")
+    crm.notes["b"].append(8)
+    project.run("pull")
+    crm.connect(project, "crm", "b", "west")
+    project.run("pull")
+    assert notes(project) == ["a1", "a2", "b7", "b8", "c1"]
+    assert crm.requests[-1].query == {"since": "7"}
+
+
+def test_a_revoked_account_fails_the_run_by_name_and_moves_nothing(project, crm):
+    crm.connect(project, "crm", "a", "east")
+    crm.connect(project, "crm", "b", "west")
+    project.run("pull")
+    before = project.lines("checkpoint", "show", "pull")
+    crm.notes["a"].append(3)
+    crm.access.clear()
+    crm.refresh = {token: who for token, who in crm.refresh.items() if who == "a"}
+    error = project.fails("run", "pull")
+    assert 'account "b" in slot west' in error
+    assert "tarn connect crm --slot west" in error
+    assert not any(secret in error for secret in crm.issued)
+    assert project.lines("checkpoint", "show", "pull") == before
+    crm.connect(project, "crm", "b", "west")
+    crm.access.clear()  # The failed run has rotated a's refresh token.
+    project.run("pull")
+    assert notes(project) == ["a1", "a2", "a3", "b7"]
+
+
+def test_two_processes_refresh_once_between_them(project, crm):
+    crm.connect(project, "crm", "a")
+    crm.access.clear()
+    crm.requests.clear()
+    crm.inject(lambda: time.sleep(0.3), when=lambda request: request.path == "/token")
+    with project.start("run", "pull") as one, project.start("run", "again") as other:
+        line = Path(f"/proc/{one.pid}/cmdline").read_text()
+        assert not any(secret in line for secret in crm.issued)
+        assert (one.wait(60), other.wait(60)) == (0, 0)
+    assert [request.path for request in crm.requests].count("/token") == 1
+
+
+def test_a_lost_state_database_or_key_never_empties_a_snapshot(project, crm):
+    define(project, crm.connector(), mode="snapshot", read=WHOLE)
+    crm.connect(project, "crm", "a")
+    project.run("pull")
+    project.file(".tarn/secret_key", "another key of a fitting length, all the same")
+    assert "cannot be decrypted" in project.fails("run", "pull")
+    for path in (project.path / ".tarn").glob("state.db*"):
+        path.unlink()
+    assert '"default/a"' in project.fails("run", "pull")
+    assert notes(project) == ["a1", "a2"]
+    crm.connect(project, "crm", "a")
+    assert not project.run("pull")["new_version"]
+
+
+def test_a_program_gets_a_fresh_token_for_each_account(project, crm):
+    code = (
+        "c = context['connection']\n"
+        "print('using', c['access_token'], file=sys.stderr)\n"
+        "import urllib.request as u\n"
+        "headers = {'Authorization': 'Bearer ' + c['access_token']}\n"
+        f"u.urlopen(u.Request('{crm.url}/me', headers=headers))\n"
+        "n = (context['checkpoint'] or {'n': 0})['n'] + 1\n"
+        "emit({'account': c['account']['id'], 'id': n})\n"
+        "emit({'$checkpoint': {'n': n}})\n"
+    )
+    program = {"type": "exec", "command": python(project, "read.py", code)}
+    define(project, program | {"auth": crm.connector()["auth"]}, read={}, checkpoint={"n": "int64"})
+    crm.life = 0.001
+    crm.connect(project, "crm", "a", "east")
+    crm.access.clear()
+    project.run("pull")
+    crm.connect(project, "crm", "b", "west")
+    log = project.tarn("logs", project.run("pull")["run_id"]).stdout
+    assert notes(project) == ["a1", "a2", "b1"]
+    assert "using" in log
+    assert not any(secret in log for secret in crm.issued)
+
+
+def test_client_credentials_are_traded_for_a_token_again_after_a_401(project, crm):
+    auth = {"type": "client_credentials", "token_url": f"{crm.url}/token", "client_id": "tarn"}
+    read = {"path": "/notes", "fields": {"account": {"field": "id", "format": "text"}}}
+    define(project, crm.connector() | {"auth": auth | {"client_secret": CLIENT_SECRET}}, read=read)
+    crm.notes["robot"] = [4]
+    crm.inject(Reply({}, 401), when=lambda request: request.path == "/notes")
+    assert project.run("pull")["inserted"] == 1
+    assert [request.path for request in crm.requests] == ["/token", "/notes"] * 2
+
+
+def test_connect_ignores_a_wrong_state_and_reports_a_refusal(project, crm):
+    with project.start("connect", "crm") as process:
+        try:
+            back = crm.consent(process.stdout.readline().strip(), "a")
+            for url in (back.replace("state=", "state=0"), back.replace("code=", "error=no&x=")):
+                with pytest.raises(urllib.error.HTTPError, match="400") as refusal:
+                    urllib.request.urlopen(url)
+                refusal.value.close()
+            assert process.wait(30) == 1
+            assert 'no consent: "no"' in process.stderr.read()
+        finally:
+            process.kill()
+    assert project.json("connections") == []
+
+
+def test_the_server_takes_a_state_once_and_only_in_time(project, crm):
+    admin, route = token_for(project, "admin"), "/api/connectors/crm/connections"
+    with contextlib.closing(Daemons(project)) as daemons:
+        server = Server(daemons, "serve", admin=admin)
+
+        def consent():
+            back = urlsplit(crm.consent(server.post(route, {"slot": "east"}).json["url"], "a"))
+            return f"{back.path}?{back.query}"
+
+        late = consent()
+        state(project, "update consents set expires_at = 1")
+        assert server.call("GET", late).status == 400
+        back = consent()
+        assert [server.call("GET", back).status for _ in range(2)] == [200, 400]
+        assert server.items(route) == project.json("connections") != []
+        assert server.call("DELETE", f"{route}/east", token=admin).status == 200
+        assert server.items(route) == []
