@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from support.postgres import Session
 from support.postgres_server import PASSWORD, Server
 from support.programs import announced, has_ended, python, wait_until
 from support.project import TARN, Project
+from support.provider import Provider
 
 NUMBERS = {"columns": {"n": "int64"}}
 # It keeps no checkpoint, so only the run's id stands between it and a repeated row.
@@ -163,6 +165,34 @@ def test_commands_and_routes_find_what_they_stored(project, daemons, postgres):
     project.tarn("maintain")
     project.tarn("drop", "raw", "--yes")
     assert postgres.sql("select dataset from tarn.dataset_reads") == [("bell",)]
+
+
+def test_a_carried_connection_is_refreshed_once_between_two_machines(project, tmp_path, postgres):
+    other = Project(tmp_path / "other")
+    with Provider() as crm:
+        crm.notes = {"a": [1, 2]}
+        sync = {"from": "crm", "mode": "append", "read": {"path": "/notes"}, "retries": 0}
+        definitions = {
+            "connectors": {"crm": crm.connector()},
+            "datasets": {name: {"columns": {"id": "int64"}} for name in ("notes", "copy")},
+            "syncs": {"pull": sync | {"into": "notes"}, "again": sync | {"into": "copy"}},
+        }
+        project.define(definitions)
+        crm.connect(project, "crm", "a")
+        key = (project.path / ".tarn" / "secret_key").read_text()
+        for machine in (project, other):
+            machine.define(definitions | {"state": postgres.url, "secret_key": key})
+        project.tarn("state", "copy", ".tarn/state.db")
+
+        crm.access.clear()
+        crm.requests.clear()
+        crm.inject(lambda: time.sleep(0.3), when=lambda request: request.path == "/token")
+        with project.start("run", "pull") as one, other.start("run", "again") as two:
+            assert (one.wait(60), two.wait(60)) == (0, 0)
+        assert [request.path for request in crm.requests].count("/token") == 1
+        assert len(project.rows("notes")) == len(other.rows("copy")) == 2
+        crm.connect(other, "crm", "a")
+        project.run("pull")
 
 
 def test_a_file_with_a_run_at_work_is_not_copied(project, postgres):
