@@ -144,7 +144,7 @@ ROUTES = {
     "POST /api/runs/{id}/cancel": ("run:sync", "QUEUED", None, 404, 403, 202),
     "GET /api/connectors/{id}/connections": (MANAGE, "db", None, 404, 404, EMPTY),
     "POST /api/connectors/{id}/connections": (MANAGE, "crm", None, 404, 404, 200),
-    "DELETE /api/connectors/{id}/connections/{slot}": (MANAGE, "crm", None, 404, 404, 200),
+    "DELETE /api/connectors/{id}/connections/{slot}": (MANAGE, "crm crm", None, 404, 404, 200),
     "POST /api/schema-changes/{number}/accept": ("manage:connector", "HELD", None, 404, 403, 200),
 }
 WITHOUT_GRANT = {
