@@ -12,6 +12,7 @@ from support.api import Server, token_for
 from support.daemons import Daemons, state
 from support.programs import python
 from support.provider import CLIENT_SECRET, Provider
+from support.vendors.airtable import Airtable
 from support.web import Reply
 
 NOTES = {"columns": {"account": "string", "id": "int64"}}
@@ -175,3 +176,20 @@ def test_the_server_takes_a_state_once_and_only_in_time(project, crm):
         assert server.items(route) == project.json("connections") != []
         assert server.call("DELETE", f"{route}/east", token=admin).status == 200
         assert server.items(route) == []
+
+
+def test_a_source_mirrors_exactly_one_account(project, crm):
+    with Airtable() as api:
+        table = api.add_table(api.add_base("Work"), "Tasks", {"Name": "singleLineText"})
+        api.create(table, {"Name": "first"})
+        connector = crm.connector() | {"type": "airtable", "base_url": api.url}
+        project.define({"connectors": {"crm": connector}, "sources": {"work": {"from": "crm"}}})
+        assert "has 0 connected" in project.fails("run")
+        crm.connect(project, "crm", "a")
+        (api.token,) = crm.access
+        assert project.run()["inserted"] == 1
+        crm.connect(project, "crm", "b")
+        api.token = list(crm.access)[-1]
+        assert "--full" in project.fails("run")
+        crm.connect(project, "crm", "a", "second")
+        assert "has 2 connected" in project.fails("run")

@@ -109,7 +109,9 @@ tarn_error *template_fill_path(const char *path, const json *values, char **out)
 
 static json *fill_scalar(const options *node, const json *values) {
     g_autoptr(GString) before = g_string_new(NULL);
-    const char *rest = node->text ? node->text : "";
+    if (!node->text)
+        return options_to_json(node);
+    const char *rest = node->text;
     g_autofree char *name = take_name(&rest, before);
     if (!name)
         return options_to_json(node);
