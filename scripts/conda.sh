@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: conda.sh lint|interop|bench|connectorx
+# Usage: conda.sh lint|interop|minio|trino|bench|connectorx
 # Prints the folder of that environment of programs from conda-forge, and makes it on first use.
 
 # shellcheck source=scripts/common.sh
@@ -12,7 +12,9 @@ interop) packages=(python=3.12 deltalake=1.5.0 polars=1.44.2 pyarrow=25.0.0 pyte
 bench) packages=(python=3.11 deltalake=0.18.2 polars=1.29.0 pyarrow=25.0.0) ;;
 # conda-forge builds it only for this older Python.
 connectorx) packages=(python=3.8 connectorx=0.3.3 pyarrow) ;;
-*) fail "there is no environment named '${1:-}'" "name lint, interop, bench or connectorx" ;;
+minio) packages=(minio-server) ;;
+trino) packages=(trino-server=434) ;;
+*) fail "there is no environment named '${1:-}'" "name lint, interop, minio, trino, bench or connectorx" ;;
 esac
 
 create() {

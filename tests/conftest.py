@@ -7,7 +7,7 @@ from support.daemons import Daemons
 from support.mirror import SqliteFile
 from support.project import Project
 
-pytest_plugins = ["support.mariadb", "support.postgres", "support.sanitizers"]
+pytest_plugins = ["support.minio", "support.mariadb", "support.postgres", "support.sanitizers"]
 
 
 @pytest.fixture
