@@ -38,20 +38,27 @@ tarn_error *status_read(state_db *s, const definition *d, definition_status **ou
     int64_t now_us = clock_now_us();
     status->paused = known.paused;
     status->succeeded_us = known.succeeded_us;
-    status->stale = standing_is_stale(&known, d->triggers->stale_after_us, now_us);
-    status->next_tick_us = known.paused ? 0 : triggers_next_us(d->triggers, now_us);
+    if (d->triggers) {
+        status->stale = standing_is_stale(&known, d->triggers->stale_after_us, now_us);
+        status->next_tick_us = known.paused ? 0 : triggers_next_us(d->triggers, now_us);
+    }
     *out = g_steal_pointer(&status);
     return NULL;
 }
 
-tarn_error *status_read_all(state_db *s, const project *p, GPtrArray **out) {
-    const GPtrArray *all = project_triggered(p);
-    g_autoptr(GPtrArray) statuses = g_ptr_array_new_with_free_func(free_status);
-    for (guint i = 0; i < all->len; i++) {
+static tarn_error *add_statuses(state_db *s, const GPtrArray *definitions, GPtrArray *statuses) {
+    for (guint i = 0; i < definitions->len; i++) {
         definition_status *status = NULL;
-        TRY(status_read(s, all->pdata[i], &status));
+        TRY(status_read(s, definitions->pdata[i], &status));
         g_ptr_array_add(statuses, status);
     }
+    return NULL;
+}
+
+tarn_error *status_read_all(state_db *s, const project *p, GPtrArray **out) {
+    g_autoptr(GPtrArray) statuses = g_ptr_array_new_with_free_func(free_status);
+    TRY(add_statuses(s, project_triggered(p), statuses));
+    TRY(add_statuses(s, project_definitions(p, DEFINITION_WEBHOOK), statuses));
     *out = g_steal_pointer(&statuses);
     return NULL;
 }

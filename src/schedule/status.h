@@ -1,4 +1,4 @@
-// How each sync, source and pipeline is doing.
+// How each definition that has runs is doing.
 #pragma once
 
 #include "project/project.h"

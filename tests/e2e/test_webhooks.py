@@ -347,3 +347,15 @@ def test_a_webhook_is_no_second_writer_of_a_keyed_dataset_without_a_sequence(pro
     hooks = {name: BY_TOKEN | {"into": "things"} for name in ("one", "two")}
     project.define({"datasets": {"things": NUMBERS | {"primary_key": "n"}}, "webhooks": hooks})
     assert "the first is the webhook one" in project.fails("check", status=2)
+
+
+def test_status_fails_while_an_inbox_cannot_be_committed(project, daemons):
+    define(project, NUMBERS, BY_TOKEN)
+    accept(Server(daemons, "serve"), {"n": 1})
+    project.write("things", "append", [{"n": 0}])
+    define(project, {"columns": {"n": "int64", "required": "string"}}, BY_TOKEN)
+    worker = daemons("worker", "sync")
+    wait_until(lambda: "failed" in statuses(project, "hook"))
+    worker.stop()
+    (hook,) = project.json("status", status=1)
+    assert (hook["id"], hook["kind"], hook["failed"]) == ("hook", "webhook", True)
