@@ -195,7 +195,7 @@ static void read_deleted_when(mapping *m, const options *node, write_mode mode, 
     m->deleted_when = read_condition(m, node, NAMES("field", "equals", "in", "sequence"), faults);
     if (node && mode != MODE_MERGE) {
         tarn_error *fault = options_fault(node, "deleted_when works only in merge mode");
-        error_add(faults, error_hint(fault, "set mode: merge, or skip rows with only_when"));
+        error_add(faults, error_hint(fault, "set mode: merge, or leave those rows out"));
     }
     const options *sequence = options_get(node, "sequence");
     int at = m->schema->sequence;
@@ -246,6 +246,13 @@ static mapping *read_mapping(const options *read, const schema *into, write_mode
 mapping *mapping_new(const options *read, const schema *into, write_mode mode,
                      tarn_error **faults) {
     return read_mapping(read, into, mode, BODY_NONE, false, faults);
+}
+
+mapping *mapping_new_of_deletes(const options *deleted_when, const schema *into, write_mode mode,
+                                tarn_error **faults) {
+    options *only = (options *)deleted_when;
+    return mapping_new(&(options){.kind = OPTIONS_MAP, .items = &only, .count = 1}, into, mode,
+                       faults);
 }
 
 mapping *mapping_new_in_body(const options *read, const schema *into, write_mode mode,

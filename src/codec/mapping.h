@@ -89,6 +89,9 @@ typedef struct {
 
 // Reads MAPPING_KEYS from `read`, which may be NULL. With a NULL `into` it only finds faults.
 mapping *mapping_new(const options *read, const schema *into, write_mode mode, tarn_error **faults);
+// For a `deleted_when` that stands outside any read options, as a step's does.
+mapping *mapping_new_of_deletes(const options *deleted_when, const schema *into, write_mode mode,
+                                tarn_error **faults);
 mapping *mapping_new_in_body(const options *read, const schema *into, write_mode mode,
                              body_use body, tarn_error **faults);
 // Lets rows have the field although no column takes it. Call it before the mapping is used.

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "codec/mapping.h"
 #include "project/dataset.h"
 #include "project/short_step.h"
 #include "project/writer.h"
@@ -136,21 +137,9 @@ static void read_transform(project *p, step_def *step, bool has_unknown_keys, ta
 static void read_deleted_when(step_def *step, tarn_error **faults) {
     const options *rule = options_get(step->def.options, "deleted_when");
     step->deleted_when = rule;
-    if (!rule)
-        return;
-    if (step->policy.mode != MODE_MERGE)
-        error_add(faults, error_hint(options_fault(rule, "deleted_when needs mode merge"),
-                                     "add mode: merge, or leave the rows out of the result"));
-    tarn_error *wrong = NULL;
-    options_allow(rule, NAMES("field", "equals", "in", "sequence"), &wrong);
-    if (!wrong && !options_get(rule, "equals") == !options_get(rule, "in"))
-        wrong = error_hint(options_fault(rule, "deleted_when needs exactly one of equals and in"),
-                           "write {field: status, equals: deleted}");
-    options_expect(options_need(rule, "field", &wrong), OPTIONS_TEXT, &wrong);
-    options_text(rule, "equals", NULL, &wrong);
-    options_text(rule, "sequence", NULL, &wrong);
-    g_strfreev(options_texts(rule, "in", &wrong));
-    error_add(faults, wrong);
+    if (rule)
+        mapping_free(mapping_new_of_deletes(rule, dataset_sound_schema(step->output),
+                                            step->policy.mode, faults));
 }
 
 static void build(project *p, definition *d, tarn_error **faults) {

@@ -126,8 +126,7 @@ static tarn_error *add_rule_columns(marked_deletes *m, const options *rule, cons
     tarn_error *faults = NULL;
     const char *field = options_text(rule, "field", "", &faults);
     const char *sequence = options_text(rule, "sequence", NULL, &faults);
-    options read = {.kind = OPTIONS_MAP, .items = (options *[]){(options *)rule}, .count = 1};
-    m->mapping = mapping_new(&read, m->back->schema, m->back->mode, &faults);
+    m->mapping = mapping_new_of_deletes(rule, m->back->schema, m->back->mode, &faults);
     TRY(faults);
     if (result && find_column(result, field) < 0)
         return error_hint(
@@ -149,7 +148,6 @@ tarn_error *marked_deletes_open(job *j, const options *rule, const schema *resul
         return NULL;
     g_autoptr(marked_deletes) m = g_new(marked_deletes, 1);
     *m = (marked_deletes){.job = j,
-
                           .back = *sink,
                           .schema = schema_copy((*sink)->schema),
                           .lanes = g_ptr_array_new_with_free_func(lane_free)};

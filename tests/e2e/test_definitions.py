@@ -175,13 +175,13 @@ MISTAKES = {
     """,
     "shell line": "steps: {s: {inputs: {t: plain}, output: other, run: jq -c .}}  # <- no shell",
     "delete outside a merge": f"""
-        steps: {{s: {{{STEP}, deleted_when: {{field: id, equals: x}}}}}}  # <- mode merge
+        steps: {{s: {{{STEP}, deleted_when: {{field: id, equals: x}}}}}}  # <- merge mode
     """,
     "delete without a value": """
         steps:
           s:
             {inputs: {t: plain}, output: keyed, mode: merge, sql: from t,
-             deleted_when: {field: id}}  # <- one of equals and in
+             deleted_when: {field: id}}  # <- either equals or in
     """,
     "folded SQL": """
         steps:

@@ -261,3 +261,16 @@ def test_check_holds_definitions_against_what_is_stored(project):
     fill(project, [1])
     define(project, steps, raw={"columns": {"n": "string"}})
     assert "dataset raw" in project.fails("check", status=2)
+
+
+def test_deleted_when_takes_the_same_conditions_in_a_step_as_in_a_sync(project):
+    def define_rule(**rule):
+        sql = "from (values (1, 'Ann'), (2, 'Bo'), (1, null)) v(id, name)"
+        apply = step("people", mode="merge", deleted_when={"field": "name", **rule}, sql=sql)
+        define(project, {"apply": apply}, people=PEOPLE)
+
+    define_rule(equals=None)
+    project.run("apply")
+    assert project.rows("people") == [{"id": 2, "name": "Bo"}]
+    define_rule(equals="x", sequence="id")
+    assert "no sequence_by" in project.fails("datasets", status=2)
