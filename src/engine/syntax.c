@@ -12,6 +12,13 @@ static const char *const barred_functions[] = {
     "current_setting",      "format_type",    "get_block_size", "json_serialize_plan", "sleep_ms",
     "pg_get_constraintdef", "pg_get_viewdef", "pg_sleep",       "write_log",           NULL};
 
+// Reserved words that people also give to columns and tables.
+static const char *const reserved_names[] = {
+    "at",     "check", "column",  "default", "desc", "end",    "group",  "limit",
+    "offset", "order", "primary", "table",   "to",   "unique", "window", NULL};
+
+#define WORD_CHARACTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_"
+
 static char *text_at(const batch *b, size_t column_index, size_t row) {
     if (!batch_has(b, column_index, row))
         return g_strdup("");
@@ -166,6 +173,23 @@ static tarn_error *inspect(inspection *in, const json *node) {
     return NULL;
 }
 
+// The parser stops at a reserved word, or at the token after it.
+static tarn_error *hint_at_quotes(tarn_error *error, const char *text, const char *stop) {
+    const char *end = stop;
+    while (end > text && g_ascii_isspace(end[-1]))
+        end--;
+    const char *start = end;
+    while (start > text && strchr(WORD_CHARACTERS, start[-1]))
+        start--;
+    g_autofree char *before = g_ascii_strdown(start, end - start);
+    g_autofree char *here = g_ascii_strdown(stop, (gssize)strspn(stop, WORD_CHARACTERS));
+    const char *word = g_strv_contains(reserved_names, here) ? here : before;
+    if (!g_strv_contains(reserved_names, word))
+        return error;
+    return error_hint(error, "%s is a word of SQL; as a name it needs double quotes: \"%s\"", word,
+                      word);
+}
+
 static tarn_error *parse_fault(const char *text, const json *tree) {
     const char *message = field(tree, "error_message");
     if (g_str_has_prefix(message, "Only SELECT"))
@@ -180,7 +204,8 @@ static tarn_error *parse_fault(const char *text, const json *tree) {
     // The parser counts characters, where all else counts bytes.
     glong characters = (glong)g_ascii_strtoll(field(tree, "position"), NULL, 10);
     const char *at = g_utf8_offset_to_pointer(text, CLAMP(characters, 0, g_utf8_strlen(text, -1)));
-    return error_at_line(error, line_at_offset(text, (size_t)(at - text)));
+    return error_at_line(hint_at_quotes(error, text, at),
+                         line_at_offset(text, (size_t)(at - text)));
 }
 
 static void name_clear(void *self) {

@@ -153,3 +153,10 @@ def test_a_step_converts_values_only_where_nothing_is_lost(erp):
     define_step(erp, "select amount * 2 as total, [1] as amounts from bills", columns)
     assert "row 2" in erp.fails("run", "build")
     assert erp.versions("mart.out") == [0]
+
+
+def test_a_reserved_word_as_a_name_gets_a_hint_at_quotes(project):
+    project.define({})
+    for sql, word in [("from t where at >= 1", "at"), ("select id, Order from t", "order")]:
+        assert f'double quotes: "{word}"' in project.fails("query", sql, status=2)
+    assert "quotes" not in project.fails("query", "from t where flat >= >=", status=2)
