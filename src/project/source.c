@@ -183,6 +183,9 @@ static void read_connector(project *p, source_def *source, tarn_error **faults) 
         if ((!ops || ops == other) && other->source && other->source->keys)
             g_strv_builder_addv(allowed, (const char **)other->source->keys);
     }
+    const options *cdc = options_get(map, "cdc");
+    if (cdc && g_strcmp0(cdc->text, "false") == 0) // Any source may say that it follows no log.
+        g_strv_builder_add(allowed, "cdc");
     g_auto(GStrv) known = g_strv_builder_end(allowed);
     options_allow(map, (const char *const *)known, faults);
     options_need(map, "from", faults);
