@@ -146,7 +146,8 @@ static bool is_own_column(const char *name) {
 // Stored columns that are no longer read stay. Those that are excluded lose their values.
 static void keep_stored_columns(const survey *s, mirrored_table *t) {
     const schema *stored = table_schema(t->stored);
-    size_t count = stored ? stored->column_count : 0, retired_count = 0;
+    size_t count = stored ? stored->column_count : 0, retired_count = 0, emptied_count = 0;
+    t->emptied = arena_alloc(s->memory, (count + 1) * sizeof *t->emptied);
     t->retired = arena_alloc(s->memory, (count + 1) * sizeof *t->retired);
     for (size_t i = 0; i < count; i++) {
         const column *kept = &stored->columns[i];
@@ -154,7 +155,9 @@ static void keep_stored_columns(const survey *s, mirrored_table *t) {
             continue;
         add_nullable(t->schema, kept->name, kept->type);
         const mirrored_column *c = find_column(t, kept->name);
-        if (!c || !c->is_excluded)
+        if (c && c->is_excluded)
+            t->emptied[emptied_count++] = kept->name;
+        else
             t->retired[retired_count++] = kept->name;
     }
 }

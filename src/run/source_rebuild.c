@@ -86,7 +86,8 @@ tarn_error *rebuild_copy_rows(const survey *s, const mirrored_table *t, batch_si
         const char *name = t->schema->columns[i].name;
         bool is_hashed = g_strv_contains(t->hashed, name);
         bool stays_as_hidden = is_hashed == lists(json_get(t->checkpoint, "hashed"), name);
-        sources[i] = stays_as_hidden ? schema_find(stored, name) : -1;
+        bool is_copied = stays_as_hidden && !g_strv_contains(t->emptied, name);
+        sources[i] = is_copied ? schema_find(stored, name) : -1;
     }
     copying c = {.job = s->runner->lake->job,
                  .table = t,

@@ -37,6 +37,7 @@ typedef struct {
     schema *input;                  // The plan's. NULL if a fault has kept it from being planned.
     schema *schema;                 // Its dataset's, as it is to be.
     const char **hashed, **retired; // Names of columns, then NULL.
+    const char **emptied;           // Likewise, of stored columns that are now excluded.
     bool needs_rebuild;             // The stored rows do not fit that schema.
     // A digest of all that decides which rows and values a read gives. A checkpoint holds for one.
     const char *shape;

@@ -1,8 +1,9 @@
 // Brings one mirrored table up to date.
 //
-// Its checkpoint has the `shape` that it holds for, the columns that are `hashed`, and a `position`
-// to follow changes from. Until a long first read is revealed it also has `unfinished`, with the
-// `chunk` to go on from, if any is left. Any other checkpoint of the right shape arms the table.
+// Its checkpoint has the `shape` that it holds for, the columns that are `hashed` (with a
+// `key_mark` of the secret key) or `emptied`, and a `position` to follow changes from. Until a long
+// first read is revealed it also has `unfinished`, with the `chunk` to go on from, if any is left.
+// Any other checkpoint of the right shape arms the table.
 #include "base/clock.h"
 #include "project/outline.h"
 #include "run/patches.h"
@@ -13,13 +14,41 @@
 enum {
     CHUNK_ROWS = 5000000,
     SLOW_CHUNK_ROWS = 50000,
+    KEY_MARK_DIGITS = 8,
 };
 
-static json *hashed_to_json(const mirrored_table *t) {
-    json *names = json_new_array();
-    for (const char **name = t->hashed; *name; name++)
-        json_push(names, json_new_string(*name));
-    return names;
+static json *names_to_json(const char **names) {
+    json *list = json_new_array();
+    for (; *names; names++)
+        json_push(list, json_new_string(*names));
+    return list;
+}
+
+// Tells one secret key from another. NULL if the table has no use for one.
+static char *key_mark(const survey *s, const mirrored_table *t) {
+    if (!*t->hashed || !s->secret_key)
+        return NULL;
+    char *mark = g_compute_hmac_for_string(G_CHECKSUM_SHA256, (const guchar *)s->secret_key,
+                                           strlen(s->secret_key), "key_mark", -1);
+    mark[KEY_MARK_DIGITS] = '\0';
+    return mark;
+}
+
+// A lake that was moved without its key would otherwise change every hash in silence.
+static void warn_of_new_key(const survey *s, const mirrored_table *t) {
+    g_autofree char *mark = key_mark(s, t);
+    const char *stored = entry_text(t->checkpoint, "key_mark");
+    if (mark && stored && !g_str_equal(mark, stored))
+        job_warn(s->runner->lake->job,
+                 "the secret key is not the one that this table was hashed with, so every hash "
+                 "changes; if that is not meant, put the old secret_key back and run again");
+}
+
+// Rows that the source has deleted are never read again, so only a rebuild hides their values.
+static bool hides_other_columns(const mirrored_table *t) {
+    g_autoptr(json) hashed = names_to_json(t->hashed), emptied = names_to_json(t->emptied);
+    return !json_equal(hashed, json_get(t->checkpoint, "hashed")) ||
+           (*t->emptied && !json_equal(emptied, json_get(t->checkpoint, "emptied")));
 }
 
 static bool checkpoint_holds(const survey *s, const mirrored_table *t) {
@@ -42,9 +71,8 @@ tarn_error *mirroring_prepare(const survey *s, mirrored_table *t) {
     TRY(table_checkpoint(t->stored, &(producer){.kind = "source", .id = s->source->def.id},
                          stored));
     t->checkpoint = g_steal_pointer(&stored->value);
-    g_autoptr(json) hashed = hashed_to_json(t);
     if (t->checkpoint && table_version(t->stored)->number != NO_VERSION)
-        t->needs_rebuild |= !json_equal(hashed, json_get(t->checkpoint, "hashed"));
+        t->needs_rebuild |= hides_other_columns(t);
     t->plan.method = READ_COMPLETE;
     if (!checkpoint_holds(s, t))
         return NULL;
@@ -112,7 +140,12 @@ static json *checkpoint_after(const pass *p, const table_read_request *request) 
     const mirrored_table *t = p->table;
     json *next = json_new_object();
     json_add(next, "shape", json_new_string(t->shape));
-    json_add(next, "hashed", hashed_to_json(t));
+    json_add(next, "hashed", names_to_json(t->hashed));
+    g_autofree char *mark = key_mark(p->survey, t);
+    if (mark)
+        json_add(next, "key_mark", json_new_string(mark));
+    if (*t->emptied)
+        json_add(next, "emptied", names_to_json(t->emptied));
     bool moves = request->next_position && !request->resume;
     const json *position = moves ? request->next_position : request->position;
     if (position && t->plan.follows != READ_COMPLETE)
@@ -290,6 +323,7 @@ static tarn_error *read_as_planned(const survey *s, mirrored_table *t, run_recor
 
 tarn_error *mirroring_run(const survey *s, mirrored_table *t, run_record *record) {
     job *j = s->runner->lake->job;
+    warn_of_new_key(s, t);
     g_autoptr(tarn_error) error = read_as_planned(s, t, record);
     if (error && error->kind == TARN_CURSOR_GAP) {
         job_warn(j, "%s, so it is read completely", error->message);

@@ -145,7 +145,8 @@ def test_overrides_act_before_anything_is_written(project, db):
     project.tarn("check")
     assert "TEST_KEY" in project.fails("run")
     project.env["TEST_KEY"] = "k"
-    project.run()
+    assert "every hash changes" in project.tarn("run").stderr
+    assert not project.tarn("run").stderr
     digest = hmac.new(b"k", b"ada@example.com", hashlib.sha256).hexdigest()
     assert values(project, "shop.cards", "mail") == [(digest,)]
 
@@ -333,3 +334,22 @@ def test_the_examples_in_help_run(project, db):
     project.fails("run", "shop")
     for example in examples["schema-changes"]:
         assert "column retyped: v" in project.tarn(*example.split()[1:]).stdout
+
+
+def test_a_column_that_is_excluded_later_leaves_deleted_rows_too(project, db):
+    db.script(PEOPLE)
+    define_source(project, db.connector)
+    project.run()
+    db.execute("delete from people where id = 2")
+    project.run()
+    define_source(project, db.connector, {"overrides": {"people": {"exclude": ["name"]}}})
+    project.run()
+    assert people(project) == [(1, None, False), (2, None, True), (3, None, False)]
+    files = lake_files(project)
+    project.run()
+    assert lake_files(project) == files
+
+
+def test_a_source_without_a_log_takes_cdc_false(project, db):
+    define_source(project, db.connector, {"cdc": False})
+    project.tarn("check")
