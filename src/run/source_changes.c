@@ -130,6 +130,10 @@ tarn_error *changes_of_tables(survey *s, const GPtrArray *gone) {
         // What the first run finds is no change.
         if (t->is_selected && is_new && s->log->number)
             TRY(tell(s, &(change){.kind = "table_added", .dataset_id = t->dataset_id}));
+        // It may be another table under the old name, so no position from before holds for it.
+        if (json_get(t->entry, "dropped"))
+            json_set(t->entry, "returns",
+                     json_new_int(json_int(json_get(t->entry, "returns"), 0) + 1));
         json_remove(t->entry, "dropped");
         json_set(t->entry, "seen", json_new_boolean(true));
     }

@@ -353,3 +353,14 @@ def test_a_column_that_is_excluded_later_leaves_deleted_rows_too(project, db):
 def test_a_source_without_a_log_takes_cdc_false(project, db):
     define_source(project, db.connector, {"cdc": False})
     project.tarn("check")
+
+
+def test_a_dropped_table_that_comes_back_is_read_completely(project, db):
+    db.script(PEOPLE)
+    define_source(project, db.connector, BY_STAMP)
+    project.run()
+    db.execute("drop table people")
+    project.run()
+    db.script(PEOPLE + "delete from people where id > 1; update people set name = 'Di'")
+    project.run()
+    assert people(project) == [(1, "Di", False), (2, "Bo", True), (3, "Cy", True)]
