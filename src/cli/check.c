@@ -1,12 +1,10 @@
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "cli/words.h"
-#include "run/source.h"
 
 static tarn_error *check(invocation *call) {
-    TRY(workspace_check(call->workspace));
-    if (flag_given(call, "--connect"))
-        TRY(workspace_try_connectors(call->workspace));
+    TRY(flag_given(call, "--connect") ? workspace_check_connected(call->workspace)
+                                      : workspace_check(call->workspace));
     g_autoptr(json) summary = json_new_object();
     g_autoptr(GString) counts = g_string_new(NULL);
     const char *id = project_settings_of(call->project)->id;

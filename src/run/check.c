@@ -1,8 +1,10 @@
 // Holding a project's definitions against its lake, and binding its SQL.
 #include "engine/condition.h"
+#include "project/order.h"
 #include "project/outline.h"
 #include "run/binder.h"
 #include "run/query_checks.h"
+#include "run/source.h"
 #include "run/sync.h"
 
 static tarn_error *check_stored(lake *l, const dataset_def *dataset) {
@@ -80,6 +82,30 @@ static void check_sync(workspace *w, lake *l, const sync_def *sync) {
     job_warn(workspace_lake(w)->job, "sync %s: %s", sync->def.id, text);
 }
 
+// A step binds only once its inputs have columns, which those of a cycle never get.
+static tarn_error *check_step(checking *c, const step_def *step) {
+    TRY(binder_check_step(c->binder, step));
+    for (size_t i = 0; i < step->input_count; i++) {
+        const dataset_def *input = step->inputs[i].dataset;
+        const schema *columns = NULL;
+        TRY(binder_schema(c->binder, input, &columns));
+        if (columns || input->writers->len == 0)
+            continue;
+        const definition *writer = input->writers->pdata[0];
+        if (writer->kind == DEFINITION_SOURCE)
+            job_warn(workspace_lake(c->workspace)->job,
+                     "step %s: its SQL is not checked, since the source %s has no table %s so far",
+                     step->def.id, writer->id, input->def.id);
+        g_autofree char *cycle = writer->kind == DEFINITION_STEP && writer != &step->def
+                                     ? order_describe_cycle(step, (const step_def *)writer)
+                                     : NULL;
+        if (cycle)
+            return error_hint(options_fault(step->def.options, "the steps form a cycle: %s", cycle),
+                              "each is read by the next; remove one of those inputs");
+    }
+    return NULL;
+}
+
 static tarn_error *check_definition(checking *c, const definition *d) {
     // What lacks a variable is incomplete, and is judged when it is used.
     g_autoptr(tarn_error) unusable = definition_check_usable(d);
@@ -88,21 +114,21 @@ static tarn_error *check_definition(checking *c, const definition *d) {
     if (d->kind == DEFINITION_SYNC)
         check_sync(c->workspace, c->lake, (const sync_def *)d);
     if (d->kind == DEFINITION_STEP && ((const step_def *)d)->sql)
-        return binder_check_step(c->binder, (const step_def *)d);
+        return check_step(c, (const step_def *)d);
     if (d->kind != DEFINITION_DATASET)
         return NULL;
     tarn_error *faults = check_dataset(c, (const dataset_def *)d);
     return faults && d->file ? error_wrap(faults, "%s:%d", d->file, d->line) : faults;
 }
 
-tarn_error *workspace_check(workspace *w) {
+static tarn_error *check_all(workspace *w, bool connects) {
     // Its scratch files lie outside the project, which stays as it is.
     g_autoptr(job) j = job_new(&(job_settings){.cancelled = workspace_observers(w)->cancelled});
     g_autoptr(lake) l = NULL;
     TRY(workspace_open_lake(w, j, &l));
     g_autoptr(binder) b = binder_new(l, project_settings_of(workspace_project(w))->id);
     checking c = {w, l, b};
-    g_autoptr(tarn_error) faults = NULL;
+    g_autoptr(tarn_error) faults = connects ? connectors_try(w, b) : NULL;
     for (definition_kind kind = 0; kind < DEFINITION_KINDS; kind++) {
         const GPtrArray *definitions = project_definitions(workspace_project(w), kind);
         for (guint i = 0; i < definitions->len; i++) {
@@ -111,4 +137,12 @@ tarn_error *workspace_check(workspace *w) {
         }
     }
     return g_steal_pointer(&faults);
+}
+
+tarn_error *workspace_check(workspace *w) {
+    return check_all(w, false);
+}
+
+tarn_error *workspace_check_connected(workspace *w) {
+    return check_all(w, true);
 }

@@ -86,7 +86,13 @@ static tarn_error *try_connector(const runner *r, const connector_def *connector
     return NULL;
 }
 
-static tarn_error *try_source(const runner *r, const source_def *source) {
+static void assume_columns(binder *b, const mirrored_table *t) {
+    g_autoptr(schema) columns = schema_copy(t->schema);
+    g_free(columns->columns[--columns->column_count].name); // RAW_COLUMN comes on first need.
+    binder_assume(b, t->dataset_id, columns);
+}
+
+static tarn_error *try_source(const runner *r, const source_def *source, binder *b) {
     TRY(definition_check_usable(&source->def));
     g_autoptr(survey) s = NULL;
     TRY_AS(survey_open(r, source, true, &s), "source %s", source->def.id);
@@ -95,11 +101,13 @@ static tarn_error *try_source(const runner *r, const source_def *source) {
         const mirrored_table *t = s->tables->pdata[i];
         if (t->fault)
             error_add(&faults, error_wrap(error_copy(t->fault), "%s", t->dataset_id));
+        else if (t->input && !table_schema(t->stored))
+            assume_columns(b, t);
     }
     return faults;
 }
 
-tarn_error *workspace_try_connectors(workspace *w) {
+tarn_error *connectors_try(workspace *w, binder *b) {
     runner r = idle_runner(w);
     const GPtrArray *connectors = project_definitions(workspace_project(w), DEFINITION_CONNECTOR);
     const GPtrArray *sources = project_definitions(workspace_project(w), DEFINITION_SOURCE);
@@ -110,7 +118,7 @@ tarn_error *workspace_try_connectors(workspace *w) {
         for (guint k = 0; !fault && k < sources->len; k++) {
             const source_def *source = sources->pdata[k];
             if (source->from == connectors->pdata[i])
-                error_add(&faults, try_source(&r, source));
+                error_add(&faults, try_source(&r, source, b));
         }
     }
     return faults;

@@ -98,8 +98,9 @@ static tarn_error *prepare_step(void *context, const table *start, bool *needles
     step_read *read = context;
     step_read_clear(read);
     TRY(step_inputs_pin(read->pinned, start));
-    *needless = read->runner->options.by_event && read->step->policy.mode == MODE_APPEND &&
-                step_inputs_were_seen(read->pinned, start);
+    *needless = false;
+    if (read->runner->options.by_event && read->step->policy.mode == MODE_APPEND)
+        TRY(step_inputs_were_seen(read->pinned, start, needless));
     if (*needless)
         job_log(read->runner->lake->job, LOG_INFO,
                 "skipped: it has already appended from these versions of its inputs");

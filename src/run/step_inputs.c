@@ -60,16 +60,22 @@ static tarn_error *pin_input(step_inputs *in, const dataset_def *dataset, pinned
     return NULL;
 }
 
+// Whether the input has been dropped since the step's last commit, and perhaps made again.
+static bool was_dropped(const checkpoint *position, const char *id, const table *input) {
+    const char *then = g_hash_table_lookup(position->seen, id);
+    return then && !(input && table_schema(input) && g_str_equal(then, table_identity(input)));
+}
+
 static tarn_error *narrow_to_changes(step_inputs *in, const table *output, const char *id,
                                      pinned_input *input) {
     producer writer = writer_of(in);
     int64_t since = json_int(json_get(table_writer_inputs(output, &writer), id), NO_VERSION);
-    if (since == NO_VERSION || !input->table || !table_schema(input->table))
+    if (since == NO_VERSION)
         return NULL;
     g_autoptr(checkpoint) position = checkpoint_new((checkpoint_type){0});
     TRY(table_checkpoint(output, &writer, position));
-    const char *then = g_hash_table_lookup(position->seen, id);
-    bool is_gone = then && !g_str_equal(then, table_identity(input->table));
+    bool is_gone =
+        !input->table || !table_schema(input->table) || was_dropped(position, id, input->table);
     if (!is_gone)
         TRY(history_keep_changes(input->table, since, &is_gone));
     if (!is_gone) {
@@ -98,27 +104,33 @@ tarn_error *step_inputs_pin(step_inputs *in, const table *output) {
 }
 
 // Its own output moves with every commit, so that does not count.
-bool step_inputs_were_seen(const step_inputs *in, const table *output) {
+tarn_error *step_inputs_were_seen(const step_inputs *in, const table *output, bool *out) {
     producer writer = writer_of(in);
     const json *seen = table_writer_inputs(output, &writer);
-    size_t compared = 0;
-    for (size_t i = 0; seen && i < json_count(in->versions); i++) {
-        const char *id = json_key_at(in->versions, i);
-        if (g_str_equal(id, in->step->output->def.id))
+    g_autoptr(checkpoint) position = checkpoint_new((checkpoint_type){0});
+    TRY(table_checkpoint(output, &writer, position));
+    *out = false;
+    for (size_t i = 0; seen && i < in->step->input_count; i++) {
+        const char *id = in->step->inputs[i].dataset->def.id;
+        if (in->step->inputs[i].dataset == in->step->output)
             continue;
-        if (!json_get(seen, id) || !json_equal(json_get(seen, id), json_at(in->versions, i)))
-            return false;
-        compared++;
+        *out = json_get(seen, id) && json_equal(json_get(seen, id), json_get(in->versions, id)) &&
+               !was_dropped(position, id, in->inputs[i].table);
+        if (!*out)
+            break;
     }
-    return compared > 0;
+    return NULL;
 }
 
 void step_inputs_remember(const step_inputs *in, checkpoint *position) {
     g_hash_table_remove_all(position->seen);
     for (size_t i = 0; i < in->step->input_count; i++) {
+        const step_input *input = &in->step->inputs[i];
         const table *t = in->inputs[i].table;
-        if (in->step->inputs[i].only_changes && t && table_schema(t))
-            g_hash_table_insert(position->seen, g_strdup(in->step->inputs[i].dataset->def.id),
+        bool may_be_skipped =
+            in->step->policy.mode == MODE_APPEND && input->dataset != in->step->output;
+        if ((input->only_changes || may_be_skipped) && t && table_schema(t))
+            g_hash_table_insert(position->seen, g_strdup(input->dataset->def.id),
                                 g_strdup(table_identity(t)));
     }
 }

@@ -24,6 +24,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(step_inputs, step_inputs_clear)
 // run of the step could commit in between, unfenced, and this one write over it from older inputs.
 MUST_USE tarn_error *step_inputs_pin(step_inputs *in, const table *output);
 // Whether the step's last commit was made from these same versions.
-bool step_inputs_were_seen(const step_inputs *in, const table *output);
+MUST_USE tarn_error *step_inputs_were_seen(const step_inputs *in, const table *output, bool *out);
 // Notes in the step's checkpoint what tells an input from a later dataset of the same id.
 void step_inputs_remember(const step_inputs *in, checkpoint *position);

@@ -59,3 +59,5 @@ bool workspace_has_conflict(workspace *w, const char *dataset_id);
 // chain of all that is wrong, and leaves warnings with the job of workspace_lake(). Creates and
 // changes nothing.
 MUST_USE tarn_error *workspace_check(workspace *w);
+// Also tries each connector, and binds SQL to the tables that sources have not stored yet.
+MUST_USE tarn_error *workspace_check_connected(workspace *w);

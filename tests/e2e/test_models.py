@@ -245,3 +245,39 @@ def test_a_program_gets_only_the_changes(project, command):
     project.write("raw.t", "merge", [{"id": 2, "n": 3}])
     assert project.run("out")["rows_read"] == 1
     assert pairs(project, "out") == [(1, 1), (2, 3)]
+
+
+def test_an_append_step_tells_a_dropped_input_from_the_one_that_it_read(project):
+    project.define("""
+        connectors: {here: {type: file, root: .}}
+        datasets: {raw: {columns: {id: int64}}}
+        syncs: {load: {from: here, read: {path: in.csv}, into: raw}}
+        steps:
+          log: {mode: append, sql: from raw}
+          news: {mode: append, inputs: {raw: {dataset: raw, changes: true}}, sql: from raw}
+        pipelines: {logging: {when: {sync_succeeded: load}, steps: [log]}}
+    """)
+    project.file("in.csv", "id\n1\n")
+    project.tarn("run", "load", "news", "--downstream")
+    project.tarn("drop", "raw", "--yes")
+    assert "--full" in project.fails("run", "news")
+    project.file("in.csv", "id\n2\n")
+    for _ in range(2):
+        project.tarn("run", "load", "--downstream")
+    assert project.rows("log") == [{"id": 1}, {"id": 2}]
+
+
+def test_check_binds_a_model_to_a_source_that_has_never_run_if_it_may_connect(project, db):
+    db.execute("create table item (id integer primary key)")
+    sections = {"connectors": {"db": db.connector}, "sources": {"shop": {"from": "db"}}}
+    define(project, {"m": "select id, _deleted,\n nope from shop.item"}, **sections)
+    assert "its SQL is not checked" in project.tarn("check").stderr
+    assert "steps/m.sql:2" in project.fails("check", "--connect", status=2)
+    project.file("steps/m.sql", "select id, _deleted from shop.item")
+    assert project.tarn("check", "--connect").stderr == ""
+    assert not project.lake.exists()
+
+
+def test_check_refuses_a_cycle_of_models_that_no_pipeline_names(project):
+    define(project, {"a": "from b", "b": "from a"})
+    assert "cycle: b -> a -> b" in project.fails("check", status=2)
