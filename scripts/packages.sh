@@ -19,6 +19,7 @@ build libpq-dev            library libpq
 build libmariadb-dev       library libmariadb
 build libxxhash-dev        library libxxhash
 build libzstd-dev          library libzstd
+build libzip-dev           library libzip
 build zlib1g-dev           library zlib
 build libssl-dev           library libcrypto
 build libcurl4-openssl-dev library libcurl
@@ -29,6 +30,7 @@ test  libcmocka-dev        library cmocka
 test  python3-pytest       module  pytest
 test  python3-pytest-xdist module  xdist
 test  python3-hypothesis   module  hypothesis
+test  python3-openpyxl     module  openpyxl
 test  python3-yaml         module  yaml
 test  python3-psycopg2     module  psycopg2
 test  postgresql           file    /usr/lib/postgresql/*/bin/initdb

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
+#include "cli/interrupt.h"
 #include "cli/report.h"
 #include "cli/scaffold.h"
 #include "cli/words.h"
@@ -12,6 +13,9 @@
 
 static void addition_clear(addition *a) {
     g_free(a->id);
+    json_free(a->runs);
+    g_string_free(a->findings, TRUE);
+    g_free(a->dataset);
     json_free(a->files);
     g_free(a->variable);
     g_free(a->secret);
@@ -103,52 +107,95 @@ static tarn_error *write_all(const char *folder, const addition *a, json *writte
     return error;
 }
 
-static void report_added(const invocation *call, const char *id, const json *written) {
+static void report_added(const invocation *call, const addition *a, const json *written) {
     bool runs = flag_given(call, "--run");
     if (call->json && !runs) {
         json *result = json_new_object();
-        json_add(result, "id", json_new_string(id));
+        json_add(result, "id", json_new_string(a->id));
         json_add(result, "files", json_copy(written));
         console_json(result);
     } else if (!call->json) {
         g_autofree char *names = words_join(written);
-        console_print("Added %s, in %s.\n", id, names);
-        if (!runs)
-            console_print("`tarn run %s` loads it.\n", id);
+        console_print("%sAdded %s, in %s.\n", a->findings->str, a->id, names);
+        if (!runs) {
+            console_print("`tarn run");
+            for (size_t i = 0; i < json_count(a->runs); i++)
+                console_print(" %s", json_text(json_at(a->runs, i)));
+            console_print("` loads it.\n");
+        }
     }
     console_flush();
 }
 
 static tarn_error *run_added(invocation *call) {
-    g_autoptr(run_record) record = NULL;
-    TRY(run_definition(call->workspace, operand(call, 0), NULL, &record));
-    report_run(call, record);
+    for (guint i = 0; i < call->operands->len; i++)
+        report_make_room(call, operand(call, i));
+    for (guint i = 0; i < call->operands->len; i++) {
+        g_autoptr(run_record) record = NULL;
+        TRY(interrupt_check());
+        TRY(run_definition(call->workspace, operand(call, i), NULL, &record));
+        report_run(call, record);
+    }
     return NULL;
 }
 
-static tarn_error *add(invocation *call) {
-    const char *target = operand(call, 0);
+static json *read_options_of(const invocation *call) {
+    json *given = json_new_object();
+    for (const flag *f = call->command->flags; f->name; f++) {
+        if (!f->value || g_str_equal(f->name, "--as") || !flag_given(call, f->name))
+            continue;
+        g_autofree char *key = g_strdelimit(g_strdup(f->name + strlen("--")), "-", '_');
+        g_autofree char *text = g_utf8_make_valid(flag_text(call, f->name), -1);
+        json_add(given, key, json_new_string(text));
+    }
+    return given;
+}
+
+static tarn_error *find_addition(const invocation *call, const char *folder, addition *a) {
+    const char *target = operand(call, 0), *id = flag_text(call, "--as");
+    g_autoptr(json) given = read_options_of(call);
     if (!add_is_database(target))
-        return error_hint(error_new(TARN_INVALID, "that is neither a URL nor a SQLite file"),
-                          "give postgresql://..., mysql://... or the path of a SQLite file");
+        return add_files(target, id, given, folder, a);
+    if (json_count(given) > 0)
+        return error_hint(
+            error_new(TARN_INVALID, "%s applies only to files", json_key_at(given, 0)),
+            "for a database, give only --as and --run");
+    return add_database(target, id, folder, a);
+}
+
+static tarn_error *add(invocation *call) {
     g_autofree char *folder = choose_folder(call);
-    g_auto(addition) a = {.files = json_new_object()};
-    TRY(add_database(target, flag_text(call, "--as"), folder, &a));
+    g_auto(addition) a = {
+        .runs = json_new_array(), .findings = g_string_new(NULL), .files = json_new_object()};
+    TRY(find_addition(call, folder, &a));
     g_autoptr(json) written = json_new_array();
     TRY(write_all(folder, &a, written));
-    report_added(call, a.id, written);
-    call->operands->pdata[0] = a.id;
-    return flag_given(call, "--run") ? invocation_in_project(call, folder, run_added) : NULL;
+    report_added(call, &a, written);
+    g_ptr_array_set_size(call->operands, 0);
+    for (size_t i = 0; i < json_count(a.runs); i++)
+        g_ptr_array_add(call->operands, (char *)json_text(json_at(a.runs, i)));
+    if (flag_given(call, "--run"))
+        TRY(invocation_in_project(call, folder, run_added));
+    // In quotes, an id such as `order` is no word of SQL.
+    if (a.dataset && !call->json && call->status == 0)
+        console_print("Try: tarn query 'select * from \"%s\" limit 10'\n", a.dataset);
+    return NULL;
 }
 
 const command command_add = {
     .name = "add",
-    .operands = "URL",
-    .summary = "Write the definitions that mirror a database",
-    .details = "Takes postgresql://..., mysql://... or a SQLite file, and makes a project if\n"
-               "there is none. A URL with a password goes to .env, which only you can read.",
-    .flags = FLAGS({"--as", "ID", "Name the source, and so its datasets"},
-                   {"--run", NULL, "Load it now"}),
+    .operands = "FILE|FOLDER|URL",
+    .summary = "Write the definitions for files or a database",
+    .details = "Takes CSV, TSV, xlsx, JSON, JSON Lines or Parquet, or a folder of them; or\n"
+               "postgresql://..., mysql://... or a SQLite file. Makes a project if there is\n"
+               "none. A URL with a password goes to .env, which only you can read.",
+    .flags = FLAGS({"--as", "ID", "Name the dataset or the source"}, {"--run", NULL, "Load it now"},
+                   {"--format", "FORMAT", "For files whose names do not tell it"},
+                   {"--encoding", "NAME", "For text that is not UTF-8"},
+                   {"--delimiter", "C", "What parts the cells"},
+                   {"--skip-rows", "N", "The lines above the header"},
+                   {"--date-format", "FORMAT", "Such as %d/%m/%Y"},
+                   {"--decimal-separator", "C", "A point or a comma"}),
     .examples =
         NAMES("tarn add shop.db --run", "tarn add postgresql://reader@127.0.0.1/erp --as billing"),
     .standalone = true,

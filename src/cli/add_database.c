@@ -62,6 +62,7 @@ static void add_definitions(addition *a, const char *type, const char *key, cons
                     "  #   orders: {cursor: updated_at, exclude: [card_number], hash: [email]}\n",
                     a->id);
     add_file(a, "sources", body->str);
+    json_push(a->runs, json_new_string(a->id));
 }
 
 // After "sqlite:///" some tools expect a relative path, and others an absolute one.

@@ -36,6 +36,9 @@ static tarn_error *choose_format(const invocation *call, result_format *out) {
     *out = (result_format)format;
     if (call->json && !path && format != RESULT_JSONL)
         return error_new(TARN_INVALID, "--json and --format %s disagree", format_names[format]);
+    if (flag_given(call, "--no-formulas") && format != RESULT_CSV)
+        return error_hint(error_new(TARN_INVALID, "--no-formulas applies only to CSV"),
+                          "add --format csv");
     if (format == RESULT_PARQUET && console_is_terminal())
         return error_hint(error_new(TARN_INVALID, "a terminal cannot show Parquet"),
                           "add --output FILE");
@@ -53,7 +56,7 @@ static tarn_error *choose_instant(const invocation *call, query_scope *scope) {
     return error_hint(error_wrap(e, "--at"), "write a time such as 2026-09-09T10:00:00Z");
 }
 
-static tarn_error *print_text(job *j, sql_query *q, result_format format) {
+static tarn_error *print_text(job *j, sql_query *q, result_format format, bool for_spreadsheet) {
     g_autoptr(schema) columns = schema_with_distinct_names(sql_result_schema(q));
     g_autoptr(grid) g = format == RESULT_TABLE ? console_grid() : NULL;
     // A query that fails at once prints nothing, not even its heading.
@@ -62,7 +65,7 @@ static tarn_error *print_text(job *j, sql_query *q, result_format format) {
     if (g)
         grid_add_schema(g, sql_result_schema(q));
     if (format == RESULT_CSV)
-        encode_csv_header(console_buffer(), columns);
+        encode_csv_header(console_buffer(), columns, for_spreadsheet);
 
     int64_t rows = 0;
     while (b) {
@@ -71,7 +74,7 @@ static tarn_error *print_text(job *j, sql_query *q, result_format format) {
         if (g)
             grid_add_batch(g, b);
         else if (format == RESULT_CSV)
-            encode_csv(j, console_buffer(), b);
+            encode_csv(j, console_buffer(), b, for_spreadsheet);
         else
             encode_jsonl(console_buffer(), &renamed);
         rows += (int64_t)b->count;
@@ -101,7 +104,9 @@ static tarn_error *query(invocation *call) {
     TRY(choose_instant(call, &scope));
     g_autoptr(sql_query) q = NULL;
     TRY(query_open(&scope, operand(call, 0), &q));
-    return format == RESULT_PARQUET ? print_parquet(l->job, q) : print_text(l->job, q, format);
+    return format == RESULT_PARQUET
+               ? print_parquet(l->job, q)
+               : print_text(l->job, q, format, flag_given(call, "--no-formulas"));
 }
 
 const command command_query = {
@@ -112,6 +117,7 @@ const command command_query = {
                "The dialect is DuckDB's. `_tarn.datasets` lists the datasets.",
     .flags = FLAGS({"--format", "FORMAT", "table (the default), csv, jsonl or parquet"},
                    {"--output", "FILE", "Write to FILE; its suffix picks the format"},
+                   {"--no-formulas", NULL, "In CSV, put ' before text that begins with = + - @"},
                    {"--at", "TIME", "Read every dataset as it was at TIME"}),
     .examples = NAMES("tarn query 'select city, count(*) from shop.orders group by city'",
                       "tarn query 'from shop.orders' --output orders.parquet"),

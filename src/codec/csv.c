@@ -1,34 +1,22 @@
-// Turns CSV's records into a header and rows.
+// Turns the records of CSV or of a sheet into a header and rows.
 #include "base/limits.h"
 #include "base/text.h"
+#include "codec/encode.h"
 #include "codec/formats.h"
 #include "codec/json_row.h"
-
-#define ENCODING_HINT                                                                              \
-    "set encoding in the sync's read options, such as windows-1252 or utf-16, or save the file "   \
-    "as UTF-8"
+#include "codec/table.h"
 
 void csv_header_free(csv_header *header) {
     if (!header)
         return;
     g_strfreev(header->names);
     g_array_unref(header->links);
+    g_array_unref(header->unnamed);
     g_free(header);
 }
 
-static bool is_blank(const csv_record *record) {
-    const csv_cell *cell = &record->cells[0];
-    if (record->count > 1 || cell->flags)
-        return false;
-    for (size_t i = 0; i < cell->size; i++) {
-        if (cell->data[i] != ' ' && cell->data[i] != '\t')
-            return false;
-    }
-    return true;
-}
-
 static char *name_of(const csv_dialect *d, const csv_cell *cell) {
-    char *name = g_strndup(cell->data, cell->size);
+    char *name = g_string_free(g_string_new_len(cell->data, cell->size), FALSE);
     if (cell->flags & CELL_ESCAPED)
         name[csv_unescape(d, cell, name)] = '\0';
     size_t size = strlen(g_strstrip(name));
@@ -38,6 +26,13 @@ static char *name_of(const csv_dialect *d, const csv_cell *cell) {
         g_strstrip(name);
     }
     return name;
+}
+
+GPtrArray *csv_record_names(const csv_dialect *dialect, const csv_record *record) {
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < MIN(record->count, record->capacity); i++)
+        g_ptr_array_add(names, name_of(dialect, &record->cells[i]));
+    return names;
 }
 
 static bool gives_key(const mapping *m, const GArray *links, size_t position) {
@@ -52,36 +47,73 @@ static bool gives_key(const mapping *m, const GArray *links, size_t position) {
 }
 
 static bool names_a_field(const mapping *m, const GPtrArray *names) {
-    for (guint i = 0; i < names->len; i++) {
-        for (guint k = 0; k < m->keys->len; k++) {
-            if (text_same_name(names->pdata[i], ((const mapped_key *)m->keys->pdata[k])->name))
-                return true;
-        }
+    g_autoptr(GHashTable) given = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < names->len; i++)
+        g_hash_table_add(given, mapping_loose_name(names->pdata[i]));
+    for (guint i = 0; i < m->keys->len; i++) {
+        g_autofree char *loose = mapping_loose_name(((const mapped_key *)m->keys->pdata[i])->name);
+        if (g_hash_table_contains(given, loose))
+            return true;
     }
     return false;
 }
 
-static tarn_error *not_a_header(const window *w, const csv_record *record) {
-    g_autofree char *line = text_excerpt(w->at, record->size);
+// The record as CSV, without the quotes that it could do without.
+static void spell_record(GString *out, const csv_record *record, char delimiter) {
+    g_string_truncate(out, 0);
+    for (size_t i = 0; i < MIN(record->count, record->capacity); i++) {
+        if (i > 0)
+            g_string_append_c(out, delimiter);
+        size_t start = out->len;
+        g_string_append_len(out, record->cells[i].data, record->cells[i].size);
+        if (memchr(out->str + start, delimiter, out->len - start))
+            encode_csv_quote(out, start);
+    }
+}
+
+static tarn_error *not_a_header(const GString *spelled) {
+    g_autofree char *line = text_excerpt(spelled->str, spelled->len);
     tarn_error *e =
         error_new(TARN_REFUSED, "the header %s names none of the dataset's columns", line);
     return error_hint(e, "in the sync's read options, set delimiter if the file has another, "
-                         "skip_rows to pass a title, or fields to map other names");
+                         "skip_rows to pass a long title, or fields to map other names");
 }
 
-static tarn_error *link_header(const window *w, const csv_dialect *d, const csv_record *record,
-                               const mapping *m, csv_header **out) {
-    if (record->flags & CELL_NOT_UTF8 || memchr(w->at, '\0', record->size))
+static bool takes_unnamed(const mapping *m, size_t position) {
+    g_autofree char *name = g_strdup_printf(UNNAMED_COLUMN, position + 1);
+    return mapping_find(m, FIELD_ROW, name, strlen(name)) != NULL;
+}
+
+static GArray *name_the_unnamed(const mapping *m, GPtrArray *names) {
+    GArray *unnamed = g_array_new(FALSE, FALSE, sizeof(size_t));
+    for (size_t i = 0; i < names->len; i++) {
+        if (*(char *)names->pdata[i])
+            continue;
+        if (takes_unnamed(m, i)) {
+            g_free(names->pdata[i]);
+            names->pdata[i] = g_strdup_printf(UNNAMED_COLUMN, i + 1);
+        } else if (!m->ignores_extras) {
+            g_array_append_val(unnamed, i);
+        }
+    }
+    return unnamed;
+}
+
+tarn_error *csv_link_header(const csv_dialect *dialect, const csv_record *record, const mapping *m,
+                            csv_header **out) {
+    g_autoptr(GString) spelled = g_string_new(NULL);
+    spell_record(spelled, record, dialect->delimiter);
+    if (!g_utf8_validate_len(spelled->str, spelled->len, NULL))
         return error_hint(error_new(TARN_REFUSED, "the header is not UTF-8 text"), ENCODING_HINT);
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    for (size_t i = 0; i < MIN(record->count, record->capacity); i++)
-        g_ptr_array_add(names, name_of(d, &record->cells[i]));
+    g_autoptr(GPtrArray) names = csv_record_names(dialect, record);
     if (names->len <= LIMIT_COLUMNS && !names_a_field(m, names))
-        return not_a_header(w, record);
+        return not_a_header(spelled);
+    g_autoptr(GArray) unnamed = name_the_unnamed(m, names);
     csv_header header = {.width = record->count};
     TRY(mapping_link_table(m, (const char *const *)names->pdata, names->len, &header.links));
     while (gives_key(m, header.links, header.leading_key_cells))
         header.leading_key_cells++;
+    header.unnamed = g_steal_pointer(&unnamed);
     header.names = g_new0(char *, names->len + 1);
     for (guint i = 0; i < names->len; i++)
         header.names[i] = text_excerpt(names->pdata[i], strlen(names->pdata[i]));
@@ -101,8 +133,8 @@ tarn_error *csv_read_header(window *w, const csv_dialect *dialect, const mapping
             return error_hint(error_new(TARN_REFUSED, "the file ends before its header"),
                               "a table with no rows still needs the line that names its columns");
         TRY(csv_read_record(w, dialect, &record));
-    } while (is_blank(&record));
-    TRY(link_header(w, dialect, &record, m, out));
+    } while (csv_record_is_empty(&record));
+    TRY(csv_link_header(dialect, &record, m, out));
     csv_pass_record(w, &record);
     return NULL;
 }
@@ -134,17 +166,29 @@ static bool means_null(char *const *words, const csv_cell *cell) {
     return false;
 }
 
+static void refuse_unnamed(csv_reader *r, size_t position) {
+    const csv_cell *cell = &r->record.cells[position];
+    if (cell->size == 0)
+        return;
+    g_autofree char *shown = text_excerpt(cell->data, cell->size);
+    mapped_row_fault(
+        r->row, "name the column, or set extra_fields: ignore in the sync's read options",
+        "%s stands in column %zu, which the header does not name", shown, position + 1);
+}
+
 // Fills the fields that the first `count` cells give.
 static void fill_fields(csv_reader *r, size_t count) {
     if (r->record.flags & CELL_ESCAPED)
         unescape_cells(r, count);
-    const GArray *links = r->header->links;
+    const GArray *links = r->header->links, *unnamed = r->header->unnamed;
+    for (guint i = 0; i < unnamed->len && g_array_index(unnamed, size_t, i) < count; i++)
+        refuse_unnamed(r, g_array_index(unnamed, size_t, i));
     for (guint i = 0; i < links->len; i++) {
         table_link link = g_array_index(links, table_link, i);
         if (link.position >= count)
             continue;
         const csv_cell *cell = &r->record.cells[link.position];
-        if (cell->flags & (CELL_NOT_UTF8 | CELL_AFTER_QUOTE) ||
+        if (cell->flags & (CELL_NOT_UTF8 | CELL_AFTER_QUOTE | CELL_ERROR) ||
             means_null(r->dialect->null_values, cell))
             continue;
         r->row->values[link.field] =
@@ -177,11 +221,12 @@ static void refuse_bad_cell(csv_reader *r) {
 
 static tarn_error *decode_record(const window *w, csv_reader *r) {
     size_t count = r->record.count, width = r->header->width;
+    // A record that has more cells than were kept is empty if it is all delimiters.
+    if (csv_record_is_empty(&r->record) || r->record.size == count - 1)
+        return NULL;
     if (r->record.flags & (CELL_NOT_UTF8 | CELL_AFTER_QUOTE))
         refuse_bad_cell(r);
     if (count != width) {
-        if (is_blank(&r->record))
-            return NULL;
         if (count < width && r->record.size == window_size(w)) {
             tarn_error *e = error_new(
                 TARN_REFUSED, "the last line is cut off, with %zu of the header's %zu columns",
@@ -211,5 +256,60 @@ tarn_error *csv_decode(window *w, int64_t to, const csv_dialect *dialect, const 
         TRY(csv_read_record(w, dialect, &r.record));
         TRY(decode_record(w, &r));
         csv_pass_record(w, &r.record);
+    }
+}
+
+static void fill_from_sheet(csv_reader *r) {
+    const csv_header *header = r->header;
+    size_t count = MIN(r->record.count, r->record.capacity);
+    for (size_t i = header->width; i < count && !r->row->mapping->ignores_extras; i++)
+        refuse_unnamed(r, i);
+    if (count < r->record.count && !r->row->mapping->ignores_extras)
+        mapped_row_fault(r->row, NULL, "the row has more than %d columns", LIMIT_COLUMNS);
+    for (; count < header->width; count++)
+        r->record.cells[count] = (csv_cell){.data = ""};
+    fill_fields(r, count);
+    for (guint i = 0; i < header->links->len; i++) {
+        table_link link = g_array_index(header->links, table_link, i);
+        const csv_cell *cell = &r->record.cells[link.position];
+        field_value *v = &r->row->values[link.field];
+        if (cell->flags & CELL_CANONICAL && v->kind == VALUE_CELL)
+            v->kind = VALUE_CANONICAL_CELL;
+        if (!(cell->flags & CELL_ERROR) || means_null(r->dialect->null_values, cell))
+            continue;
+        g_autofree char *shown = text_excerpt(cell->data, cell->size);
+        mapped_row_fault(r->row,
+                         "mend the cell and save the workbook in a spreadsheet, or list its error "
+                         "under null_values in the sync's read options",
+                         "column %s: the cell has no value, but %s", header->names[link.position],
+                         shown);
+    }
+}
+
+// A sheet's header ends at its last name, but a dataset may take columns to the right of that.
+static void widen_header(const mapping *m, csv_record *record) {
+    for (size_t i = record->count; i < LIMIT_COLUMNS; i++) {
+        record->cells[i] = (csv_cell){.data = ""};
+        if (takes_unnamed(m, i))
+            record->count = i + 1;
+    }
+}
+
+tarn_error *sheet_decode(table_reader *table, mapped_row *row) {
+    TRY(table_reader_next(table));
+    if (!table->line)
+        return error_hint(error_new(TARN_REFUSED, "the sheet ends before its header"),
+                          "set sheet in the sync's read options, if the table is on another");
+    widen_header(row->mapping, &table->record);
+    g_autoptr(csv_header) header = NULL;
+    TRY(csv_link_header(&table->dialect, &table->record, row->mapping, &header));
+    g_autoptr(GString) spelled = g_string_new(NULL);
+    for (;;) {
+        TRY(table_reader_next(table));
+        if (!table->line)
+            return NULL;
+        spell_record(spelled, &table->record, ',');
+        fill_from_sheet(&(csv_reader){&table->dialect, header, row, table->record, NULL});
+        TRY(mapped_row_put(row, table->line, spelled->str, spelled->len));
     }
 }

@@ -19,6 +19,8 @@ enum {
     CELL_ESCAPED = 2, // csv_unescape() gives its text.
     CELL_NOT_UTF8 = 4,
     CELL_AFTER_QUOTE = 8, // Text follows its closing quote. It is given as it was spelled.
+    CELL_CANONICAL = 16,  // A sheet's number or date, which no read option respells.
+    CELL_ERROR = 32,      // A sheet's cell that has no value. Its text says what it has.
 };
 
 typedef struct {
@@ -33,6 +35,20 @@ typedef struct {
     size_t size;         // Up to its line end.
     int64_t inner_lines; // The line ends inside its quotes.
 } csv_record;
+
+// Whether it has nothing but delimiters and spaces.
+static inline bool csv_record_is_empty(const csv_record *record) {
+    for (size_t i = 0; i < MIN(record->count, record->capacity); i++) {
+        const csv_cell *cell = &record->cells[i];
+        if (cell->flags)
+            return false;
+        for (size_t k = 0; k < cell->size; k++) {
+            if (cell->data[k] != ' ' && cell->data[k] != '\t')
+                return false;
+        }
+    }
+    return record->count <= record->capacity;
+}
 
 // Passes line ends, so that the window stands at a record, or is empty at the end.
 MUST_USE tarn_error *csv_skip_line_ends(window *w);

@@ -2,14 +2,14 @@
 //
 // The files are laid end to end and cut into stretches of about equal work. A plain CSV or JSON
 // Lines file may be cut anywhere: a row belongs to the piece in which it starts.
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/limits.h"
+#include "base/text.h"
 #include "codec/formats.h"
-#include "codec/plan.h"
+#include "codec/table.h"
 
 // About 100,000 ordinary rows, below which a lane's own data file is not worth having.
 #define LEAST_LANE_BYTES (16 * MIB)
@@ -22,7 +22,9 @@ typedef struct {
     const input_file *file;
     file_kind kind;
     int64_t size;
-    GMutex seeking; // Held while looking for where its pieces start.
+    GMutex seeking;   // Held while it is surveyed, and while looking for where its pieces start.
+    bool is_surveyed; // Then the dialect of `kind` is settled, and so is `syntax`.
+    value_syntax syntax;
 } planned_file;
 
 typedef struct {
@@ -70,7 +72,7 @@ static tarn_error *plan_file(const read_plan *plan, planned_file *f) {
 }
 
 static int64_t work_of(const planned_file *f) {
-    return f->kind.decompress || f->kind.format == FILE_PARQUET ? f->size * COMPRESSION_RATIO
+    return f->kind.decompress || f->kind.format >= FILE_PARQUET ? f->size * COMPRESSION_RATIO
                                                                 : f->size;
 }
 
@@ -111,21 +113,22 @@ static void plan_lanes(decoding *d) {
     }
 }
 
-static tarn_error *open_source(const planned_file *f, int64_t offset, byte_source **out) {
-    TRY(source_open_file(f->file->path, offset, out));
-    if (f->kind.decompress)
-        *out = f->kind.decompress(*out);
-    return NULL;
-}
-
 static tarn_error *open_window(const file_input *in, const planned_file *f, int64_t offset,
                                window **out) {
-    byte_source *source = NULL;
-    TRY(open_source(f, offset, &source));
-    if (in->plan->encoding)
-        source = source_new_recoded(source, in->plan->encoding);
-    *out = window_new(in->job, source, offset, in->buffer_bytes);
-    return offset == 0 ? window_skip_mark(*out) : NULL;
+    return read_plan_open(in->plan, in->job, f->file->path, &f->kind, offset, in->buffer_bytes,
+                          out);
+}
+
+static tarn_error *survey_once(const table_file *table, planned_file *f, mapped_row *row) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&f->seeking);
+    if (!f->is_surveyed) {
+        csv_dialect dialect;
+        TRY(table_survey(table, &dialect, &f->syntax));
+        f->kind.dialect = dialect;
+        f->is_surveyed = true;
+    }
+    builder_set_syntax(row->builder, &f->syntax);
+    return NULL;
 }
 
 // Finds where `p` starts, going on from the nearest piece before it that knows its own start.
@@ -145,6 +148,9 @@ static tarn_error *find_csv_start(const file_input *in, piece *p, int64_t header
 static tarn_error *decode_csv(const file_input *in, piece *p, mapped_row *row, window **w) {
     const csv_dialect *dialect = &p->file->kind.dialect;
     g_autoptr(csv_header) header = NULL;
+    table_file table = {in->job, in->plan, p->file->file->path, &p->file->kind,
+                        .buffer_bytes = in->buffer_bytes};
+    TRY(survey_once(&table, p->file, row));
     TRY(open_window(in, p->file, 0, w));
     TRY(csv_read_header(*w, dialect, row->mapping, &header));
     if (p->from > 0) {
@@ -167,31 +173,39 @@ static tarn_error *decode_json_lines(const file_input *in, const piece *p, mappe
     return json_lines_decode(*w, p->to, row);
 }
 
-// Parquet is read out of order, so a compressed file is unpacked first.
-static tarn_error *unpack(const file_input *in, const planned_file *f, char **path) {
-    TRY(job_scratch_path(in->job, ".parquet", path));
-    g_auto(descriptor) fd = open(*path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return error_from_errno("cannot create %s", *path);
-    byte_source *source = NULL;
-    TRY(open_source(f, 0, &source));
-    g_autoptr(window) w = window_new(in->job, source, 0, 0);
-    for (; !w->ended; w->at = w->end) {
-        TRY(window_read(w));
-        TRY(descriptor_write(fd, *path, w->at, window_size(w)));
-    }
-    return NULL;
-}
-
-static tarn_error *decode_parquet(const file_input *in, const planned_file *f, mapped_row *row) {
-    g_autofree char *unpacked = NULL;
-    if (f->kind.decompress)
-        TRY(unpack(in, f, &unpacked));
+static tarn_error *decode_parquet(const file_input *in, const char *path, mapped_row *row) {
     void *reader = NULL;
-    TRY(in->parquet->open(in->parquet->context, unpacked ? unpacked : f->file->path, &reader));
+    TRY(in->parquet->open(in->parquet->context, path, &reader));
     tarn_error *error = typed_decode(in->job, in->parquet, reader, row);
     in->parquet->close(reader);
-    TRY(error);
+    return error;
+}
+
+static tarn_error *decode_workbook(const file_input *in, planned_file *f, const char *path,
+                                   mapped_row *row) {
+    g_autoptr(xlsx_book) book = NULL;
+    TRY(xlsx_book_open(in->job, path, &book));
+    const GPtrArray *sheets = xlsx_book_shown_sheets(book);
+    const char *sheet = in->plan->sheet ? in->plan->sheet : sheets->pdata[0];
+    g_autofree char *shown = text_excerpt(sheet, strlen(sheet));
+    if (!in->plan->sheet && sheets->len > 1)
+        job_warn(in->job, "%s: only the first of %u sheets is read, %s; set sheet to choose one",
+                 f->file->name, sheets->len, shown);
+    table_file table = {in->job, in->plan, path, &f->kind, book, sheet, 0};
+    TRY_AS(survey_once(&table, f, row), "sheet %s", shown);
+    g_autoptr(table_reader) reader = NULL;
+    TRY(table_reader_open(&table, &f->kind.dialect, &reader));
+    tarn_error *error = sheet_decode(reader, row);
+    return error && mapped_row_blames_input(row, in->job) ? error_wrap(error, "sheet %s", shown)
+                                                          : error;
+}
+
+static tarn_error *decode_unpacked(const file_input *in, planned_file *f, mapped_row *row) {
+    g_autofree char *unpacked = NULL;
+    TRY(file_kind_unpack(&f->kind, in->job, f->file->path, &unpacked));
+    const char *path = unpacked ? unpacked : f->file->path;
+    TRY(f->kind.format == FILE_XLSX ? decode_workbook(in, f, path, row)
+                                    : decode_parquet(in, path, row));
     return unpacked ? file_remove_tree(unpacked) : NULL;
 }
 
@@ -206,12 +220,13 @@ static tarn_error *decode_format(const file_input *in, piece *p, mapped_row *row
         TRY(open_window(in, p->file, 0, w));
         return json_document_decode(*w, in->plan->rows, row);
     default:
-        return decode_parquet(in, p->file, row);
+        return decode_unpacked(in, p->file, row);
     }
 }
 
 static tarn_error *decode_piece(const file_input *in, lane_work *lane, piece *p, mapped_row *row) {
     TRY(builder_set_origin(row->builder, p->origin));
+    builder_set_syntax(row->builder, &in->plan->syntax);
     g_autofree char *base = g_path_get_basename(p->file->file->path);
     g_autofree char *name = g_utf8_make_valid(base, -1);
     row->file_name =

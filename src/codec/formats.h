@@ -24,13 +24,24 @@ MUST_USE tarn_error *json_document_decode(window *w, const char *rows, mapped_ro
 typedef struct {
     char **names; // Quoted, for messages.
     size_t width;
-    GArray *links;            // Of table_link.
+    GArray *links;   // Of table_link.
+    GArray *unnamed; // The positions, as size_t, that must be empty since nothing takes them.
     size_t leading_key_cells; // Those that a row of the wrong width still has in their places.
 } csv_header;
 
 void csv_header_free(csv_header *header); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(csv_header, csv_header_free)
 
+// What a column with no name in the header is called, by its position from 1.
+#define UNNAMED_COLUMN "column_%zu"
+#define ENCODING_HINT                                                                              \
+    "set encoding in the sync's read options, such as windows-1252 or utf-16, or save the file "   \
+    "as UTF-8"
+
+// The cells of a record as names, without the spaces around them.
+GPtrArray *csv_record_names(const csv_dialect *dialect, const csv_record *record);
+MUST_USE tarn_error *csv_link_header(const csv_dialect *dialect, const csv_record *record,
+                                     const mapping *m, csv_header **out);
 // Reads from the start of a file to the end of its header.
 MUST_USE tarn_error *csv_read_header(window *w, const csv_dialect *dialect, const mapping *m,
                                      csv_header **out);

@@ -126,7 +126,10 @@ typedef struct {
     bool has_children; // The field's.
 } table_link;
 
-// Matches the names of a table's columns, without regard to case where they do not match exactly.
+// A name without its case, spaces, underscores and hyphens: `Order ID` is as `order_id`.
+char *mapping_loose_name(const char *name);
+// Matches the names of a table's columns: exactly, or else in any case, or else loosely. An empty
+// name is passed over.
 // `*out` is an array of table_link. TARN_REFUSED for a name that is extra, repeated or missing.
 MUST_USE tarn_error *mapping_link_table(const mapping *m, const char *const *names, size_t count,
                                         GArray **out);

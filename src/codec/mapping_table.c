@@ -12,6 +12,7 @@ typedef struct {
     const char *const *names;
     size_t count;
     GPtrArray *folded; // The names, without regard to case.
+    GPtrArray *loose;  // Those that no key matches more closely, as mapping_loose_name() has them.
     bool *used;        // For each name.
     bool *given;       // For each field.
     GArray *links;
@@ -41,13 +42,27 @@ static size_t find_name(matcher *t, const char *const *names, const char *name, 
     return found;
 }
 
+char *mapping_loose_name(const char *name) {
+    g_autofree char *folded = g_utf8_casefold(name, -1);
+    g_autofree char *composed = g_utf8_normalize(folded, -1, G_NORMALIZE_NFC);
+    GString *loose = g_string_new(NULL);
+    for (const char *at = composed; at && *at; at = g_utf8_next_char(at)) {
+        gunichar c = g_utf8_get_char(at);
+        if (!g_unichar_isspace(c) && !g_unichar_iscntrl(c) && c != '_' && c != '-' && c != 0xfeff)
+            g_string_append_unichar(loose, c);
+    }
+    return g_string_free(loose, FALSE);
+}
+
 static void link_key(matcher *t, const mapped_key *key) {
     table_link link = {.field = key->field,
                        .has_children = mapping_field(t->mapping, key->field)->has_children};
-    size_t found = find_name(t, t->names, key->name, &link.position);
+    size_t found = t->loose ? 0 : find_name(t, t->names, key->name, &link.position);
     if (found == 0) {
-        g_autofree char *folded = g_utf8_casefold(key->name, -1);
-        found = find_name(t, (const char *const *)t->folded->pdata, folded, &link.position);
+        g_autofree char *name =
+            t->loose ? mapping_loose_name(key->name) : g_utf8_casefold(key->name, -1);
+        const GPtrArray *names = t->loose ? t->loose : t->folded;
+        found = *name ? find_name(t, (const char *const *)names->pdata, name, &link.position) : 0;
     }
     if (found > 1)
         add_fault(t, "the column ", key->name, " is named more than once",
@@ -55,6 +70,15 @@ static void link_key(matcher *t, const mapped_key *key) {
     if (found > 0) {
         t->given[key->field] = true;
         g_array_append_val(t->links, link);
+    }
+}
+
+static void link_keys(matcher *t) {
+    for (guint i = 0; i < t->mapping->keys->len; i++) {
+        const mapped_key *key = t->mapping->keys->pdata[i];
+        if (key->parent == FIELD_ROW && !field_is_directive(key->field) &&
+            !(t->loose && t->given[key->field]))
+            link_key(t, key);
     }
 }
 
@@ -69,7 +93,7 @@ static void need_field(matcher *t, size_t field, const char *hint) {
 static void check_names(matcher *t) {
     const mapping *m = t->mapping;
     for (size_t i = 0; i < t->count && !m->ignores_extras; i++) {
-        if (t->used[i])
+        if (t->used[i] || !*t->names[i])
             continue;
         g_autofree char *hint = mapping_extra_hint(m, t->names[i]);
         add_fault(t, "unknown column ", t->names[i], "", hint);
@@ -96,13 +120,14 @@ tarn_error *mapping_link_table(const mapping *m, const char *const *names, size_
     g_autofree bool *used = g_new0(bool, count);
     g_autofree bool *given = g_new0(bool, m->fields->len);
     g_autoptr(GArray) links = g_array_new(FALSE, FALSE, sizeof(table_link));
-    matcher t = {m, names, count, folded, used, given, links, NULL, 0};
+    matcher t = {m, names, count, folded, NULL, used, given, links, NULL, 0};
     given[FIELD_FILE_NAME] = true;
-    for (guint i = 0; i < m->keys->len; i++) {
-        const mapped_key *key = m->keys->pdata[i];
-        if (key->parent == FIELD_ROW && !field_is_directive(key->field))
-            link_key(&t, key);
-    }
+    link_keys(&t);
+    g_autoptr(GPtrArray) loose = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < count; i++)
+        g_ptr_array_add(loose, mapping_loose_name(used[i] ? "" : names[i]));
+    t.loose = loose;
+    link_keys(&t);
     check_names(&t);
     TRY(t.faults);
     *out = g_steal_pointer(&links);

@@ -1,5 +1,9 @@
 #include "codec/plan.h"
 
+#include <fcntl.h>
+
+#include "base/file.h"
+
 static void refuse(const options *read, const char *key, const char *problem, const char *hint,
                    tarn_error **faults) {
     const options *node = options_get(read, key);
@@ -68,14 +72,15 @@ static value_syntax read_syntax(const options *read, tarn_error **faults) {
 read_plan *read_plan_new(const options *read, const schema *into, write_mode mode,
                          tarn_error **faults) {
     options_allow(read,
-                  NAMES("path", "format", "rows", "delimiter", "quote", "escape", "encoding",
-                        "skip_rows", "null_values", "date_format", "decimal_separator", "timezone",
-                        MAPPING_KEYS),
+                  NAMES("path", "format", "rows", "sheet", "delimiter", "quote", "escape",
+                        "encoding", "skip_rows", "null_values", "date_format", "decimal_separator",
+                        "timezone", MAPPING_KEYS),
                   faults);
     read_plan *plan = g_new0(read_plan, 1);
     plan->format = (file_format)options_choice(
-        read, "format", NAMES("csv", "jsonl", "json", "parquet"), FILE_UNKNOWN, faults);
+        read, "format", NAMES("csv", "jsonl", "json", "parquet", "xlsx"), FILE_UNKNOWN, faults);
     plan->rows = options_text(read, "rows", NULL, faults);
+    plan->sheet = options_text(read, "sheet", NULL, faults);
     plan->dialect = read_dialect(read, faults);
     plan->encoding = read_encoding(read, faults);
     plan->syntax = read_syntax(read, faults);
@@ -106,6 +111,7 @@ tarn_error *read_plan_file_kind(const read_plan *plan, const char *name, file_ki
     } suffixes[] = {
         {".csv", FILE_CSV},           {".tsv", FILE_CSV},   {".jsonl", FILE_JSON_LINES},
         {".ndjson", FILE_JSON_LINES}, {".json", FILE_JSON}, {".parquet", FILE_PARQUET},
+        {".xlsx", FILE_XLSX},         {".xlsm", FILE_XLSX},
     };
     *out = (file_kind){.format = plan->format, .dialect = plan->dialect};
     g_autofree char *lower = g_ascii_strdown(name, -1);
@@ -120,11 +126,44 @@ tarn_error *read_plan_file_kind(const read_plan *plan, const char *name, file_ki
             out->format = suffixes[i].format;
     }
     if (out->format == FILE_UNKNOWN)
-        return error_hint(error_new(TARN_INVALID, "its name tells no format that Tarn reads"),
-                          "end the name in .csv, .tsv, .jsonl, .json or .parquet, or set format "
-                          "in the sync's read options");
+        return error_hint(
+            error_new(TARN_INVALID, "its name tells no format that Tarn reads"),
+            "end the name in .csv, .tsv, .xlsx, .jsonl, .json or .parquet, or set format "
+            "in the sync's read options");
+    if (plan->sheet && out->format != FILE_XLSX)
+        return error_hint(error_new(TARN_INVALID, "sheet applies only to the format xlsx"),
+                          "remove sheet from the sync's read options, or set format: xlsx");
     if (plan->rows && out->format != FILE_JSON)
         return error_hint(error_new(TARN_INVALID, "rows applies only to the format json"),
                           "remove rows from the sync's read options, or set format: json");
+    return NULL;
+}
+
+tarn_error *read_plan_open(const read_plan *plan, job *j, const char *path, const file_kind *kind,
+                           int64_t offset, size_t buffer_bytes, window **out) {
+    byte_source *source = NULL;
+    TRY(source_open_file(path, offset, &source));
+    if (kind->decompress)
+        source = kind->decompress(source);
+    if (plan->encoding)
+        source = source_new_recoded(source, plan->encoding);
+    *out = window_new(j, source, offset, buffer_bytes);
+    return offset == 0 ? window_skip_mark(*out) : NULL;
+}
+
+tarn_error *file_kind_unpack(const file_kind *kind, job *j, const char *path, char **out) {
+    if (!kind->decompress)
+        return NULL;
+    TRY(job_scratch_path(j, kind->format == FILE_XLSX ? ".xlsx" : ".parquet", out));
+    g_auto(descriptor) fd = open(*out, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return error_from_errno("cannot create %s", *out);
+    byte_source *source = NULL;
+    TRY(source_open_file(path, 0, &source));
+    g_autoptr(window) w = window_new(j, kind->decompress(source), 0, 0);
+    for (; !w->ended; w->at = w->end) {
+        TRY(window_read(w));
+        TRY(descriptor_write(fd, *out, w->at, window_size(w)));
+    }
     return NULL;
 }

@@ -11,6 +11,7 @@ typedef enum {
     FILE_JSON_LINES,
     FILE_JSON,
     FILE_PARQUET,
+    FILE_XLSX,
     FILE_UNKNOWN,
 } file_format;
 
@@ -20,6 +21,7 @@ struct read_plan {
     file_format format;   // FILE_UNKNOWN to go by each file's name.
     csv_dialect dialect;  // With a delimiter of 0, likewise.
     const char *rows;     // May be NULL.
+    const char *sheet;    // May be NULL.
     const char *encoding; // NULL for UTF-8.
 };
 
@@ -30,3 +32,9 @@ typedef struct {
 } file_kind;
 
 MUST_USE tarn_error *read_plan_file_kind(const read_plan *plan, const char *name, file_kind *out);
+// Opens a file's text at `offset`, unpacked and in UTF-8. `buffer_bytes` may be 0.
+MUST_USE tarn_error *read_plan_open(const read_plan *plan, job *j, const char *path,
+                                    const file_kind *kind, int64_t offset, size_t buffer_bytes,
+                                    window **out);
+// For formats that are read out of order. `*out` is a scratch file, or NULL if `path` is plain.
+MUST_USE tarn_error *file_kind_unpack(const file_kind *kind, job *j, const char *path, char **out);

@@ -90,12 +90,28 @@ static inline bool takes_json(const column *c) {
     return c->type.kind == TYPE_JSON || c->type.kind == TYPE_FILE_REF;
 }
 
+static void set_canonical(mapped_row *row, size_t at, const field_value *v) {
+    type_kind kind = row->mapping->schema->columns[at].type.kind;
+    moment m = {0};
+    if (kind == TYPE_INT64 || kind == TYPE_FLOAT64 || kind == TYPE_DECIMAL)
+        builder_json_number(row->builder, at, v->data, v->size);
+    else if ((kind == TYPE_DATE || kind == TYPE_TIMESTAMP) &&
+             moment_read_iso(v->data, v->size, &m) == MOMENT_READ && !m.has_zone)
+        builder_value(row->builder, at, (column_type){.kind = TYPE_TIMESTAMP, .zoneless = true},
+                      (value){.timestamp = m.local_us});
+    else
+        builder_cell(row->builder, at, v->data, v->size, false);
+}
+
 static void set_column(mapped_row *row, size_t at, field_binding from) {
     const field_value *v = &row->values[from.field];
     builder *b = row->builder;
     if (v->kind <= VALUE_NULL)
         return;
-    if (from.format != FIELD_FORMAT_NONE) {
+    if (v->kind == VALUE_CANONICAL_CELL &&
+        (from.format == FIELD_FORMAT_NONE || from.format == FIELD_FORMAT_TEXT)) {
+        set_canonical(row, at, v);
+    } else if (from.format != FIELD_FORMAT_NONE) {
         set_formatted(row, at, v, from.format);
     } else if (v->kind <= VALUE_QUOTED_CELL) {
         builder_cell(b, at, v->data, v->size, v->kind == VALUE_QUOTED_CELL);
@@ -221,7 +237,8 @@ static tarn_error *put(mapped_row *row, int64_t place, const char *source, size_
 }
 
 tarn_error *mapped_row_put(mapped_row *row, int64_t place, const char *source, size_t size) {
-    tarn_error *error = put(row, place, source, size);
+    tarn_error *error =
+        row->on_source ? row->on_source(row->context, source, size) : put(row, place, source, size);
     mapped_row_clear(row);
     return error;
 }

@@ -11,6 +11,7 @@ typedef enum {
     VALUE_NULL,
     VALUE_CELL,
     VALUE_QUOTED_CELL,
+    VALUE_CANONICAL_CELL,
     VALUE_TYPED,
     VALUE_JSON_STRING, // The JSON kinds hold the value as it was spelled, with any quotes.
     VALUE_JSON_ESCAPED,
@@ -48,6 +49,9 @@ typedef struct {
     bool has_directive;             // One of them belongs to the pipe format.
     directive_handler on_directive; // If NULL, directives are refused rows.
     void *context;
+
+    // If set, it is given each row's spelling, and no builder is needed.
+    tarn_error *(*on_source)(void *context, const char *source, size_t size);
 
     char *extra;        // The first field that no column takes.
     char *cause, *hint; // Of the row's first fault.

@@ -51,6 +51,10 @@ static void parquet_close(void *reader) {
     parquet_reader_free(reader);
 }
 
+batch_reader_ops file_connector_parquet(engine *e) {
+    return (batch_reader_ops){parquet_open, parquet_schema, parquet_next, parquet_close, e};
+}
+
 // Bytes that are not UTF-8 are spelled out, so that different names stay different.
 static char *valid_name(const char *name) {
     return g_utf8_validate(name, -1, NULL) ? g_strdup(name) : g_strescape(name, NULL);
@@ -83,7 +87,7 @@ static tarn_error *read_files(job *j, engine *e, const read_plan *plan, const GP
         const found_file *f = files->pdata[i];
         inputs[i] = (input_file){.path = f->path, .name = f->name};
     }
-    batch_reader_ops parquet = {parquet_open, parquet_schema, parquet_next, parquet_close, e};
+    batch_reader_ops parquet = file_connector_parquet(e);
     file_input input = {
         .job = j, .plan = plan, .files = inputs, .file_count = files->len, .parquet = &parquet};
     g_autoptr(tarn_error) error = decode_files(&input, sink);
@@ -170,14 +174,32 @@ static char *shown_name(const file_connection *c, const char *path) {
     return g_build_filename(c->root, path, NULL);
 }
 
-static tarn_error *find_files(const file_connection *c, const char *pattern, GPtrArray *files) {
+static bool has_key(const GPtrArray *files, guint count, const char *key) {
+    for (guint i = 0; i < count; i++) {
+        if (g_str_equal(((const found_file *)files->pdata[i])->key, key))
+            return true;
+    }
+    return false;
+}
+
+static tarn_error *find_files(const file_connection *c, const char *pattern, bool needs_match,
+                              GPtrArray *files) {
     const char *project = c->context.project_folder;
     g_autofree char *root =
         g_path_is_absolute(c->root) ? g_strdup(c->root) : g_build_filename(project, c->root, NULL);
     g_autoptr(GPtrArray) matches = NULL;
     TRY(file_glob(c->context.job, root, pattern, &matches));
-    for (guint i = 0; i < matches->len; i++) {
+    if (matches->len == 0 && needs_match) {
+        g_autofree char *shown = shown_name(c, pattern);
+        return error_hint(error_new(TARN_FAILED, "no file matches %s", shown),
+                          "check the sync's path and the connector's root; to empty the dataset, "
+                          "give it a file with no rows");
+    }
+    for (guint i = 0, earlier = files->len; i < matches->len; i++) {
         const char *match = matches->pdata[i];
+        g_autofree char *key = valid_name(match);
+        if (has_key(files, earlier, key))
+            continue;
         g_autofree char *name = shown_name(c, match);
         TRY(add_file(files, file_glob_path(root, match), name, match));
     }
@@ -188,16 +210,11 @@ static tarn_error *file_read_rows(void *self, const read_request *request, batch
     const file_connection *c = self;
     tarn_error *faults = NULL;
     g_autoptr(read_plan) plan = read_plan_new(request->read, sink->schema, sink->mode, &faults);
-    const char *pattern = options_text(request->read, "path", "", &faults);
+    g_auto(GStrv) patterns = options_texts(request->read, "path", &faults);
     TRY(faults);
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(found_file_free);
-    TRY(find_files(c, pattern, files));
-    if (files->len == 0 && (sink->mode == MODE_SNAPSHOT || request->full)) {
-        g_autofree char *shown = shown_name(c, pattern);
-        return error_hint(error_new(TARN_FAILED, "no file matches %s", shown),
-                          "check the sync's path and the connector's root; to empty the dataset, "
-                          "give it a file with no rows");
-    }
+    for (char **pattern = patterns; pattern && *pattern; pattern++)
+        TRY(find_files(c, *pattern, sink->mode == MODE_SNAPSHOT || request->full, files));
     if (sink->mode == MODE_SNAPSHOT)
         return read_files(c->context.job, c->context.engine, plan, files, sink);
     return read_each_once(&c->context, plan, files, request->checkpoint, sink);
@@ -216,7 +233,11 @@ static void file_check_read(const options *sync, const options *read, const sche
         return;
     }
     read_plan_free(read_plan_new(read, into, mode, faults));
-    options_expect(options_need(read, "path", faults), OPTIONS_TEXT, faults);
+    const options *path = options_need(read, "path", faults);
+    if (path && path->kind == OPTIONS_LIST && path->count > 0)
+        g_strfreev(options_texts(read, "path", faults));
+    else
+        options_expect(path, OPTIONS_TEXT, faults);
 }
 
 static bool file_implies_checkpoint(G_GNUC_UNUSED const options *read, write_mode mode) {

@@ -1,9 +1,12 @@
 // The `file` connector: local files in any format that Tarn reads.
 #pragma once
 
+#include "codec/decode.h"
 #include "connectors/connector.h"
 
 extern const connector_ops file_connector;
+
+batch_reader_ops file_connector_parquet(engine *e);
 
 // Reads the one file at `path`, which is no pattern, with the default options. Its name tells its
 // format, and stands in messages as it is given.

@@ -51,6 +51,9 @@ static tarn_error *list_folder(const char *path, GPtrArray *names) {
 static tarn_error *try_entry(search *s, const char *so_far, const char *name,
                              const char *const *parts) {
     g_autofree char *next = g_build_filename(so_far, name, NULL);
+    // Excel keeps such a file beside each workbook that is open.
+    if (g_str_has_prefix(name, "~$") && **parts != '~')
+        return NULL;
     if (!g_str_equal(*parts, "**"))
         return fnmatch(*parts, name, FNM_PERIOD) == 0 ? descend(s, next, parts + 1) : NULL;
     g_autofree char *path = file_glob_path(s->root, next);

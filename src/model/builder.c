@@ -22,7 +22,9 @@ static void find_shortcuts(column_slot *slot) {
     bool text = kind == TYPE_STRING ||
                 ((kind == TYPE_DATE || kind == TYPE_TIMESTAMP) && !syntax->date_format);
     bool number = kind == TYPE_INT64 || kind == TYPE_FLOAT64 || kind == TYPE_DECIMAL;
-    slot->has_shortcut[SPELLED_CELL] = text || (number && syntax->decimal_separator != ',');
+    slot->has_shortcut[SPELLED_CELL] =
+        text || (number && syntax->decimal_separator != ',' &&
+                 !(syntax->doubts_point && !syntax->decimal_separator));
     slot->has_shortcut[SPELLED_STRING] = text || (number && kind != TYPE_FLOAT64);
     slot->has_shortcut[SPELLED_NUMBER] = number && (kind != TYPE_DECIMAL || syntax->exact_numbers);
 }
@@ -51,6 +53,13 @@ builder *builder_new(job *j, const batch_sink *sink, batch_lane *lane, const val
         b->required_count += b->slots[i].required;
     }
     return b;
+}
+
+void builder_set_syntax(builder *b, const value_syntax *syntax) {
+    for (size_t i = 0; i < b->sink->schema->column_count; i++) {
+        b->slots[i].converter.syntax = *syntax;
+        find_shortcuts(&b->slots[i]);
+    }
 }
 
 static void forget_fault(builder *b) {

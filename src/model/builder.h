@@ -15,6 +15,8 @@ typedef struct builder builder;
 builder *builder_new(job *j, const batch_sink *sink, batch_lane *lane, const value_syntax *syntax);
 // Passes on the rows so far, which came from the previous origin. Call it before the first row.
 MUST_USE tarn_error *builder_set_origin(builder *b, origin *o);
+// For the rows that follow. What `syntax` points to must last as long.
+void builder_set_syntax(builder *b, const value_syntax *syntax);
 // Passes on the rows so far, for a reader that is about to fail or to wait.
 MUST_USE tarn_error *builder_flush(builder *b);
 // Passes on the last rows and closes the lane.

@@ -15,6 +15,8 @@ typedef struct {
     // In table cells. Once it is set, the other of point and comma may group thousands. 0 reads a
     // point, and refuses every comma.
     char decimal_separator;
+    bool is_untidy;    // Its cells may have any spelling that has only one reading.
+    bool doubts_point; // With no `decimal_separator`, 1.234 has two.
 } value_syntax;
 
 typedef struct {

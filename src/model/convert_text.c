@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "model/convert_parts.h"
+#include "model/spelling.h"
 
 static const char *const type_nouns[] = {
     [TYPE_STRING] = "a string",       [TYPE_BOOLEAN] = "a boolean", [TYPE_INT64] = "a whole number",
@@ -51,31 +52,9 @@ static size_t count_digits(const char *text, size_t size) {
     return count;
 }
 
-// Respells a number with a point and no grouping. False unless its thousands are grouped properly
-// or not at all.
-static bool respell_number(GString *out, const char *text, size_t size, char separator) {
-    char grouping = separator == ',' ? '.' : ',';
-    size_t at = size > 0 && (text[0] == '-' || text[0] == '+');
-    size_t leading = count_digits(text + at, size - at);
-    bool may_group = leading >= 1 && leading <= 3 && text[at] != '0';
-    at += leading;
-    g_string_append_len(g_string_truncate(out, 0), text, (gssize)at);
-    for (; at < size && text[at] == grouping; at += 4) {
-        if (!may_group || count_digits(text + at + 1, size - at - 1) != 3)
-            return false;
-        g_string_append_len(out, text + at + 1, 3);
-    }
-    if (at < size && text[at] == separator) {
-        g_string_append_c(out, '.');
-        at++;
-    }
-    g_string_append_len(out, text + at, (gssize)(size - at));
-    return !memchr(text + at, '.', size - at);
-}
-
 static bool read_separated(const converter *c, const char *text, size_t size, char separator,
                            value *out, flaw *f) {
-    return respell_number(c->buffer, text, size, separator) &&
+    return number_respell(c->buffer, text, size, separator) &&
            read_any_number(c, c->buffer->str, c->buffer->len, out, f);
 }
 
@@ -102,8 +81,12 @@ static tarn_error *misspelled_cell_number(const converter *c, const char *text, 
 static tarn_error *read_cell_number(const converter *c, const char *text, size_t size, value *out) {
     char separator = c->syntax.decimal_separator;
     flaw f = FLAW_NONE;
+    if (!separator && c->syntax.doubts_point && number_has_doubtful_point(text, size))
+        return misspelled_cell_number(c, text, size);
     bool read = separator ? read_separated(c, text, size, separator, out, &f)
                           : read_any_number(c, text, size, out, &f);
+    if (!read && !separator && c->syntax.is_untidy && !memchr(text, ',', size))
+        read = read_separated(c, text, size, '.', out, &f);
     return read ? flaw_to_error(c, f, text, size) : misspelled_cell_number(c, text, size);
 }
 
@@ -150,6 +133,8 @@ static tarn_error *read_moment(converter *c, const char *text, size_t size, valu
         status = moment_read_format(text, size, c->syntax.date_format, &m);
     if (status == MOMENT_MISSPELLED)
         status = moment_read_iso(text, size, &m);
+    if (status == MOMENT_MISSPELLED && c->syntax.is_untidy)
+        status = moment_read_untidy(text, size, c->syntax.date_format, &m);
     if (status == MOMENT_MISSPELLED)
         return misspelled_moment(c, text, size);
     if (status == MOMENT_UNREAL)

@@ -137,7 +137,7 @@ static void a_damaged_table_fails_with_its_line(void **state) {
     assert_says(state, csv(NULL, "a,b\n1,'x\ny'\n2,'z\n3,w\n"), "t.csv:4: a quote is never closed");
     assert_says(state, csv(NULL, "a,b\n1,x\n2"), "t.csv:3: the last line is cut off");
     assert_says(state, csv(NULL, ""), "t.csv:1: the file ends before its header");
-    assert_says(state, csv(NULL, "a;b\n1;x\n"), "set delimiter");
+    assert_says(state, csv(NULL, "a:b\n1:x\n"), "set delimiter");
     assert_says(state, csv(NULL, "a,b,c\n"), "t.csv:1: unknown column 'c'");
     assert_says(state, csv(NULL, "b\n"), "'a' is missing");
     assert_says(state, csv(NULL, "a,b,b\n"), "'b' is named more than once");

@@ -1,0 +1,32 @@
+// Finds the tables in files, and from all their rows the columns and options that read them.
+#pragma once
+
+#include "codec/plan.h"
+
+typedef struct {
+    job *job;
+    const read_plan *plan; // The options that the user gave, with no columns.
+    const batch_reader_ops *parquet;
+} inference;
+
+// The rows of one shape, from one file or from several.
+typedef struct {
+    file_format format;
+    GPtrArray *files;   // Their names.
+    GPtrArray *columns; // Of column_profile.
+    int64_t row_count;
+    char *sheet;       // NULL if its workbooks have only one.
+    char *rows;        // The path to the rows in JSON, or NULL.
+    bool is_misnamed;  // JSON Lines in a file named .json.
+    char delimiter;    // 0 if its files differ.
+    int64_t skip_rows; // Likewise.
+    bool has_semicolons;
+} table_profile;
+
+GPtrArray *table_profiles_new(void);
+// Adds the file's tables to `profiles`, each to the one of its shape if there is such.
+MUST_USE tarn_error *infer_file(const inference *in, const input_file *file, GPtrArray *profiles);
+// Sets in the object `read` the options that are needed, and adds to `doubts` the name of each
+// column that is a string for want of an option, with that option's.
+schema *table_profile_settle(const table_profile *p, const value_syntax *given, json *read,
+                             json *doubts);

@@ -1,0 +1,43 @@
+// What the values of one column allow its type to be. A type is chosen only if no value changes.
+#pragma once
+
+#include "base/json.h"
+#include "codec/csv_record.h"
+#include "model/convert.h"
+#include "model/spelling.h"
+
+typedef struct {
+    bool is_unfit;
+    int whole_digits, scale;
+    bool has_fraction; // Though its digits may be zeros.
+    bool is_beyond_int64;
+} number_extent;
+
+typedef struct {
+    char *name; // As the file has it.
+    int64_t value_count;
+    unsigned json_kinds; // A bit for each json_kind among its values.
+    bool is_typed;       // By its file, as `type`.
+    column_type type;
+
+    bool is_no_boolean;
+    bool is_no_moment, has_time, has_zone, lacks_zone;
+    number_extent with_point, with_comma; // Under each decimal separator.
+    bool has_grouping;
+    spelling_evidence evidence;
+} column_profile;
+
+column_profile *column_profile_new(const char *name);
+void column_profile_free(void *column);
+
+// `given` holds the options that the user settled.
+void column_note_cell(column_profile *c, const csv_cell *cell, bool in_sheet,
+                      const value_syntax *given, GString *buffer);
+void column_note_json(column_profile *c, const json *v);
+void column_merge(column_profile *into, const column_profile *from);
+
+bool column_may_be_number(const column_profile *c);
+bool column_may_be_moment(const column_profile *c);
+// `*wanted` becomes the read option that could make more than a string of it, or NULL.
+column_type column_choose_type(const column_profile *c, const value_syntax *syntax,
+                               const char **wanted);

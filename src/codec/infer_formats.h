@@ -1,0 +1,11 @@
+// How each kind of file is profiled. Errors name a line or a row, but not the file.
+#pragma once
+
+#include "codec/infer.h"
+#include "codec/infer_column.h"
+#include "codec/table.h"
+
+// These fill an empty profile. A table with no header leaves it so.
+MUST_USE tarn_error *infer_table(const table_file *file, table_profile *p);
+MUST_USE tarn_error *infer_json(const inference *in, const char *path, const file_kind *kind,
+                                table_profile *p);

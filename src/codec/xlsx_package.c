@@ -1,0 +1,140 @@
+#include "codec/xlsx_package.h"
+
+#include <string.h>
+
+#include "base/limits.h"
+#include "base/text.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum {
+    STRETCH_BYTES = 32 * 1024,
+    DEEPEST_ELEMENT = 128,
+};
+
+struct xml_part {
+    job *job;
+    char *name; // Quoted, for messages.
+    zip_file_t *file;
+    GMarkupParseContext *parser;
+    const xml_handlers *handlers;
+    void *context;
+    tarn_error *fault;
+    int depth;
+    bool began;
+    size_t held_bytes; // What the parser has taken since the last element began.
+};
+
+tarn_error *xlsx_damaged(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *cause = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return error_hint(error_new(TARN_REFUSED, "the workbook cannot be read: %s", cause),
+                      "get a complete copy, or save it again as .xlsx with no password");
+}
+
+tarn_error *xlsx_package_open(const char *path, zip_t **out) {
+    int code = 0;
+    *out = zip_open(path, ZIP_RDONLY, &code);
+    if (*out)
+        return NULL;
+    if (code == ZIP_ER_OPEN || code == ZIP_ER_NOENT)
+        return error_from_errno("cannot open the file");
+    return xlsx_damaged("it is not a whole zip archive");
+}
+
+static const char *without_prefix(const char *name) {
+    const char *colon = strchr(name, ':');
+    return colon ? colon + 1 : name;
+}
+
+const char *xml_attribute(const xml_element *e, const char *name, const char *fallback) {
+    for (size_t i = 0; e->attribute_names[i]; i++) {
+        if (g_str_equal(without_prefix(e->attribute_names[i]), name) &&
+            !g_str_has_prefix(e->attribute_names[i], "xmlns:"))
+            return e->attribute_values[i];
+    }
+    return fallback;
+}
+
+static void on_start(G_GNUC_UNUSED GMarkupParseContext *parser, const char *name,
+                     const char **names, const char **values, void *part,
+                     G_GNUC_UNUSED GError **error) {
+    xml_part *p = part;
+    p->held_bytes = 0;
+    if (!p->fault && (++p->depth > DEEPEST_ELEMENT || strlen(name) > STRETCH_BYTES))
+        p->fault = xlsx_damaged("%s has an element too deep or too long", p->name);
+    if (!p->fault && p->handlers->start)
+        p->fault =
+            p->handlers->start(p->context, &(xml_element){without_prefix(name), names, values});
+}
+
+static void on_end(G_GNUC_UNUSED GMarkupParseContext *parser, const char *name, void *part,
+                   G_GNUC_UNUSED GError **error) {
+    xml_part *p = part;
+    p->depth--;
+    if (!p->fault && p->handlers->end)
+        p->fault = p->handlers->end(p->context, without_prefix(name));
+}
+
+static void on_text(G_GNUC_UNUSED GMarkupParseContext *parser, const char *text, gsize size,
+                    void *part, G_GNUC_UNUSED GError **error) {
+    xml_part *p = part;
+    if (!p->fault && p->handlers->text)
+        p->fault = p->handlers->text(p->context, text, size);
+}
+
+tarn_error *xml_part_open(job *j, zip_t *package, const char *name, const xml_handlers *handlers,
+                          void *context, xml_part **out) {
+    static const GMarkupParser callbacks = {on_start, on_end, on_text, NULL, NULL};
+    g_autoptr(xml_part) p = g_new(xml_part, 1);
+    *p = (xml_part){.job = j,
+                    .name = text_excerpt(name, strlen(name)),
+                    .file = zip_fopen(package, name, ZIP_FL_NOCASE),
+                    .handlers = handlers,
+                    .context = context};
+    p->parser = g_markup_parse_context_new(&callbacks, G_MARKUP_TREAT_CDATA_AS_TEXT, p, NULL);
+    if (!p->file)
+        return xlsx_damaged("%s: %s", p->name, zip_strerror(package));
+    *out = g_steal_pointer(&p);
+    return NULL;
+}
+
+tarn_error *xml_part_step(xml_part *p, bool *ended) {
+    TRY(job_check(p->job));
+    char bytes[STRETCH_BYTES];
+    zip_int64_t size = zip_fread(p->file, bytes, sizeof bytes);
+    if (size < 0)
+        return xlsx_damaged("%s: %s", p->name, zip_file_strerror(p->file));
+    p->held_bytes += (size_t)size;
+    if (p->held_bytes > LIMIT_ROW_BYTES)
+        return xlsx_damaged("%s has a value over the limit of %zu MiB", p->name,
+                            LIMIT_ROW_BYTES / MIB);
+    int mark = !p->began && size >= 3 && memcmp(bytes, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+    p->began = true;
+    *ended = size == 0;
+    bool parsed = *ended ? g_markup_parse_context_end_parse(p->parser, NULL)
+                         : g_markup_parse_context_parse(p->parser, bytes + mark, size - mark, NULL);
+    TRY(g_steal_pointer(&p->fault));
+    return parsed ? NULL : xlsx_damaged("%s is not well-formed XML in UTF-8", p->name);
+}
+
+void xml_part_free(xml_part *p) {
+    if (!p)
+        return;
+    if (p->file)
+        zip_fclose(p->file);
+    g_markup_parse_context_free(p->parser);
+    g_free(p->name);
+    g_free(p);
+}
+
+tarn_error *xml_part_read(job *j, zip_t *package, const char *name, const xml_handlers *handlers,
+                          void *context) {
+    g_autoptr(xml_part) p = NULL;
+    TRY(xml_part_open(j, package, name, handlers, context, &p));
+    for (bool ended = false; !ended;)
+        TRY(xml_part_step(p, &ended));
+    return NULL;
+}

@@ -1,0 +1,38 @@
+// The parts of a workbook: XML documents in a zip archive, each parsed a stretch at a time.
+#pragma once
+
+#include <zip.h>
+
+#include "base/job.h"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(zip_t, zip_discard)
+
+MUST_USE tarn_error *xlsx_package_open(const char *path, zip_t **out);
+MUST_USE tarn_error *xlsx_damaged(const char *format, ...) PRINTF(1, 2);
+
+typedef struct {
+    const char *name; // Without its prefix, as are the names that xml_attribute() takes.
+    const char **attribute_names, **attribute_values;
+} xml_element;
+
+const char *xml_attribute(const xml_element *e, const char *name, const char *fallback);
+
+// Each may be NULL.
+typedef struct {
+    tarn_error *(*start)(void *context, const xml_element *e);
+    tarn_error *(*end)(void *context, const char *name);
+    tarn_error *(*text)(void *context, const char *text, size_t size);
+} xml_handlers;
+
+typedef struct xml_part xml_part;
+
+// All arguments but `name` must outlive the part.
+MUST_USE tarn_error *xml_part_open(job *j, zip_t *package, const char *name,
+                                   const xml_handlers *handlers, void *context, xml_part **out);
+MUST_USE tarn_error *xml_part_step(xml_part *p, bool *ended);
+void xml_part_free(xml_part *p); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(xml_part, xml_part_free)
+
+// Parses a whole part.
+MUST_USE tarn_error *xml_part_read(job *j, zip_t *package, const char *name,
+                                   const xml_handlers *handlers, void *context);

@@ -1,0 +1,159 @@
+"""`tarn add` on files and folders."""
+
+import datetime
+import gzip
+import json
+
+import pytest
+import yaml
+from support.workbook import workbook
+
+
+def written(project, section, name):
+    return yaml.safe_load((project.path / section / f"{name}.yaml").read_text("utf-8"))
+
+
+def add(project, name, content, *flags):
+    """The columns, read options and rows that one file gets."""
+    project.file(name, content)
+    project.tarn("add", name, "--as", "t", "--run", *flags)
+    read = written(project, "syncs", "t")["sync-t"]["read"]
+    return written(project, "datasets", "t")["t"]["columns"], read, project.rows("t")
+
+
+def test_long_ids_keep_their_digits(project):
+    text = "sim,plan\n89440000000000000011,s\n89440000000000000012,m\n"
+    columns, _, rows = add(project, "sims.csv", text)
+    assert columns["sim"] == "string"
+    assert [row["sim"] for row in rows] == ["89440000000000000011", "89440000000000000012"]
+
+
+def test_a_type_is_chosen_only_if_no_value_of_any_row_changes(project):
+    cases = [
+        ("1", "-20", "int64"),
+        ("1", "007", "string"),
+        ("1", "+33123", "string"),
+        ("1", "12E4", "string"),
+        ("1", "555 123 456", "string"),
+        ("1", "192.168.100.200", "string"),
+        ("1", "NA", "string"),
+        ("1", "", "int64?"),
+        ("1", "2.50", "decimal"),
+        ("1", "0.123456789012", "decimal(38,12)"),
+        ("yes", "FALSE", "boolean"),
+        ("Y", "N", "string"),
+        ("2026-01-31", "1 Feb 2026", "date"),
+        ("2026-01-31", "2026-02-30", "string"),
+        ("2026-01-31", "2026-01-31 09:30", "timestamp"),
+        ("2026-01-31T09:30:00Z", "2026-01-31T09:30:00.123456789Z", "string"),
+        ("01/02/2026", "03/04/2026", "string"),
+    ]
+    usual, last, types = zip(*cases, strict=True)
+    names = [f"c{i}" for i in range(len(cases))]
+    text = "".join(",".join(row) + "\n" for row in [names, *[usual] * 300, last])
+    assert tuple(add(project, "t.csv", text)[0].values()) == types
+
+
+def test_the_options_that_were_settled_are_written(project):
+    text = "Umsätze\nStand:;März\n\nNr;Betrag;Tag\n1;1.234;01.02.2026\n2;0,5;13.02.2026\n"
+    _, read, rows = add(project, "u.csv", text.encode("cp1252"), "--encoding", "windows-1252")
+    assert read == {
+        "path": "u.csv",
+        "encoding": "windows-1252",
+        "delimiter": ";",
+        "skip_rows": 3,
+        "decimal_separator": ",",
+        "date_format": "%d.%m.%Y",
+    }
+    assert rows[0] == {"Nr": 1, "Betrag": "1234", "Tag": "2026-02-01"}
+
+
+def test_a_semicolon_in_a_single_column_is_data(project):
+    rows = add(project, "t.csv", "tag\nred\ngreen\nx;y\n")[2]
+    assert rows == [{"tag": "red"}, {"tag": "green"}, {"tag": "x;y"}]
+
+
+@pytest.mark.parametrize(
+    ("content", "wanted"),
+    [
+        ("id,v\n1,a\n2,b\n3,c,d\n4,e,f\n5,g,h\n", "line 4"),
+        ("1,a\n2,b\n", "looks like a row"),
+        ("a,A,a\n1,2,3\n", "more than once"),
+        (b"id,v\n1,\xe9\n", "--encoding"),
+        ("id,v\n1,a\n".encode("utf-16"), "--encoding"),
+        ("", "holds no table"),
+    ],
+)
+def test_a_file_that_cannot_be_read_leaves_nothing_behind(project, content, wanted):
+    project.file("t.csv", content)
+    assert wanted in project.fails("add", "t.csv")
+    assert [path.name for path in project.path.iterdir()] == ["t.csv"]
+
+
+def test_odd_names_survive_yaml_sql_and_patterns(project):
+    project.file(
+        "order [1]*${x}.csv", 'null,a: b #c,"say ""hi""","two\nlines",$ paid,,名\n1,2,3,4,5,6,7\n'
+    )
+    printed = project.tarn("add", "order [1]*${x}.csv", "--as", "order", "--run").stdout
+    (row,) = project.query(printed.split("Try: tarn query ")[1].strip("'\n"))
+    assert list(row) == ["null", "a: b #c", 'say "hi"', "two lines", "_$ paid", "column_6", "名"]
+    assert list(row.values()) == [1, 2, 3, 4, 5, 6, 7]
+
+
+def test_a_folder_gives_a_dataset_for_each_shape_and_takes_next_month(project):
+    project.file("in/sales-2026-01.csv", "id,total\n1,5\n")
+    project.file("in/sales-2026-02.csv", "February\nTotal;ID\n2.5;2\n")
+    project.file("in/people.csv.gz", gzip.compress(b"name\nx\n"))
+    project.file("in/north.tsv", "a\tb\n1\t2\n")
+    project.file("in/south.csv", "a,b\n3,4\n")
+    project.file("in/~$open.xlsx", "lock")
+    assert [run["rows_read"] for run in project.json("add", "in", "--run")] == [2, 1, 2]
+    project.file("in/sales-2027-01.csv", "id,total\n3,1\n")
+    project.run("sync-in.sales")
+    assert [row["total"] for row in project.rows("in.sales")] == ["5", "2.5", "1"]
+    before = written(project, "datasets", "in")
+    assert "--as" in project.fails("add", "in/south.csv", "--as", "in", status=2)
+    assert written(project, "datasets", "in") == before
+
+
+def test_a_workbook_gives_a_dataset_for_each_sheet(project):
+    orders = [
+        ["Orders"],
+        [],
+        ["Code", "Total", "Day"],
+        ["12", 0.1 + 0.7, datetime.date(2026, 1, 2)],
+    ]
+    project.define({})
+    project.file("Q1 Book.xlsx", workbook({"Orders": orders, "Empty": [], "Cafés": [["n"], [1]]}))
+    project.tarn("add", "Q1 Book.xlsx", "--run")
+    assert project.rows("q1_book.orders") == [{"Code": "12", "Total": "0.8", "Day": "2026-01-02"}]
+    assert project.rows("q1_book.cafes") == [{"n": 1}]
+
+
+ROWS = [{"id": 2**70, "n": 1, "on": "2026-01-31", "x": [1]}, {"id": 1, "n": 0.1, "x": "a"}]
+LINES = "".join(json.dumps(row) + "\r\n" for row in ROWS)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.jsonl", LINES),
+        ("t.json", LINES),
+        ("t.json", "\ufeff" + json.dumps(ROWS, indent=2)),
+        ("t.json", json.dumps({"page": 1, "data": {"items": ROWS}})),
+    ],
+    ids=["lines", "misnamed", "list", "wrapped"],
+)
+def test_json_in_any_form_keeps_its_values(project, name, text):
+    columns, _, rows = add(project, name, text)
+    assert columns == {"id": "string", "n": "decimal", "on": "date?", "x": "json"}
+    assert rows[0] == {"id": str(2**70), "n": "1", "on": "2026-01-31", "x": [1]}
+
+
+def test_parquet_keeps_its_types(project):
+    project.define({})
+    project.tarn("query", "select 1.50 as d, date '2026-01-31' as day", "--output", "p.parquet")
+    packed = gzip.compress((project.path / "p.parquet").read_bytes())
+    columns, _, rows = add(project, "p.parquet.gz", packed)
+    assert columns == {"d": "decimal(3,2)?", "day": "date?"}
+    assert rows == [{"d": "1.5", "day": "2026-01-31"}]
