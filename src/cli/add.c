@@ -184,7 +184,7 @@ static tarn_error *add(invocation *call) {
 
 const command command_add = {
     .name = "add",
-    .operands = "FILE|FOLDER|URL",
+    .operands = "PATH-OR-URL",
     .summary = "Write the definitions for files or a database",
     .details = "Takes CSV, TSV, xlsx, JSON, JSON Lines or Parquet, or a folder of them; or\n"
                "postgresql://..., mysql://... or a SQLite file. Makes a project if there is\n"

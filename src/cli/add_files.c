@@ -152,14 +152,9 @@ static void report_table(addition *a, const char *id, const table_profile *table
 }
 
 static void warn_of_doubts(const char *id, const json *doubts) {
-    for (size_t i = 0; i < json_count(doubts); i++) {
-        bool is_date = g_str_equal(json_text(json_at(doubts, i)), "date_format");
-        console_note("warning: %s: column %s is a string, as its %s can be read in two ways; %s "
-                     "settles that",
-                     id, json_key_at(doubts, i), is_date ? "dates" : "numbers",
-                     is_date ? "--date-format (date_format in a sync)"
-                             : "--decimal-separator (decimal_separator in a sync)");
-    }
+    for (size_t i = 0; i < json_count(doubts); i++)
+        console_note("warning: %s: column %s is a string, as %s", id, json_key_at(doubts, i),
+                     json_text(json_at(doubts, i)));
 }
 
 static tarn_error *define_table(survey *s, const table_profile *table, addition *a) {

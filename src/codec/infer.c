@@ -248,13 +248,14 @@ schema *table_profile_settle(const table_profile *p, const value_syntax *given, 
     g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < p->columns->len; i++) {
         const column_profile *c = p->columns->pdata[i];
-        const char *wanted = NULL;
-        column_type type = column_choose_type(c, &syntax, &wanted);
+        const char *doubt = NULL;
+        column_type type = column_choose_type(c, &syntax, &doubt);
         g_autofree char *name = fit_name(c->name, taken);
         schema_add_column(s, name, type, c->value_count < p->row_count || c->value_count == 0);
         map_field(fields, name, c, type);
-        if (wanted)
-            json_add(doubts, name, json_new_string(wanted));
+        g_autofree char *stray = c->stray ? g_strconcat("it holds ", c->stray, NULL) : NULL;
+        if (type.kind == TYPE_STRING && (doubt || stray))
+            json_add(doubts, name, json_new_string(doubt ? doubt : stray));
     }
     if (json_count(fields) > 0)
         json_set(read, "fields", g_steal_pointer(&fields));

@@ -27,6 +27,6 @@ GPtrArray *table_profiles_new(void);
 // Adds the file's tables to `profiles`, each to the one of its shape if there is such.
 MUST_USE tarn_error *infer_file(const inference *in, const input_file *file, GPtrArray *profiles);
 // Sets in the object `read` the options that are needed, and adds to `doubts` the name of each
-// column that is a string for want of an option, with that option's.
+// column that is a string although it may not be meant as one, with the reason.
 schema *table_profile_settle(const table_profile *p, const value_syntax *given, json *read,
                              json *doubts);

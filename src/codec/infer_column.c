@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "model/number.h"
 
 enum {
@@ -17,6 +18,7 @@ column_profile *column_profile_new(const char *name) {
 
 void column_profile_free(void *column) {
     g_free(((column_profile *)column)->name);
+    g_free(((column_profile *)column)->stray);
     g_free(column);
 }
 
@@ -38,12 +40,17 @@ static void extend(number_extent *e, const char *text, size_t size) {
 
 // Such as 007, +33123, 12E4, 5. and -0, which a number would not give back.
 static bool is_code(const char *text, size_t size) {
-    size_t at = text[0] == '-';
+    size_t minus = strlen(TYPESET_MINUS);
+    size_t at = size > minus && memcmp(text, TYPESET_MINUS, minus) == 0 ? minus : text[0] == '-';
     if (at == size || !g_ascii_isdigit(text[at]) || !g_ascii_isdigit(text[size - 1]))
         return true;
     if (text[at] == '0' && (size == at + 1 ? at > 0 : g_ascii_isdigit(text[at + 1])))
         return true;
-    return memchr(text, 'e', size) || memchr(text, 'E', size);
+    for (at++; at + 1 < size; at++) {
+        if (g_ascii_tolower(text[at]) == 'e')
+            return text[at + 1] != '-' && text[at + 1] != '+';
+    }
+    return false;
 }
 
 static void extend_respelled(number_extent *e, GString *buffer, const char *text, size_t size,
@@ -58,7 +65,7 @@ static void extend_respelled(number_extent *e, GString *buffer, const char *text
 static bool is_grouped_like_a_code(const char *text, size_t size) {
     size_t points = 0;
     for (size_t i = 0; i < size; i++) {
-        if (!g_ascii_isdigit(text[i]) && !strchr("-.,", text[i]))
+        if (!g_ascii_isdigit(text[i]) && !strchr("-+.,eE", text[i]))
             return true;
         points += text[i] == '.';
     }
@@ -114,6 +121,7 @@ void column_note_cell(column_profile *c, const csv_cell *cell, bool in_sheet,
     trim_spaces(&text, &size);
     if (size == 0 || cell->flags & CELL_ERROR)
         return;
+    bool was_typed = c->value_count > 0 && (column_may_be_number(c) || column_may_be_moment(c));
     c->value_count++;
     c->is_no_boolean = c->is_no_boolean || !is_boolean(text, size);
     bool is_canonical = cell->flags & CELL_CANONICAL;
@@ -124,6 +132,8 @@ void column_note_cell(column_profile *c, const csv_cell *cell, bool in_sheet,
     moment m = {0};
     if (!c->is_no_moment)
         note_moment(c, read_cell_moment(c, text, size, given->date_format, &m), &m);
+    if (was_typed && !c->stray && !column_may_be_number(c) && !column_may_be_moment(c))
+        c->stray = text_excerpt(text, size);
 }
 
 void column_note_json(column_profile *c, const json *v) {
@@ -149,6 +159,8 @@ static void merge_extents(number_extent *into, const number_extent *from) {
 
 void column_merge(column_profile *into, const column_profile *from) {
     into->value_count += from->value_count;
+    if (!into->stray)
+        into->stray = g_strdup(from->stray);
     into->json_kinds |= from->json_kinds;
     into->is_no_boolean |= from->is_no_boolean;
     into->is_no_moment |= from->is_no_moment;
@@ -207,8 +219,8 @@ static column_type json_type(const column_profile *c) {
 }
 
 column_type column_choose_type(const column_profile *c, const value_syntax *syntax,
-                               const char **wanted) {
-    *wanted = NULL;
+                               const char **doubt) {
+    *doubt = NULL;
     if (c->is_typed || c->value_count == 0)
         return c->is_typed ? c->type : plain(TYPE_STRING);
     if (c->json_kinds)
@@ -219,7 +231,7 @@ column_type column_choose_type(const column_profile *c, const value_syntax *synt
     if (column_may_be_moment(c)) {
         if (!e->has_ordered_date || syntax->date_format)
             return moment_type(c);
-        *wanted = "date_format";
+        *doubt = "its dates can be read in two ways; --date-format settles that";
     } else if (column_may_be_number(c)) {
         char separator = syntax->decimal_separator;
         const number_extent *extent = separator == ',' ? &c->with_comma : &c->with_point;
@@ -227,7 +239,7 @@ column_type column_choose_type(const column_profile *c, const value_syntax *synt
             e->doubtful_comma || e->grouped_point || (e->doubtful_point && syntax->doubts_point);
         if (holds_numbers(c, extent) && (separator || !in_doubt))
             return number_type(extent);
-        *wanted = "decimal_separator";
+        *doubt = "its numbers can be read in two ways; --decimal-separator settles that";
     }
     return plain(TYPE_STRING);
 }

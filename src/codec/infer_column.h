@@ -20,6 +20,7 @@ typedef struct {
     bool is_typed;       // By its file, as `type`.
     column_type type;
 
+    char *stray; // The first cell that was no number or date, after some that were. Quoted.
     bool is_no_boolean;
     bool is_no_moment, has_time, has_zone, lacks_zone;
     number_extent with_point, with_comma; // Under each decimal separator.
@@ -38,6 +39,6 @@ void column_merge(column_profile *into, const column_profile *from);
 
 bool column_may_be_number(const column_profile *c);
 bool column_may_be_moment(const column_profile *c);
-// `*wanted` becomes the read option that could make more than a string of it, or NULL.
+// `*doubt` becomes why it is a string, if an option could change that, or else NULL.
 column_type column_choose_type(const column_profile *c, const value_syntax *syntax,
-                               const char **wanted);
+                               const char **doubt);

@@ -56,7 +56,9 @@ static bool ends_title(const head *h, size_t first, size_t at) {
     bool is_set_apart = o->line > above->line + 1 || above->is_labelled || above->filled < 2;
     bool leads_rows =
         at == first + 1 && at + 1 < h->count && o[1].width >= o->reach && o[1].has_value;
-    for (size_t i = first; i < at; i++) {
+    // A title with a comma in it may be as wide as the table.
+    bool is_only_gap = leads_rows && o->line > above->line + 1 && o[1].line == o->line + 1;
+    for (size_t i = first; i < at && !is_only_gap; i++) {
         if (h->records[i].reach >= o->reach && !h->records[i].is_labelled)
             return false;
     }

@@ -19,6 +19,12 @@ static bool begins_with(const char *text, size_t size, const char *start) {
     return size >= strlen(start) && memcmp(text, start, strlen(start)) == 0;
 }
 
+static size_t sign_size(const char *text, size_t size) {
+    if (begins_with(text, size, TYPESET_MINUS))
+        return strlen(TYPESET_MINUS);
+    return size > 0 && (text[0] == '-' || text[0] == '+');
+}
+
 static const char *find_grouping(const char *text, size_t size, char separator) {
     static const char *const neutral[] = {" ", "'", "\u00a0", "\u202f", "\u2019"};
     for (size_t i = 0; i < G_N_ELEMENTS(neutral); i++) {
@@ -29,11 +35,14 @@ static const char *find_grouping(const char *text, size_t size, char separator) 
 }
 
 bool number_respell(GString *out, const char *text, size_t size, char separator) {
-    size_t at = size > 0 && (text[0] == '-' || text[0] == '+');
+    g_string_truncate(out, 0);
+    size_t at = sign_size(text, size);
+    if (at > 0)
+        g_string_append_c(out, text[0] == '+' ? '+' : '-');
     size_t leading = count_digits(text + at, size - at);
     bool may_group = leading >= 1 && leading <= 3 && text[at] != '0';
+    g_string_append_len(out, text + at, (gssize)leading);
     at += leading;
-    g_string_append_len(g_string_truncate(out, 0), text, (gssize)at);
     const char *grouping = find_grouping(text + at, size - at, separator);
     for (; begins_with(text + at, size - at, grouping); at += 3) {
         at += strlen(grouping);
@@ -50,7 +59,7 @@ bool number_respell(GString *out, const char *text, size_t size, char separator)
 }
 
 bool number_has_doubtful_point(const char *text, size_t size) {
-    size_t at = size > 0 && (text[0] == '-' || text[0] == '+');
+    size_t at = sign_size(text, size);
     size_t leading = count_digits(text + at, size - at);
     return leading >= 1 && leading <= 3 && text[at] != '0' && size == at + leading + 4 &&
            text[at + leading] == '.' && count_digits(text + size - 3, 3) == 3;

@@ -3,6 +3,8 @@
 
 #include "model/calendar.h"
 
+#define TYPESET_MINUS "\u2212"
+
 // Respells a number with a point and no grouping. Thousands may be grouped by the other of point
 // and comma, by spaces or by apostrophes. False unless they are grouped properly or not at all.
 bool number_respell(GString *out, const char *text, size_t size, char separator);

@@ -38,6 +38,7 @@ def test_a_type_is_chosen_only_if_no_value_of_any_row_changes(project):
         ("1", "192.168.100.200", "string"),
         ("1", "NA", "string"),
         ("1", "", "int64?"),
+        ("1", "\u22121.5E-03", "decimal"),
         ("1", "2.50", "decimal"),
         ("1", "0.123456789012", "decimal(38,12)"),
         ("yes", "FALSE", "boolean"),
@@ -66,6 +67,17 @@ def test_the_options_that_were_settled_are_written(project):
         "date_format": "%d.%m.%Y",
     }
     assert rows[0] == {"Nr": 1, "Betrag": "1234", "Tag": "2026-02-01"}
+
+
+def test_a_title_with_a_comma_is_no_header(project):
+    assert add(project, "t.csv", "Sales, May\n\nid,v\n1,a\n")[2] == [{"id": 1, "v": "a"}]
+
+
+def test_a_column_that_is_nearly_typed_says_why_it_is_a_string(project):
+    project.file("t.csv", "id,due\n1,01/02/2026\nTotal,\n")
+    said = project.tarn("add", "t.csv").stderr
+    assert 'id is a string, as it holds "Total"' in said
+    assert "--date-format" in said
 
 
 def test_a_semicolon_in_a_single_column_is_data(project):

@@ -16,7 +16,7 @@ SAVED = {
     "american": 'orderId,total,due,paid\n1,"1,234.50",2/1/2026,Y\n"2,000",-0.25,1/31/2026,N\n',
     "tabs": "paid\tdue\ttotal\torder-id\nT\t1 Feb 2026\t1 234.5\t1\nF\tJan 31, 2026\t-.25\t2'000\n",
     "titled": "\ufeffsep=;\nTotal;;;\nPeriod:;2026\n;;;\norder_id;total;due;paid;\n"
-    "1;1\u00a0234,5;2026/02/01;1;\n;;;;\n \n2000;-0,25;31-JAN-2026 0:00;0;\n;;;;;;",
+    "1;1\u00a0234,5;2026/02/01;1;\n;;;;\n \n2000;\u22120,25;31-JAN-2026 0:00;0;\n;;;;;;",
 }
 
 
