@@ -15,6 +15,8 @@ tarn_error *options_fault(const options *at, const char *format, ...) {
     va_end(arguments);
     if (!at || !at->file)
         return error_new(TARN_INVALID, "%s", message);
+    if (!at->line)
+        return error_new(TARN_INVALID, "%s: %s", at->file, message);
     return error_new(TARN_INVALID, "%s:%d: %s", at->file, at->line, message);
 }
 

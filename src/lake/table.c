@@ -301,8 +301,8 @@ tarn_error *table_files(const table *t, GArray **out) {
     return data_files_fetch(&layout, t->content.files, out);
 }
 
-tarn_error *table_read(const table *t, const schema *wanted, int64_t offset, int64_t limit,
-                       batch_handler handler, void *context) {
+tarn_error *table_open_reader(const table *t, const schema *wanted, int64_t offset, int64_t limit,
+                       parquet_reader **out) {
     int64_t left = limit < 0 ? INT64_MAX : limit, covered = 0;
     g_autoptr(GPtrArray) files = data_files_new();
     for (guint i = 0; i < t->content.files->len && covered - offset < left; i++) {
@@ -317,10 +317,14 @@ tarn_error *table_read(const table *t, const schema *wanted, int64_t offset, int
     if (files->len == 0)
         return NULL;
     file_layout layout = table_layout(t);
+    return data_files_open(&layout, files, &(parquet_scan){.wanted = wanted, .offset = offset}, out);
+}
+
+tarn_error *table_read(const table *t, const schema *wanted, int64_t offset, int64_t limit,
+                       batch_handler handler, void *context) {
     g_autoptr(parquet_reader) reader = NULL;
-    TRY(data_files_open(&layout, files, &(parquet_scan){.wanted = wanted, .offset = offset},
-                        &reader));
-    while (left > 0) {
+    TRY(table_open_reader(t, wanted, offset, limit, &reader));
+    for (int64_t left = limit < 0 ? INT64_MAX : limit; reader && left > 0;) {
         batch *b = NULL;
         TRY(parquet_reader_next(reader, &b));
         if (!b)

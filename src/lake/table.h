@@ -62,6 +62,10 @@ MUST_USE tarn_error *table_files(const table *t, GArray **out);
 // is none.
 MUST_USE tarn_error *table_read(const table *t, const schema *wanted, int64_t offset, int64_t limit,
                                 batch_handler handler, void *context);
+// The same for a caller that pulls, and that stops at the limit itself. `*out` stays NULL if there
+// are no rows.
+MUST_USE tarn_error *table_open_reader(const table *t, const schema *wanted, int64_t offset,
+                                       int64_t limit, parquet_reader **out);
 
 // Fills the empty `out` with what a writer last committed. `writer` needs no run.
 MUST_USE tarn_error *table_checkpoint(const table *t, const producer *writer, checkpoint *out);

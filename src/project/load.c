@@ -1,4 +1,6 @@
 // A project from its folder: PROJECT_FILE, and the YAML files under each section's own folder.
+#include "project/load.h"
+
 #include <string.h>
 
 #include "base/text.h"
@@ -11,6 +13,7 @@ typedef struct {
     project *project;
     variables *variables;
     GPtrArray *sql_files; // The names of those in the steps' folder.
+    GPtrArray *roots;     // PROJECT_FILE's mapping, which may be NULL, then a program's.
 } loader;
 
 static bool holds_project(const char *folder) {
@@ -132,9 +135,11 @@ static void load_section(loader *l, definition_kind kind, const options *root) {
         declare_all(l, kind, mapping);
     l->project->incomplete[kind] |= !root || fault || heading_is_misspelt(root, heading);
     report_add(l->project->faults, fault);
+}
 
+static void load_section_folder(loader *l, definition_kind kind) {
     g_autoptr(GHashTable) visited = g_hash_table_new(g_str_hash, g_str_equal);
-    load_section_path(l, kind, heading, visited);
+    load_section_path(l, kind, sections[kind]->heading, visited);
 }
 
 static void check_headings(const options *root, tarn_error **faults) {
@@ -148,12 +153,15 @@ static void check_headings(const options *root, tarn_error **faults) {
 }
 
 // Every command uses the settings, so their variables are needed at once. Few use the secret key.
-static void load_settings(loader *l, const options *root) {
+static void load_settings(loader *l) {
     tarn_error *faults = NULL;
-    check_headings(root, &faults);
+    for (guint i = 0; i < l->roots->len; i++)
+        check_headings(l->roots->pdata[i], &faults);
     g_autoptr(GPtrArray) filled = g_ptr_array_new();
     for (const char *const *key = project_setting_keys; *key; key++) {
-        const options *setting = options_get(root, *key);
+        const options *setting = NULL;
+        for (guint i = l->roots->len; i > 0 && !setting; i--)
+            setting = options_get(l->roots->pdata[i - 1], *key);
         if (setting)
             g_ptr_array_add(filled,
                             (options *)variables_fill(l->variables, setting, NULL, &faults));
@@ -176,17 +184,35 @@ tarn_error *project_load(const char *folder, project **out) {
     return project_load_from(files, absolute, out);
 }
 
-tarn_error *project_load_from(project_files *files, const char *folder, project **out) {
+static tarn_error *load(project_files *files, const char *folder, bool reads_files,
+                        const GPtrArray *documents, project **out) {
     g_autoptr(project) p = project_new(folder, files);
     g_autoptr(variables) v = variables_new(p->settings.folder, files, p->memory);
     g_autoptr(GPtrArray) sql_files = g_ptr_array_new_with_free_func(g_free);
-    loader l = {p, v, sql_files};
-    const options *root = read_mapping(p, PROJECT_FILE);
-    load_settings(&l, root);
-    for (definition_kind kind = 0; kind < DEFINITION_KINDS; kind++)
-        load_section(&l, kind, root);
+    g_autoptr(GPtrArray) roots = g_ptr_array_new();
+    if (reads_files)
+        g_ptr_array_add(roots, (options *)read_mapping(p, PROJECT_FILE));
+    if (documents)
+        g_ptr_array_extend(roots, (GPtrArray *)documents, NULL, NULL);
+    loader l = {p, v, sql_files, roots};
+    load_settings(&l);
+    for (definition_kind kind = 0; kind < DEFINITION_KINDS; kind++) {
+        for (guint i = 0; i < roots->len; i++)
+            load_section(&l, kind, roots->pdata[i]);
+        if (reads_files)
+            load_section_folder(&l, kind);
+    }
     short_steps_declare_files(p, sql_files);
     TRY(project_finish(p));
     *out = g_steal_pointer(&p);
     return NULL;
+}
+
+tarn_error *project_load_from(project_files *files, const char *folder, project **out) {
+    return load(files, folder, true, NULL, out);
+}
+
+tarn_error *project_load_with(const char *folder, const GPtrArray *documents, project **out) {
+    g_autoptr(project_files) files = project_files_new();
+    return load(files, folder, holds_project(folder), documents, out);
 }

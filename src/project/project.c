@@ -108,7 +108,7 @@ static const definition *find_namesake(const project *p, definition_kind kind, c
 static tarn_error *duplicate_id(const options *source, const definition *first) {
     g_autofree char *shown = text_excerpt(source->key, strlen(source->key));
     g_autofree char *place =
-        first->file ? g_strdup_printf(" at %s:%d", first->file, first->line) : g_strdup("");
+        first->line ? g_strdup_printf(" at %s:%d", first->file, first->line) : g_strdup("");
     tarn_error *fault = options_fault(source, "duplicate id %s: the %s%s already has it", shown,
                                       definition_kind_name(first->kind), place);
     return error_hint(fault, "rename one of the two; ids must differ in more than case");

@@ -16,6 +16,8 @@ void report_add(GPtrArray *report, tarn_error *faults) {
 }
 
 tarn_error *fault_place(const options *node, tarn_error *faults) {
+    if (node->file && !node->line)
+        return error_wrap(faults, "%s", node->file);
     return node->file ? error_wrap(faults, "%s:%d", node->file, node->line) : faults;
 }
 

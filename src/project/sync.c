@@ -1,4 +1,5 @@
 // A sync's definition: what it reads, from where, into which dataset, and what it remembers.
+#include "project/code.h"
 #include "project/dataset.h"
 #include "project/writer.h"
 
@@ -39,7 +40,7 @@ static void build(project *p, definition *d, tarn_error **faults) {
     s->from = (const connector_def *)project_refer(
         p, d, DEFINITION_CONNECTOR, options_need(d->options, "from", faults), faults);
     const connector_ops *ops = s->from ? s->from->ops : NULL;
-    if (!ops || (!s->read && has_unknown_keys))
+    if (!ops || code_of(d->options) || (!s->read && has_unknown_keys))
         return;
     ops->check_read(d->options, s->read, dataset_sound_schema(s->into), s->policy.mode, faults);
     if (ops->takes_parents)

@@ -5,6 +5,7 @@
 #include "codec/decode.h"
 #include "connectors/file.h"
 #include "lake/history.h"
+#include "project/code.h"
 #include "run/plan.h"
 #include "run/projection.h"
 #include "run/source.h"
@@ -163,16 +164,27 @@ tarn_error *run_definition(workspace *w, const char *id, const run_options *aske
 typedef struct {
     const dataset_def *into;
     const char *path;
+    const code *handler; // In place of a file.
     write_mode mode;
-    lake *lake; // Once the run has started.
+    // Once the run has started.
+    const runner *runner;
+    const char *run_id;
 } write_request;
 
 static tarn_error *read_written(void *context, batch_sink *sink,
                                 G_GNUC_UNUSED checkpoint *position) {
     const write_request *request = context;
-    job *j = request->lake->job;
+    const runner *r = request->runner;
+    job *j = r->lake->job;
+    if (request->handler)
+        return request->handler->produce(request->handler,
+                                         &(code_call){.host = &r->host,.store = r->lake->store,
+                                                      .id = request->into->def.id,
+                                                      .run_id = request->run_id,
+                                                      .client = request->handler->client},
+                                         sink);
     if (request->path)
-        return file_connector_read_one(j, request->lake->engine, request->path, sink);
+        return file_connector_read_one(j, r->lake->engine, request->path, sink);
     return decode_pipe(
         &(pipe_input){.job = j, .name = "stdin", .exact_numbers = true, .fd = STDIN_FILENO}, sink);
 }
@@ -180,7 +192,8 @@ static tarn_error *read_written(void *context, batch_sink *sink,
 static tarn_error *write_body(const runner *r, G_GNUC_UNUSED journal *log, const void *subject,
                               run_record *record) {
     write_request request = *(const write_request *)subject;
-    request.lake = r->lake;
+    request.runner = r;
+    request.run_id = record->run_id;
     bool can_read_again = request.path && g_file_test(request.path, G_FILE_TEST_IS_REGULAR);
     load l = {
         .into = request.into,
@@ -191,9 +204,8 @@ static tarn_error *write_body(const runner *r, G_GNUC_UNUSED journal *log, const
     return load_run(r, &l, record);
 }
 
-tarn_error *run_write(workspace *w, const char *dataset_id, const char *path, write_mode mode,
+static tarn_error *perform_write(workspace *w, const char *dataset_id, write_request request,
                       const run_options *asked, run_record **out) {
-    write_request request = {.path = path, .mode = mode};
     TRY(project_find_dataset(workspace_project(w), dataset_id, &request.into));
     TRY(definition_check_usable(&request.into->def));
     const char *id = request.into->def.id;
@@ -203,10 +215,20 @@ tarn_error *run_write(workspace *w, const char *dataset_id, const char *path, wr
                                     id),
                           "write to a dataset that has columns");
     TRY(txn_check_mode(
-        &(txn_options){.dataset_id = id, .schema = request.into->schema, .mode = mode}));
+        &(txn_options){.dataset_id = id, .schema = request.into->schema, .mode = request.mode}));
     run_plan plan = {
         .kind = "write", .id = id, .dataset_id = id, .body = write_body, .subject = &request};
     return run_perform(w, &plan, asked, out);
+}
+
+tarn_error *run_write(workspace *w, const char *dataset_id, const char *path, write_mode mode,
+                      const run_options *asked, run_record **out) {
+    return perform_write(w, dataset_id, (write_request){.path = path, .mode = mode}, asked, out);
+}
+
+tarn_error *run_write_code(workspace *w, const char *dataset_id, const code *handler, write_mode mode,
+                      const run_options *asked, run_record **out) {
+    return perform_write(w, dataset_id, (write_request){.handler = handler, .mode = mode}, asked, out);
 }
 
 static tarn_error *restore_body(const runner *r, G_GNUC_UNUSED journal *log, const void *version,

@@ -2,6 +2,7 @@
 
 #include "codec/encode.h"
 #include "connectors/program.h"
+#include "project/code.h"
 #include "run/binder.h"
 #include "run/marked_deletes.h"
 #include "run/step_inputs.h"
@@ -75,10 +76,34 @@ static json *program_context(const step_read *read) {
     return context;
 }
 
+static tarn_error *read_code(const step_read *read, const code *handler, batch_sink *sink) {
+    const step_def *step = read->step;
+    g_autofree code_input *inputs = g_new(code_input, step->input_count);
+    for (size_t i = 0; i < step->input_count; i++) {
+        const json *version = json_get(read->pinned->versions, step->inputs[i].dataset->def.id);
+        inputs[i] = (code_input){.name = step->inputs[i].name,
+                                 .table = read->pinned->inputs[i].table,
+                                 .schema = read->pinned->inputs[i].columns,
+                                 .version = json_int(version, NO_VERSION)};
+    }
+    code_call call = {.host = &read->runner->host,.store = read->runner->lake->store,
+                      .id = step->def.id,
+                      .run_id = read->run_id,
+                      .pipeline_id = read->pipeline_id,
+                      .client = handler->client,
+                      .full = read->runner->options.full,
+                      .inputs = inputs,
+                      .input_count = step->input_count};
+    return handler->produce(handler, &call, sink);
+}
+
 static tarn_error *read_program(const step_read *read, batch_sink *sink, checkpoint *position) {
     g_autoptr(marked_deletes) deletes = NULL;
     TRY(marked_deletes_open(read->runner->host.job, read->step->deleted_when, NULL, &sink,
                             &deletes));
+    const code *handler = code_of(options_get(read->step->def.options, "run"));
+    if (handler)
+        return read_code(read, handler, sink);
     table *first = read->pinned->inputs[0].table;
     g_autoptr(json) context = program_context(read);
     program p = {

@@ -18,7 +18,10 @@
 typedef struct {
     claim *claim;
     worker_kind kind;
-    process_group *process;
+    process_group *process; // Or else a thread, which has what follows.
+    GThread *thread;
+    host *host;
+    atomic_bool is_cancelled, has_ended;
     int64_t renewed_us;
     int64_t overdue_us;
     int64_t asked_to_stop_us;
@@ -32,6 +35,8 @@ typedef struct {
 
 static void child_free(void *context) {
     child *c = context;
+    if (c->thread)
+        g_thread_join(c->thread);
     process_group_free(c->process);
     claim_free(c->claim);
     g_free(c);
@@ -80,10 +85,32 @@ static tarn_error *start_process(const worker *w, const project *p, child *c) {
                                (int[]){input, STDERR_FILENO, STDERR_FILENO}, &c->process);
 }
 
+static tarn_error *do_in_thread(child *c) {
+    g_autoptr(project) p = host_project(c->host);
+    workspace_settings settings = {.cancelled = &c->is_cancelled,
+                                   .tarn_bin = host_settings_of(c->host)->tarn_bin};
+    g_autoptr(workspace) w = NULL;
+    TRY(workspace_open(p, &settings, &w));
+    return work_do(w, c->claim);
+}
+
+static void *run_thread(void *context) {
+    child *c = context;
+    host_note_fault(c->host, do_in_thread(c));
+    c->has_ended = true;
+    return NULL;
+}
+
 // Takes the claim.
 static tarn_error *start_child(worker *w, worker_kind kind, claim *taken) {
     child *c = g_new(child, 1);
     *c = (child){.claim = taken, .kind = kind, .renewed_us = g_get_monotonic_time()};
+    if (w->settings->in_threads) {
+        c->host = w->host;
+        c->thread = g_thread_new("tarn-run", run_thread, c);
+        g_ptr_array_add(w->children, c);
+        return NULL;
+    }
     g_autoptr(project) p = host_project(w->host);
     int64_t limit_us = time_limit_us(p, taken);
     c->overdue_us = limit_us ? c->renewed_us + limit_us + grace_us(w) : 0;
@@ -122,7 +149,9 @@ static void ask_to_stop(child *c) {
     if (c->asked_to_stop_us)
         return;
     c->asked_to_stop_us = g_get_monotonic_time();
-    process_group_ask_to_stop(c->process);
+    c->is_cancelled = true;
+    if (c->process)
+        process_group_ask_to_stop(c->process);
 }
 
 static tarn_error *keep_lease(const worker *w, child *c) {
@@ -155,8 +184,8 @@ static tarn_error *account_for(const worker *w, const child *c, bool was_killed)
 }
 
 static tarn_error *see_off(const worker *w, child *c) {
-    bool has_ended = process_group_has_ended(c->process);
-    g_autofree char *failure = has_ended ? process_group_failure(c->process) : NULL;
+    bool has_ended = c->thread || process_group_has_ended(c->process);
+    g_autofree char *failure = c->process && has_ended ? process_group_failure(c->process) : NULL;
     g_clear_pointer(&c->process, process_group_free);
     if (failure && !c->asked_to_stop_us)
         host_note(w->host, LOG_WARNING, "%s: the process of run %s %s", c->claim->id,
@@ -176,7 +205,7 @@ static void tend_children(worker *w) {
         child *c = w->children->pdata[i - 1];
         bool disobeys =
             c->asked_to_stop_us && g_get_monotonic_time() - c->asked_to_stop_us > grace_us(w);
-        if (process_group_has_ended(c->process) || disobeys || is_overdue(c)) {
+        if (c->thread ? c->has_ended : process_group_has_ended(c->process) || disobeys || is_overdue(c)) {
             host_note_fault(w->host, see_off(w, c));
             g_ptr_array_remove_index(w->children, i - 1);
         } else {

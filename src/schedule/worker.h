@@ -7,10 +7,18 @@
 // The hidden command that the child is started with. It calls worker_serve_child().
 #define WORKER_CHILD_COMMAND "do-queued-run"
 
+enum {
+    USUAL_CONCURRENCY = 4,
+    MOST_CONCURRENCY = 1024,
+};
+
 typedef struct {
     bool takes[WORKER_KINDS];
     int concurrency; // Runs at once, for each kind.
     int64_t lease_us;
+    // A thread does each run, since a program's handlers cannot be handed to a child. One that does
+    // not stop when it is asked is waited for.
+    bool in_threads;
 } worker_settings;
 
 // Returns once the host is stopping, and its unfinished runs are back in the queue.

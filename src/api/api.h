@@ -1,0 +1,65 @@
+// What the files behind tarn.h share.
+#pragma once
+
+#include "project/code.h"
+#include "run/run.h"
+
+struct tarn_project {
+    char *folder;
+    char *tarn_bin; // The command, for programs. NULL if it is not on the PATH.
+    GMutex lock;    // Of what follows.
+    arena *memory;  // Only grows, so the projects built from it stay valid.
+    GPtrArray *documents;
+    project *built; // NULL after a new definition.
+};
+
+struct tarn_cancellation {
+    atomic_bool is_set;
+};
+
+// Refuses a NULL argument by its name.
+#define NEED(argument)                                                                             \
+    do {                                                                                           \
+        if (!(argument))                                                                           \
+            return error_new(TARN_INVALID, "%s: %s is NULL", __func__, #argument);                 \
+    } while (0)
+// The same for an `out` argument, which it clears.
+#define NEED_OUT(out)                                                                              \
+    do {                                                                                           \
+        NEED(out);                                                                                 \
+        *(out) = NULL;                                                                             \
+    } while (0)
+// Refuses a struct that uses fields of a later release.
+#define KNOW_FIELDS(given) TRY_AS(reserved_check((given)->reserved, G_N_ELEMENTS((given)->reserved)), "%s", __func__)
+
+MUST_USE tarn_error *reserved_check(void *const *reserved, size_t count);
+MUST_USE tarn_error *mode_check(tarn_mode mode);
+// TARN_INVALID, with a suggestion from the schema's names.
+MUST_USE tarn_error *column_unknown(const schema *s, const char *name);
+bool bytes_are_utf8(const char *bytes, size_t size); // NULs are fine.
+tarn_log_level log_level_to_public(log_level level);
+tarn_result *result_new(const run_record *record);
+
+tarn_project *tarn_project_ref(tarn_project *owner); // For tarn_close().
+// A reference to its definitions as they are now, checked and linked.
+MUST_USE tarn_error *tarn_project_build(tarn_project *owner, project **out);
+
+// A project at work for one call, or for the life of some rows.
+typedef struct {
+    tarn_project *owner;
+    project *project;
+    workspace *workspace;
+} visit;
+
+MUST_USE tarn_error *visit_open(tarn_project *owner, workspace_settings settings, visit *out);
+void visit_close(visit *v); // Accepts a zeroed one.
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(visit, visit_close)
+
+// A program's handler, as a definition carries it.
+typedef struct {
+    code code;
+    tarn_handler handler;
+    tarn_project *owner;
+} handler_code;
+
+handler_code handler_code_new(tarn_project *owner, tarn_handler handler, void *client);
