@@ -58,6 +58,17 @@ if(COMMAND_SOURCES)
   target_link_libraries(tarn PRIVATE libtarn)
 endif()
 
+# The objects of the static library serve again. The soname changes only if tarn.h breaks a program.
+set(EXPORTS ${PROJECT_SOURCE_DIR}/packaging/exports.map)
+add_library(shared SHARED $<TARGET_OBJECTS:libtarn>)
+set_target_properties(shared PROPERTIES
+  OUTPUT_NAME tarn VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${EXPORTS})
+# Threads of its dependencies may outlive a dlclose().
+target_link_options(shared PRIVATE LINKER:--version-script=${EXPORTS} LINKER:-z,nodelete)
+target_link_libraries(shared PRIVATE libtarn)
+
+include(packaging/install.cmake)
+
 pkg_check_modules(CMOCKA QUIET IMPORTED_TARGET cmocka)
 if(CMOCKA_FOUND)
   enable_testing()

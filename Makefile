@@ -7,6 +7,7 @@ PYTHON ?= /usr/bin/python3
 WERROR ?= OFF
 SANITIZE ?= OFF
 FUZZ_SECONDS ?= 600
+PREFIX ?= /usr/local
 
 export PYTHON
 export TARN_BIN = $(abspath $(BUILD))/tarn
@@ -14,18 +15,25 @@ export TARN_BIN = $(abspath $(BUILD))/tarn
 CONFIGURE = scripts/configure.sh $(BUILD) -DTARN_WERROR=$(WERROR) -DTARN_SANITIZE=$(SANITIZE)
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: all demo test sanitize interop lint format bench fuzz clean
+.PHONY: all install package demo test sanitize interop lint format bench fuzz clean
 .NOTPARALLEL:
 
 all:
 	@$(CONFIGURE)
 	@$(COMPILE)
 
+install: all
+	@DESTDIR="$(DESTDIR)" cmake --install $(BUILD) --prefix "$(PREFIX)" --strip
+
+package: all
+	@scripts/packages.sh package
+	@scripts/package.sh $(BUILD)
+
 demo: all
 	@scripts/demo.sh $(BUILD)/tarn
 
 test:
-	@scripts/packages.sh build test npm
+	@scripts/packages.sh build test npm package
 	@scripts/clients.sh >/dev/null
 	@$(CONFIGURE)
 	@$(COMPILE) --target all unit_tests
@@ -34,7 +42,7 @@ test:
 
 sanitize:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-sanitize SANITIZE=ON \
-		PYTEST='-m "not many_runs and not measures_memory" $(PYTEST)'
+		PYTEST='-m "not many_runs and not measures_memory and not unsanitized" $(PYTEST)'
 
 interop: all
 	@tools=$$(scripts/conda.sh interop) && \

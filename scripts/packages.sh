@@ -40,6 +40,10 @@ test  mariadb-server       program mariadb-install-db
 test  openssl              program openssl
 test  jq                   program jq
 test  zstd                 program zstd
+test  g++                  program c++
+test  git                  program git
+test  valgrind             program valgrind
+package dpkg-dev           program dpkg-shlibdeps
 lint  clang-format         program clang-format
 lint  clang-tidy           program clang-tidy
 lint  mypy                 module  mypy

@@ -8,6 +8,7 @@ from bench.jobs import load, merge, mirror, models, rest, snapshot
 JOBS: dict[str, Callable[[Bench], Contenders]] = {
     "load-jsonl": load.json_lines,
     "load-csv": load.csv,
+    "load-arrow": load.arrow,
     "merge": merge.one_percent,
     "mirror-postgres": mirror.postgres,
     "rest": rest.flat_memory,

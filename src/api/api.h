@@ -30,7 +30,8 @@ struct tarn_cancellation {
         *(out) = NULL;                                                                             \
     } while (0)
 // Refuses a struct that uses fields of a later release.
-#define KNOW_FIELDS(given) TRY_AS(reserved_check((given)->reserved, G_N_ELEMENTS((given)->reserved)), "%s", __func__)
+#define KNOW_FIELDS(given)                                                                         \
+    TRY_AS(reserved_check((given)->reserved, G_N_ELEMENTS((given)->reserved)), "%s", __func__)
 
 MUST_USE tarn_error *reserved_check(void *const *reserved, size_t count);
 MUST_USE tarn_error *mode_check(tarn_mode mode);

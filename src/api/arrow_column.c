@@ -89,9 +89,9 @@ tarn_error *arrow_column_parse(const arrow_schema *field, arrow_column *out) {
     NEED(field->format);
     NEED(values->format);
     arrow_column index = {0};
-    bool has_fit_index = !field->dictionary || (strlen(field->format) == 1 &&
-                                                strchr("csilCSIL", *field->format) &&
-                                                parse_format(field->format, &index));
+    bool has_fit_index =
+        !field->dictionary || (strlen(field->format) == 1 && strchr("csilCSIL", *field->format) &&
+                               parse_format(field->format, &index));
     if (has_fit_index && !values->dictionary && parse_format(values->format, out)) {
         out->index_width = index.width;
         out->index_is_signed = index.layout == LAYOUT_SIGNED;
@@ -118,7 +118,8 @@ bool arrow_column_fits(const arrow_column *c, const arrow_array *a, int64_t leng
 // Arrow does not promise that a buffer is aligned.
 #define LOAD(type, at) (*(type *)memcpy(&(type){0}, at, sizeof(type)))
 
-static inline int128 integer_at(const void *buffer, int64_t position, size_t width, bool is_signed) {
+static inline int128 integer_at(const void *buffer, int64_t position, size_t width,
+                                bool is_signed) {
     const char *at = (const char *)buffer + (size_t)position * width;
     switch (width) {
     case 1:

@@ -107,12 +107,13 @@ static tarn_error *add_with_flaws(const intake *in, builder *b, const batch *fro
     for (size_t row = 0; row < from->count; row++) {
         builder_begin(b, CHANGE_UPSERT, first_place + (int64_t)row);
         if (found->flaws[row].why)
-            builder_refuse(b, from->schema->columns[found->flaws[row].column_index].name, NULL, "%s",
-                           found->flaws[row].why);
+            builder_refuse(b, from->schema->columns[found->flaws[row].column_index].name, NULL,
+                           "%s", found->flaws[row].why);
         for (size_t i = 0; i < s->column_count; i++) {
             size_t source = (size_t)in->sources[i];
             if (in->sources[i] >= 0 && batch_has(from, source, row))
-                builder_value(b, i, from->schema->columns[source].type, batch_get(from, source, row));
+                builder_value(b, i, from->schema->columns[source].type,
+                              batch_get(from, source, row));
         }
         TRY(builder_end(b, NULL, 0));
     }

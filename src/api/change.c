@@ -34,7 +34,8 @@ static int find_column(tarn_read *read, change_kind change, const char *name, si
     if (index < 0) {
         g_autoptr(tarn_error) unknown = column_unknown(s, name);
         builder_refuse(read->builder, NULL, unknown->hint, "%s", unknown->message);
-    } else if (change == CHANGE_DELETE && !schema_in_key(s, (size_t)index) && index != s->sequence) {
+    } else if (change == CHANGE_DELETE && !schema_in_key(s, (size_t)index) &&
+               index != s->sequence) {
         builder_refuse(read->builder, name, "give a delete only its key and any sequence",
                        "it is not a column of the key");
         return -1;

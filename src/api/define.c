@@ -100,7 +100,8 @@ static void draft_lock(draft *d, tarn_project *owner) {
     d->owner = owner;
 }
 
-static tarn_error *draft_begin(draft *d, tarn_project *owner, definition_kind kind, const char *id) {
+static tarn_error *draft_begin(draft *d, tarn_project *owner, definition_kind kind,
+                               const char *id) {
     TRY(id_check(id));
     draft_lock(d, owner);
     d->place = arena_printf(owner->memory, "%s %s", sections[kind]->noun, id);

@@ -45,7 +45,8 @@ tarn_error *reserved_check(void *const *reserved, size_t count) {
         if (reserved[i])
             return error_hint(
                 error_new(TARN_INVALID, "a field is set that Tarn " TARN_VERSION " does not have"),
-                "give the struct an initialiser, or install the Tarn that the program was built for");
+                "give the struct an initialiser, or install the Tarn that the program was built "
+                "for");
     return NULL;
 }
 

@@ -10,8 +10,8 @@ tarn_error *read_note(tarn_read *read, tarn_error *error) {
 tarn_error *read_open_lane(tarn_read *read) {
     if (read->builder)
         return NULL;
-    read->builder = builder_new(read->call->host->job, read->sink, read->sink->open_lane(read->sink),
-                                &(value_syntax){0});
+    read->builder = builder_new(read->call->host->job, read->sink,
+                                read->sink->open_lane(read->sink), &(value_syntax){0});
     read->row = mapped_row_new(read->mapping, read->builder);
     return builder_set_origin(read->builder, read->origin);
 }

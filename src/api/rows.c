@@ -48,8 +48,8 @@ static void describe_columns(tarn_rows *rows) {
     for (size_t i = 0; i < s->column_count; i++) {
         g_autofree char *type = type_to_text(s->columns[i].type);
         rows->columns[i] =
-            (tarn_column){s->columns[i].name,
-                          arena_printf(rows->memory, "%s%s", type, s->columns[i].nullable ? "?" : "")};
+            (tarn_column){s->columns[i].name, arena_printf(rows->memory, "%s%s", type,
+                                                           s->columns[i].nullable ? "?" : "")};
     }
 }
 
@@ -193,7 +193,8 @@ static tarn_error *fill(tarn_rows *rows) {
 tarn_error *rows_next_batch(tarn_rows *rows, batch **out) {
     TRY(fill(rows));
     g_autoptr(batch) b = g_steal_pointer(&rows->batch);
-    *out = b && rows->next ? batch_slice(b, rows->next, b->count - rows->next) : g_steal_pointer(&b);
+    *out =
+        b && rows->next ? batch_slice(b, rows->next, b->count - rows->next) : g_steal_pointer(&b);
     return NULL;
 }
 

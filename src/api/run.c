@@ -65,10 +65,10 @@ static const tarn_run_options *prepare_options(const tarn_run_options *given) {
 // Runs the definition `id`, or with `rows` writes to the dataset `id`.
 static tarn_error *perform(tarn_project *owner, const char *id, const code *rows, write_mode mode,
                            const tarn_run_options *given) {
-    workspace_settings settings = {
-        .cancelled = given->cancellation ? &given->cancellation->is_set : NULL,
-        .context = (void *)given,
-        .on_log = given->on_log ? pass_log : NULL};
+    workspace_settings settings = {.cancelled =
+                                       given->cancellation ? &given->cancellation->is_set : NULL,
+                                   .context = (void *)given,
+                                   .on_log = given->on_log ? pass_log : NULL};
     g_auto(visit) v = {0};
     TRY(visit_open(owner, settings, &v));
     run_options asked = {.full = given->full,

@@ -25,7 +25,8 @@ const command_section command_sections[] = {
     {0},
 };
 
-const command *const hidden_commands[] = {&command_worker_child, &command_answer_query, NULL};
+const command *const hidden_commands[] = {&command_worker_child, &command_answer_query,
+                                          &command_print_manual, NULL};
 
 const flag common_flags[] = {
     {"-C", "DIR", "Work in the project DIR, as if started there"},

@@ -46,7 +46,7 @@ typedef struct {
 } command_section;
 
 extern const command_section command_sections[]; // Ends with a NULL title.
-// Those by which Tarn starts its own child processes. No help lists them. Ends with NULL.
+// For Tarn's own child processes, and for its build. No help lists them. Ends with NULL.
 extern const command *const hidden_commands[];
 extern const flag common_flags[];
 
@@ -70,6 +70,7 @@ extern const command command_cancel, command_dev, command_pause, command_resume,
     command_schedules, command_status, command_worker, command_worker_child, command_worker_group;
 extern const command command_objects;
 extern const command command_connect, command_connections, command_disconnect;
+extern const command command_print_manual;
 extern const command command_add, command_schema_changes, command_tables;
 extern const command command_answer_query, command_serve, command_token_create, command_token_list,
     command_token_revoke;

@@ -302,7 +302,7 @@ tarn_error *table_files(const table *t, GArray **out) {
 }
 
 tarn_error *table_open_reader(const table *t, const schema *wanted, int64_t offset, int64_t limit,
-                       parquet_reader **out) {
+                              parquet_reader **out) {
     int64_t left = limit < 0 ? INT64_MAX : limit, covered = 0;
     g_autoptr(GPtrArray) files = data_files_new();
     for (guint i = 0; i < t->content.files->len && covered - offset < left; i++) {
@@ -317,7 +317,8 @@ tarn_error *table_open_reader(const table *t, const schema *wanted, int64_t offs
     if (files->len == 0)
         return NULL;
     file_layout layout = table_layout(t);
-    return data_files_open(&layout, files, &(parquet_scan){.wanted = wanted, .offset = offset}, out);
+    return data_files_open(&layout, files, &(parquet_scan){.wanted = wanted, .offset = offset},
+                           out);
 }
 
 tarn_error *table_read(const table *t, const schema *wanted, int64_t offset, int64_t limit,

@@ -5,8 +5,9 @@
 
 static void check_no_config(const options *config, tarn_error **faults) {
     if (config->count > 0)
-        error_add(faults, error_hint(options_fault(config, "only a connector with a type has options"),
-                                     "give it a type, or keep them in its client"));
+        error_add(faults,
+                  error_hint(options_fault(config, "only a connector with a type has options"),
+                             "give it a type, or keep them in its client"));
 }
 
 static void ask_for_handler(const options *sync, G_GNUC_UNUSED const options *read,

@@ -178,7 +178,8 @@ static tarn_error *read_written(void *context, batch_sink *sink,
     job *j = r->lake->job;
     if (request->handler)
         return request->handler->produce(request->handler,
-                                         &(code_call){.host = &r->host,.store = r->lake->store,
+                                         &(code_call){.host = &r->host,
+                                                      .store = r->lake->store,
                                                       .id = request->into->def.id,
                                                       .run_id = request->run_id,
                                                       .client = request->handler->client},
@@ -205,7 +206,7 @@ static tarn_error *write_body(const runner *r, G_GNUC_UNUSED journal *log, const
 }
 
 static tarn_error *perform_write(workspace *w, const char *dataset_id, write_request request,
-                      const run_options *asked, run_record **out) {
+                                 const run_options *asked, run_record **out) {
     TRY(project_find_dataset(workspace_project(w), dataset_id, &request.into));
     TRY(definition_check_usable(&request.into->def));
     const char *id = request.into->def.id;
@@ -226,9 +227,10 @@ tarn_error *run_write(workspace *w, const char *dataset_id, const char *path, wr
     return perform_write(w, dataset_id, (write_request){.path = path, .mode = mode}, asked, out);
 }
 
-tarn_error *run_write_code(workspace *w, const char *dataset_id, const code *handler, write_mode mode,
-                      const run_options *asked, run_record **out) {
-    return perform_write(w, dataset_id, (write_request){.handler = handler, .mode = mode}, asked, out);
+tarn_error *run_write_code(workspace *w, const char *dataset_id, const code *handler,
+                           write_mode mode, const run_options *asked, run_record **out) {
+    return perform_write(w, dataset_id, (write_request){.handler = handler, .mode = mode}, asked,
+                         out);
 }
 
 static tarn_error *restore_body(const runner *r, G_GNUC_UNUSED journal *log, const void *version,

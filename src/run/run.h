@@ -34,8 +34,9 @@ MUST_USE tarn_error *run_write(workspace *w, const char *dataset_id, const char 
 
 // The same with the rows that a program's own function gives.
 struct code;
-MUST_USE tarn_error *run_write_code(workspace *w, const char *dataset_id, const struct code *handler,
-                               write_mode mode, const run_options *asked, run_record **out);
+MUST_USE tarn_error *run_write_code(workspace *w, const char *dataset_id,
+                                    const struct code *handler, write_mode mode,
+                                    const run_options *asked, run_record **out);
 
 // Makes a new version equal to an old one.
 MUST_USE tarn_error *run_restore(workspace *w, const char *dataset_id, int64_t version,

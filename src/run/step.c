@@ -86,7 +86,8 @@ static tarn_error *read_code(const step_read *read, const code *handler, batch_s
                                  .schema = read->pinned->inputs[i].columns,
                                  .version = json_int(version, NO_VERSION)};
     }
-    code_call call = {.host = &read->runner->host,.store = read->runner->lake->store,
+    code_call call = {.host = &read->runner->host,
+                      .store = read->runner->lake->store,
                       .id = step->def.id,
                       .run_id = read->run_id,
                       .pipeline_id = read->pipeline_id,

@@ -3,6 +3,7 @@
 #include "connectors/exec.h"
 #include "connectors/file.h"
 #include "lake/history.h"
+#include "project/code.h"
 #include "run/fan_out.h"
 
 #define FILES_KEY "files"
@@ -51,23 +52,41 @@ typedef struct {
     const char *run_id;
 } sync_read;
 
+static tarn_error *read_from(const runner *r, const sync_def *sync, const connector_context *host,
+                             const read_request *request, batch_sink *sink) {
+    const connector_def *from = sync->from;
+    const code *handler = code_of(sync->def.options), *attached = code_of(from->config);
+    if (handler)
+        return handler->produce(handler,
+                                &(code_call){.host = host,
+                                             .store = r->lake->store,
+                                             .id = request->sync_id,
+                                             .run_id = request->run_id,
+                                             .client = attached ? attached->client : NULL,
+                                             .read = request->read,
+                                             .checkpoint = request->checkpoint,
+                                             .full = request->full,
+                                             .must_complete = request->full},
+                                sink);
+    void *opened = NULL;
+    TRY(from->ops->open(host, from->config, &opened));
+    tarn_error *error = from->ops->read(opened, request, sink);
+    from->ops->close(opened);
+    return error;
+}
+
 static tarn_error *read_account(void *context, oauth_connection *account, batch_sink *sink,
                                 checkpoint *position) {
     const sync_read *read = context;
-    const connector_def *from = read->sync->from;
-    void *opened = NULL;
     connector_context host = read->runner->host;
     host.connection = account;
-    TRY(from->ops->open(&host, from->config, &opened));
     read_request request = {.sync_id = read->sync->def.id,
                             .run_id = read->run_id,
                             .read = read->sync->read,
                             .checkpoint = position,
                             .parents = read->parents,
                             .full = read->runner->options.full};
-    tarn_error *error = from->ops->read(opened, &request, sink);
-    from->ops->close(opened);
-    return error;
+    return read_from(read->runner, read->sync, &host, &request, sink);
 }
 
 static tarn_error *open_parent(const sync_read *read, table **out, const schema **columns) {

@@ -205,7 +205,8 @@ static void tend_children(worker *w) {
         child *c = w->children->pdata[i - 1];
         bool disobeys =
             c->asked_to_stop_us && g_get_monotonic_time() - c->asked_to_stop_us > grace_us(w);
-        if (c->thread ? c->has_ended : process_group_has_ended(c->process) || disobeys || is_overdue(c)) {
+        if (c->thread ? c->has_ended
+                      : process_group_has_ended(c->process) || disobeys || is_overdue(c)) {
             host_note_fault(w->host, see_off(w, c));
             g_ptr_array_remove_index(w->children, i - 1);
         } else {

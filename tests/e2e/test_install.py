@@ -1,0 +1,86 @@
+"""Tarn works where it is installed, once its source and its build are gone."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from support.project import ROOT
+
+pytestmark = pytest.mark.unsanitized
+
+CMAKE_PROJECT = """cmake_minimum_required(VERSION 3.20)
+project(notes C)
+find_package(tarn 0.1 REQUIRED)
+add_executable(notes main.c)
+target_link_libraries(notes tarn::tarn)
+"""
+
+
+def shell(line, folder, **variables):
+    # What the make that runs the tests was told must not reach the one that they run.
+    hidden = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "BUILD", "SANITIZE", "TARN_BIN")
+    env = {name: text for name, text in os.environ.items() if name not in hidden} | variables
+    command = ["bash", "-eo", "pipefail", "-c", line]
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+def install_every_way(folder):
+    """Builds a clone of the working tree once, unoptimised. Returns the prefixes."""
+    left_out = shutil.ignore_patterns(".*", "build", "build-*", "node_modules", "__pycache__")
+    shutil.copytree(ROOT, folder / "origin", ignore=left_out)
+    shell(
+        """git -C origin init -q && git -C origin add -A
+        git -C origin -c user.name=test -c user.email=test@example.com commit -qm Start
+        git clone -q "file://$PWD/origin" clone
+        make -C clone install package PREFIX=/opt/tarn DESTDIR="$PWD/staged"
+        dpkg-deb --field clone/build/*.deb Depends | grep libglib
+        dpkg-deb --extract clone/build/*.deb deb
+        mkdir tarball && tar -xf clone/build/*.tar.gz -C tarball --strip-components=1
+        rm -rf origin clone""",
+        folder,
+        CMAKE_BUILD_TYPE="None",
+    )
+    return [folder / "staged/opt/tarn", folder / "deb/usr", folder / "tarball"]
+
+
+def use(prefix, folder):
+    shutil.copytree(ROOT / "examples" / "embedded", folder)
+    variables = {
+        "PATH": f"{prefix}/bin:{os.environ['PATH']}",
+        "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig",
+    }
+    assert "shop.sales version 0" in shell("tarn init p && tarn -C p run", folder, **variables)
+    line = "cc main.c -o notes $(pkg-config --cflags --libs tarn) && ./notes"
+    assert '{"id":"b","bytes":19}' in shell(line, folder, **variables)
+    for program in (prefix / "bin" / "tarn", folder / "notes"):
+        duckdb = shell(f"ldd {program} | grep libduckdb", folder)
+        assert (str(prefix) in duckdb) == (prefix / "lib" / "tarn").exists()
+        assert ".cache" not in duckdb
+
+
+def completions(prefix, *words):
+    line = f"""source share/bash-completion/completions/tarn
+        COMP_WORDS=(tarn {" ".join(words)}) COMP_CWORD={len(words)}
+        _tarn && echo "${{COMPREPLY[@]}}" """
+    return shell(line, prefix).split()
+
+
+# One test, so that no two workers each make the build.
+def test_it_works_from_a_git_url_a_debian_package_and_a_tarball(tmp_path):
+    prefixes = install_every_way(tmp_path)
+    for number, prefix in enumerate(prefixes):
+        use(prefix, tmp_path / f"user{number}")
+
+    prefix, folder = prefixes[0], tmp_path / "user0"
+    (folder / "CMakeLists.txt").write_text(CMAKE_PROJECT)
+    line = f"cmake -B b -G Ninja -DCMAKE_PREFIX_PATH={prefix} && ninja -C b && b/notes b"
+    assert "measure: 1 read" in shell(line, folder)
+    assert completions(prefix, "-C", "p", "che") == ["check", "checkpoint"]
+    assert completions(prefix, "blob", "''") == ["put", "get", "stat"]
+    assert completions(prefix, "run", "orders", "--fu") == ["--full"]
+    assert "tarn checkpoint reset" in (prefix / "share/man/man1/tarn.1").read_text()
+    assert "-l full" in (prefix / "share/fish/vendor_completions.d/tarn.fish").read_text()
+    assert "--full" in (prefix / "share/zsh/site-functions/_tarn").read_text()
