@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from support.project import ROOT, TARN
+from support.provider import Provider
 
 pytestmark = pytest.mark.unsanitized
 
@@ -69,3 +70,37 @@ def test_a_cpp_program_defines_and_writes(project):
     output("c++", "-std=c++20", "-pedantic", source, *FLAGS, "-o", project.path / "main")
     assert output(project.path / "main", project.path) == ""
     assert project.rows("t") == [{"id": 7, "a": None}]
+
+
+def test_a_handler_reads_each_connected_account_from_its_own_checkpoint(project):
+    source = project.file(
+        "main.c",
+        """#include <tarn.h>
+        static tarn_error *read_account(void *client, tarn_read *read) {
+            const char *account = tarn_context_of(read)->connection->account_id;
+            int64_t turn = tarn_checkpoint_int64(read, "turn", 0) + 1;
+            char *token = NULL;
+            TARN_TRY(tarn_access_token(read, NULL, &token));
+            TARN_TRY(tarn_upsert(read, TARN_VALUES(TARN_STRING("account", account),
+                                       TARN_INT64("turn", turn), TARN_STRING("token", token))));
+            tarn_free(token);
+            return tarn_set_checkpoint_int64(read, "turn", turn);
+        }
+        int main(int count, char **arguments) {
+            tarn_project *p = NULL;
+            tarn_sync_def s = {.mode = TARN_APPEND, .from = "crm", .read = read_account,
+                               .checkpoint = TARN_COLUMNS({"turn", "int64"}), .into = "t"};
+            return tarn_open(arguments[1], NULL, &p) || tarn_define_sync(p, "s", &s) ||
+                   tarn_run(p, "s", NULL);
+        }""",
+    )
+    output("cc", source, *FLAGS, "-o", project.path / "main")
+    with Provider() as crm:
+        t = {"columns": {"account": "string", "turn": "int64", "token": "string"}}
+        project.define({"connectors": {"crm": crm.connector()}, "datasets": {"t": t}})
+        for account in "ab":
+            crm.connect(project, "crm", account, account)
+            output(project.path / "main", project.path)
+    rows = project.rows("t")
+    assert [(row["account"], row["turn"]) for row in rows] == [("a", 1), ("a", 2), ("b", 1)]
+    assert [crm.access[row["token"]] for row in rows] == ["a", "a", "b"]
