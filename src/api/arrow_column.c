@@ -229,11 +229,46 @@ static bool is_laid_out_as_cells(const arrow_column *c) {
            (!c->unit_ns || c->unit_ns == MICROSECOND_NS);
 }
 
+static void copy_presence(const arrow_array *a, int64_t start, size_t count, batch_column *into) {
+    for (size_t word = 0; word * 64 < count; word++) {
+        size_t rows = MIN(64, count - word * 64);
+        uint64_t bits = UINT64_MAX >> (64 - rows);
+        for (size_t row = 0; a->null_count != 0 && row < rows; row++)
+            bits ^= (uint64_t)is_null(a, start + (int64_t)(word * 64 + row)) << row;
+        into->present[word] = bits;
+    }
+}
+
 static void copy_cells(const arrow_column *c, const arrow_array *a, int64_t start, size_t count,
                        batch_column *into) {
     memcpy(into->cells, (const char *)a->buffers[1] + (size_t)start * c->width, count * c->width);
-    for (size_t row = 0; row < count; row++)
-        into->present[row / 64] |= (uint64_t)!is_null(a, start + (int64_t)row) << row % 64;
+    copy_presence(a, start, count, into);
+}
+
+// Checks the bytes of all values in one pass, and then only that none ends inside a character.
+// False, with the column still all null, if any value needs a closer look.
+static bool copy_bytes(const arrow_column *c, const arrow_array *a, int64_t start, batch *into,
+                       size_t column_index) {
+    int64_t first = offset_at(c, a, start), last = offset_at(c, a, start + (int64_t)into->count);
+    if (!a->buffers[2] || first < 0 || last < first || (size_t)(last - first) > LIMIT_ROW_BYTES)
+        return false;
+    const char *bytes = (const char *)a->buffers[2] + first;
+    size_t size = (size_t)(last - first);
+    bool is_text = c->type.kind == TYPE_STRING;
+    if (is_text && !bytes_are_utf8(bytes, size))
+        return false;
+    batch_column *target = &into->columns[column_index];
+    int64_t from = first;
+    for (size_t row = 0; row < into->count; row++) {
+        int64_t to = offset_at(c, a, start + (int64_t)row + 1);
+        if (to < from || to > last || (is_text && to < last && (bytes[to - first] & 0xc0) == 0x80))
+            return false;
+        bytes_cell_set((bytes_cell *)target->cells + row, into->memory, bytes + (from - first),
+                       (size_t)(to - from));
+        from = to;
+    }
+    copy_presence(a, start, into->count, target);
+    return true;
 }
 
 static const char *read_cell(const arrow_column *c, const arrow_array *a, int64_t position,
@@ -261,6 +296,9 @@ void arrow_column_read(const arrow_column *c, const arrow_array *a, int64_t firs
         copy_cells(c, a, start, into->count, &into->columns[column_index]);
         return;
     }
+    if (c->layout == LAYOUT_OFFSETS && !c->index_width &&
+        copy_bytes(c, a, start, into, column_index))
+        return;
     for (size_t row = 0; c->layout != LAYOUT_NULL && row < into->count; row++) {
         const char *why = read_cell(c, a, start + (int64_t)row, into, column_index, row, found);
         if (!why || found->flaws[row].why)

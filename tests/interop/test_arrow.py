@@ -72,6 +72,7 @@ def test_rows_keep_their_order_and_their_numbers_across_threads(tarn):
     ("kind", "values", "words"),
     [
         ("string", pa.array([b"ok", b"\xff"]).view(pa.string()), "row 2: column c: .* not UTF-8"),
+        ("string", pa.array([b"\xc3", b"\xa9"]).view(pa.string()), "row 1: .* not UTF-8"),
         ("float64", pa.array([float("nan")]), "row 1: column c"),
         ("decimal", pa.array([1.5]), "is a float"),
         ("timestamp", pa.array([2**62], pa.timestamp("s")), "outside the years"),
