@@ -45,6 +45,9 @@ sanitize:
 		PYTEST='-m "not many_runs and not measures_memory and not unsanitized" $(PYTEST)'
 
 interop: all
+	@scripts/packages.sh build test
+	@cmake $(BUILD) >/dev/null # Finds cmocka, if that came only now.
+	@$(COMPILE) --target test_store
 	@tools=$$(scripts/conda.sh interop) && \
 		"$$tools/bin/python" -m pytest tests/interop $(PYTEST)
 

@@ -4,17 +4,21 @@
 
 static tarn_error *drop(invocation *call) {
     const char *id = operand(call, 0);
-    TRY(lookup_dataset(call, id));
+    lake *l = workspace_lake(call->workspace);
+    bool is_unfinished = false;
+    TRY(lake_is_dropping(l, id, &is_unfinished));
+    if (!is_unfinished)
+        TRY(lookup_dataset(call, id));
     if (!flag_given(call, "--yes")) {
         tarn_error *e = error_new(
             TARN_INVALID, "this would remove every version of %s and its checkpoints for good", id);
         return error_hint(e, "add --yes if you mean it");
     }
     // The dataset is not opened, so that a damaged one can be dropped too.
-    lake *l = workspace_lake(call->workspace);
     g_autoptr(GPtrArray) stored = NULL;
     TRY(lake_list(l, &stored));
-    bool was_stored = g_ptr_array_find_with_equal_func(stored, id, g_str_equal, NULL);
+    bool was_stored =
+        is_unfinished || g_ptr_array_find_with_equal_func(stored, id, g_str_equal, NULL);
     TRY(lake_drop(l, id));
     TRY(state_forget_dataset(workspace_state(call->workspace), id));
     if (!call->json) {

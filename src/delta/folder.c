@@ -23,7 +23,7 @@ static char *part_key(const delta_log *log, int64_t number, int64_t part, int64_
                            log->folder, number, part, parts);
 }
 
-static char *hint_key(const delta_log *log) {
+char *log_hint_key(const delta_log *log) {
     return g_strconcat(log->folder, "/_delta_log/_last_checkpoint", NULL);
 }
 
@@ -114,7 +114,7 @@ void log_listing_free(log_listing *listing) {
 
 tarn_error *log_read_hint(const delta_log *log, int64_t *number) {
     *number = -1;
-    g_autofree char *key = hint_key(log);
+    g_autofree char *key = log_hint_key(log);
     g_autoptr(GBytes) bytes = NULL;
     TRY(log->store->ops->get(log->store, key, &bytes));
     g_autoptr(json) hint = NULL;
@@ -122,6 +122,8 @@ tarn_error *log_read_hint(const delta_log *log, int64_t *number) {
         error_free(json_parse(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), &hint));
     int64_t named = json_int(json_get(hint, "version"), -1);
     int64_t parts = json_int(json_get(hint, "parts"), 1);
+    if (json_is_true(json_get(hint, DROPPING_KEY)))
+        *number = HINT_DROPPING;
     if (named < 0)
         return NULL;
     g_autofree char *first =
@@ -133,7 +135,7 @@ tarn_error *log_read_hint(const delta_log *log, int64_t *number) {
 }
 
 tarn_error *log_write_hint(const delta_log *log, int64_t number, size_t rows) {
-    g_autofree char *key = hint_key(log);
+    g_autofree char *key = log_hint_key(log);
     char *text = g_strdup_printf("{\"version\":%" PRId64 ",\"size\":%zu}\n", number, rows);
     g_autoptr(GBytes) bytes = g_bytes_new_take(text, strlen(text));
     return log->store->ops->replace(log->store, key, bytes);

@@ -27,7 +27,12 @@ void log_listing_free(log_listing *listing); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(log_listing, log_listing_free)
 
 // What `_last_checkpoint` says. `*number` is -1 if that is missing or damaged, or if the log
-// checkpoint that it names is gone.
+// checkpoint that it names is gone. It is HINT_DROPPING during a drop.
+enum {
+    HINT_DROPPING = -2
+};
+#define DROPPING_KEY "tarnDropping"
+char *log_hint_key(const delta_log *log);
 MUST_USE tarn_error *log_read_hint(const delta_log *log, int64_t *number);
 MUST_USE tarn_error *log_write_hint(const delta_log *log, int64_t number, size_t rows);
 

@@ -71,16 +71,34 @@ static tarn_error *probe_from(const delta_log *log, int64_t start, int64_t *numb
     return delta_read_entry(log, present, entry);
 }
 
+// Moves `*number` on to the newest entry, where one listing costs less than the probes would.
+static tarn_error *skip_ahead(const delta_log *log, int64_t *number) {
+    if (!log->store->ops->list_after)
+        return NULL;
+    g_autofree char *start = log_entry_key(log, *number);
+    g_autoptr(GPtrArray) later = NULL;
+    TRY(log->store->ops->list_after(log->store, start, &later));
+    for (guint i = 0; i < later->len; i++) {
+        g_autofree char *next = log_entry_key(log, *number + 1);
+        *number += g_str_equal(((const store_object *)later->pdata[i])->key, next);
+    }
+    return NULL;
+}
+
 static tarn_error *head_from_hint(const delta_log *log, int64_t *number, json **entry) {
     int64_t before = -1, after = -1;
     TRY(log_read_hint(log, &before));
+    *number = before;
     if (before < 0)
         return NULL;
     g_autoptr(json) found = NULL;
-    TRY(probe_from(log, before, number, &found));
+    TRY(skip_ahead(log, number));
+    TRY(probe_from(log, *number, number, &found));
     // A stale writer can leave an entry where clean-up has been, and it has no successor either.
     // Clean-up has not passed the hinted log checkpoint as long as that is there.
     TRY(log_read_hint(log, &after));
+    if (after == HINT_DROPPING)
+        *number = after;
     if (after == before)
         *entry = g_steal_pointer(&found);
     return NULL;
@@ -89,6 +107,10 @@ static tarn_error *head_from_hint(const delta_log *log, int64_t *number, json **
 tarn_error *delta_read_head(const delta_log *log, int64_t *number, json **entry) {
     *entry = NULL;
     TRY(head_from_hint(log, number, entry));
+    if (*number == HINT_DROPPING) {
+        *number = -1;
+        return NULL;
+    }
     for (int attempt = 0; !*entry && attempt < HEAD_ATTEMPTS; attempt++) {
         g_autoptr(log_listing) listing = NULL;
         TRY(log_list(log, &listing));

@@ -31,6 +31,10 @@ MUST_USE tarn_error *delta_read_entry(const delta_log *log, int64_t number, json
 MUST_USE tarn_error *delta_write_entry(const delta_log *log, int64_t number, const json *entry,
                                        bool *won);
 MUST_USE tarn_error *delta_remove_entry(const delta_log *log, int64_t number);
+// Removes the table's folder. Where that takes many steps, the first marks the table: from then on
+// it has no head, and the caller must put no first entry, until a drop has come to its end.
+MUST_USE tarn_error *delta_drop(const delta_log *log);
+MUST_USE tarn_error *delta_is_dropping(const delta_log *log, bool *out);
 // The body of the entry's `txn` action for `app_id`, or NULL.
 const json *delta_entry_txn(const json *entry, const char *app_id);
 

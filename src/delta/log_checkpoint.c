@@ -63,5 +63,7 @@ tarn_error *delta_write_log_checkpoint(const delta_log *log, int64_t number) {
     TRY(put_checkpoint(log, number, rows));
     int64_t hinted = -1;
     TRY(log_read_hint(log, &hinted));
-    return hinted >= number ? NULL : log_write_hint(log, number, json_count(rows));
+    return hinted >= number || hinted == HINT_DROPPING
+               ? NULL
+               : log_write_hint(log, number, json_count(rows));
 }

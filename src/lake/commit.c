@@ -231,8 +231,19 @@ static tarn_error *confirm_entry(const commit_request *request, const delta_log 
     return *won ? NULL : withdraw_entry(log, number, state_id);
 }
 
+static tarn_error *check_not_dropping(const commit_request *request) {
+    bool is_dropping = false;
+    TRY(lake_is_dropping(request->lake, request->dataset_id, &is_dropping));
+    if (!is_dropping)
+        return NULL;
+    tarn_error *e = error_new(TARN_FAILED, "a drop of %s has not finished", request->dataset_id);
+    return error_hint(e, "if it was cut short, finish it: tarn drop %s --yes", request->dataset_id);
+}
+
 static tarn_error *publish(const commit_request *request, draft *d, bool holds_lock, bool *won) {
     int64_t now_us = clock_now_us(), state_id = new_state_id(), number = d->base->entry + 1;
+    if (number == 0)
+        TRY(check_not_dropping(request));
     TRY(complete_state(d, &request->producer, now_us));
     g_autofree char *state_name = state_file_name(state_id);
     TRY(outbox_add_json(d->outbox, state_name, d->state));

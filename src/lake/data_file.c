@@ -146,20 +146,33 @@ file_layout file_layout_of_tombstones(lake *l, const char *dataset_id) {
     return (file_layout){.lake = l, .dataset_id = dataset_id, .schema = s};
 }
 
+// Fills `paths`, which has a place for each key.
+static tarn_error *fetch_keys(store *s, const GPtrArray *keys, char **paths) {
+    if (s->ops->fetch_each)
+        return s->ops->fetch_each(s, (const char *const *)keys->pdata, keys->len, paths);
+    for (guint i = 0; i < keys->len; i++)
+        TRY(s->ops->fetch(s, keys->pdata[i], &paths[i]));
+    return NULL;
+}
+
 tarn_error *data_files_fetch(const file_layout *layout, const GPtrArray *files, GArray **out) {
-    g_autoptr(GArray) fetched = parquet_files_new();
-    store *s = layout->lake->store;
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < files->len; i++) {
         const data_file *f = data_files_at(files, i);
-        parquet_file file = {.path = g_strdup(f->local), .width = f->width};
-        if (!file.path) {
-            g_autofree char *key = g_strconcat(layout->dataset_id, "/", f->name, NULL);
-            TRY(s->ops->fetch(s, key, &file.path));
-        }
-        file.constants = f->foreign ? json_copy(f->partition) : NULL;
-        g_array_append_val(fetched, file);
+        if (!f->local)
+            g_ptr_array_add(keys, g_strconcat(layout->dataset_id, "/", f->name, NULL));
     }
-    *out = g_steal_pointer(&fetched);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_set_size(paths, (int)keys->len);
+    TRY(fetch_keys(layout->lake->store, keys, (char **)paths->pdata));
+    *out = parquet_files_new();
+    for (guint i = 0, next = 0; i < files->len; i++) {
+        const data_file *f = data_files_at(files, i);
+        parquet_file file = {.path = g_strdup(f->local ? f->local : paths->pdata[next++]),
+                             .width = f->width,
+                             .constants = f->foreign ? json_copy(f->partition) : NULL};
+        g_array_append_val(*out, file);
+    }
     return NULL;
 }
 

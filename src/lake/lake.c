@@ -8,7 +8,7 @@ enum {
 
 tarn_error *lake_open(job *j, const char *location, lake **out) {
     store *s = NULL;
-    TRY(store_open(location, &s));
+    TRY(store_open_for(j, location, &s));
     *out = g_new(lake, 1);
     **out = (lake){.job = j, .store = s, .engine = engine_new(j), .file_rows = FILE_ROWS};
     return NULL;
@@ -53,6 +53,11 @@ char *lake_location(const lake *l, const char *dataset_id) {
 }
 
 tarn_error *lake_drop(lake *l, const char *dataset_id) {
-    g_autofree char *folder = g_strconcat(dataset_id, "/", NULL);
-    return l->store->ops->remove(l->store, folder);
+    delta_log log = table_log(l, dataset_id);
+    return delta_drop(&log);
+}
+
+tarn_error *lake_is_dropping(lake *l, const char *dataset_id, bool *out) {
+    delta_log log = table_log(l, dataset_id);
+    return delta_is_dropping(&log, out);
 }

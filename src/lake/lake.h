@@ -20,3 +20,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(lake, lake_close)
 MUST_USE tarn_error *lake_list(lake *l, GPtrArray **out);
 char *lake_location(const lake *l, const char *dataset_id); // What other engines open.
 MUST_USE tarn_error *lake_drop(lake *l, const char *dataset_id);
+// Whether a drop has begun and not ended. The dataset then reads as not stored, and takes no write.
+MUST_USE tarn_error *lake_is_dropping(lake *l, const char *dataset_id, bool *out);

@@ -2,13 +2,16 @@
 
 #include <curl/curl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/limits.h"
 
 #define USUAL_TIMEOUT_US MINUTE_US
 #define USUAL_MOST_BYTES (64 * MIB)
 #define MOST_HEADER_BYTES MIB
+#define FILE_PIECE_BYTES (512L * 1024)
 
 struct http_client {
     job *job;
@@ -22,6 +25,9 @@ typedef struct {
     http_reply *reply;
     size_t most_bytes, header_bytes;
     int64_t moved_us; // When a byte last came, on the monotonic clock.
+    const http_request *request;
+    size_t sent_bytes, saved_bytes;
+    tarn_error *file_fault;
 } transfer;
 
 static void transfer_clear(transfer *t) {
@@ -29,6 +35,7 @@ static void transfer_clear(transfer *t) {
     curl_easy_cleanup(t->easy);
     curl_slist_free_all(t->headers);
     http_reply_free(t->reply);
+    error_free(t->file_fault);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(transfer, transfer_clear)
 
@@ -69,9 +76,42 @@ tarn_error *http_check_header_name(const char *name) {
                       "use letters, digits and -, as in X-Api-Key");
 }
 
+static size_t save(transfer *t, const char *bytes, size_t size) {
+    const http_file *file = t->request->reply_file;
+    for (size_t done = 0; done < size;) {
+        ssize_t n =
+            pwrite(file->fd, bytes + done, size - done, file->offset + (off_t)t->saved_bytes);
+        if (n < 0) {
+            t->file_fault = error_from_errno("cannot save the reply");
+            return 0;
+        }
+        done += (size_t)n;
+        t->saved_bytes += (size_t)n;
+    }
+    return size;
+}
+
+static size_t supply(char *bytes, size_t size, size_t count, void *context) {
+    transfer *t = context;
+    const http_file *file = t->request->body_file;
+    size_t wanted = MIN(size * count, t->request->body_size - t->sent_bytes);
+    t->moved_us = g_get_monotonic_time();
+    if (file)
+        t->file_fault = descriptor_read_at(file->fd, "the file to send", bytes, wanted,
+                                           file->offset + (int64_t)t->sent_bytes);
+    else
+        memcpy(bytes, t->request->body + t->sent_bytes, wanted);
+    t->sent_bytes += wanted;
+    return t->file_fault ? CURL_READFUNC_ABORT : wanted;
+}
+
 static size_t receive(char *bytes, size_t size, size_t count, void *context) {
     transfer *t = context;
     t->moved_us = g_get_monotonic_time();
+    long status = 0;
+    curl_easy_getinfo(t->easy, CURLINFO_RESPONSE_CODE, &status);
+    if (t->request->reply_file && status == 200)
+        return save(t, bytes, size * count);
     if (size * count > t->most_bytes - t->reply->body->len)
         return 0;
     g_string_append_len(t->reply->body, bytes, (gssize)(size * count));
@@ -104,7 +144,8 @@ static size_t receive_header(char *bytes, size_t size, size_t count, void *conte
 
 static tarn_error *add_headers(transfer *t, const char *const *headers) {
     // Else libcurl asks leave to send a large body, and waits for servers that never answer that.
-    t->headers = curl_slist_append(NULL, "Expect:");
+    // It would sign the empty header, though, and S3 does answer.
+    t->headers = t->request->signer ? NULL : curl_slist_append(NULL, "Expect:");
     for (; headers && *headers; headers++) {
         if (strpbrk(*headers, "\r\n"))
             return error_new(TARN_INVALID, "a header cannot hold a line break");
@@ -112,6 +153,21 @@ static tarn_error *add_headers(transfer *t, const char *const *headers) {
     }
     curl_easy_setopt(t->easy, CURLOPT_HTTPHEADER, t->headers);
     return NULL;
+}
+
+// libcurl cannot rewind a body that it gets this way, so it never sends one twice by itself.
+static void prepare_signed(transfer *t, const http_request *request) {
+    curl_easy_setopt(t->easy, CURLOPT_AWS_SIGV4, request->signer->scope);
+    curl_easy_setopt(t->easy, CURLOPT_USERNAME, request->signer->access_key);
+    curl_easy_setopt(t->easy, CURLOPT_PASSWORD, request->signer->secret_key);
+    curl_easy_setopt(t->easy, CURLOPT_ACCEPT_ENCODING, NULL); // It would hide an object's size.
+    if (!request->body && !request->body_file)
+        return;
+    curl_easy_setopt(t->easy, CURLOPT_POST, 1L);
+    curl_easy_setopt(t->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_size);
+    curl_easy_setopt(t->easy, CURLOPT_READFUNCTION, supply);
+    curl_easy_setopt(t->easy, CURLOPT_READDATA, t);
+    curl_easy_setopt(t->easy, CURLOPT_UPLOAD_BUFFERSIZE, FILE_PIECE_BYTES);
 }
 
 static tarn_error *prepare(transfer *t, const http_request *request) {
@@ -126,7 +182,13 @@ static tarn_error *prepare(transfer *t, const http_request *request) {
     curl_easy_setopt(t->easy, CURLOPT_HEADERFUNCTION, receive_header);
     curl_easy_setopt(t->easy, CURLOPT_HEADERDATA, t);
     curl_easy_setopt(t->easy, CURLOPT_CUSTOMREQUEST, request->method);
-    if (request->body) {
+    if (g_strcmp0(request->method, "HEAD") == 0)
+        curl_easy_setopt(t->easy, CURLOPT_NOBODY, 1L);
+    if (request->reply_file)
+        curl_easy_setopt(t->easy, CURLOPT_BUFFERSIZE, FILE_PIECE_BYTES);
+    if (request->signer) {
+        prepare_signed(t, request);
+    } else if (request->body) {
         curl_easy_setopt(t->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_size);
         curl_easy_setopt(t->easy, CURLOPT_POSTFIELDS, request->body);
     }
@@ -137,12 +199,16 @@ static tarn_error *prepare(transfer *t, const http_request *request) {
 static tarn_error *fault_of(const transfer *t, CURLcode code) {
     if (code == CURLE_OK)
         return NULL;
+    if (t->file_fault)
+        return error_copy(t->file_fault);
     if (code == CURLE_WRITE_ERROR && t->header_bytes > MOST_HEADER_BYTES)
         return error_new(TARN_FAILED, "the reply's headers are larger than 1 MiB");
     if (code == CURLE_WRITE_ERROR)
         return error_new(TARN_FAILED, "the reply is larger than %zu bytes", t->most_bytes);
     if (code == CURLE_PARTIAL_FILE)
         return error_new(TARN_TRANSIENT, "the reply was cut off");
+    if (code == CURLE_SEND_FAIL_REWIND)
+        return error_new(TARN_TRANSIENT, "the connection was cut");
     bool lasting = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_URL_MALFORMAT;
     return error_new(lasting ? TARN_FAILED : TARN_TRANSIENT, "the request failed: %s",
                      curl_easy_strerror(code));
@@ -197,8 +263,8 @@ job *http_client_job(const http_client *c) {
 }
 
 // A server that names no date is taken to keep our time.
-static int64_t date_of(const http_reply *reply) {
-    const char *date = http_reply_header(reply, "date");
+int64_t http_reply_instant_us(const http_reply *reply, const char *lower_case_name) {
+    const char *date = http_reply_header(reply, lower_case_name);
     time_t seconds = date ? curl_getdate(date, NULL) : -1;
     return seconds < 0 ? clock_now_us() : seconds * SECOND_US;
 }
@@ -210,6 +276,7 @@ tarn_error *http_client_send(http_client *c, const http_request *request, http_r
         .multi = c->multi,
         .easy = curl_easy_init(),
         .reply = reply_new(),
+        .request = request,
         .most_bytes = request->most_bytes ? request->most_bytes : USUAL_MOST_BYTES,
     };
     TRY(prepare(&t, request));
@@ -218,7 +285,8 @@ tarn_error *http_client_send(http_client *c, const http_request *request, http_r
     long status = 0;
     curl_easy_getinfo(t.easy, CURLINFO_RESPONSE_CODE, &status);
     t.reply->status = (int)status;
-    t.reply->clock_us = date_of(t.reply) - (g_get_monotonic_time() - began_us);
+    t.reply->clock_us =
+        http_reply_instant_us(t.reply, "date") - (g_get_monotonic_time() - began_us);
     *out = g_steal_pointer(&t.reply);
     return NULL;
 }

@@ -5,6 +5,18 @@
 
 #include "base/job.h"
 
+// An open file, from an offset on. Its own position stays as it is.
+typedef struct {
+    int fd;
+    int64_t offset;
+} http_file;
+
+// For AWS's signature, version 4.
+typedef struct {
+    const char *scope; // Such as "aws:amz:eu-west-1:s3".
+    const char *access_key, *secret_key;
+} http_signer;
+
 // All is borrowed.
 typedef struct {
     const char *method;         // NULL for GET, or for POST if there is a body.
@@ -16,6 +28,10 @@ typedef struct {
     int64_t stall_us;   // The longest time in which no byte moves. 0 for no such limit.
     int64_t grace_us;   // How long it may go on once cancelled, for a reply that must not be lost.
     size_t most_bytes;  // Of the reply's body, once it is unpacked. 0 for 64 MiB.
+    // Each of these may be NULL.
+    const http_signer *signer;
+    const http_file *body_file;  // In place of `body`, for a signed request.
+    const http_file *reply_file; // Takes the body of a reply of status 200, however large.
 } http_request;
 
 typedef struct {
@@ -26,6 +42,8 @@ typedef struct {
 } http_reply;
 
 const char *http_reply_header(const http_reply *reply, const char *lower_case_name); // Or NULL.
+// The date in such a header, or now if there is none.
+int64_t http_reply_instant_us(const http_reply *reply, const char *lower_case_name);
 
 void http_reply_free(http_reply *reply); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(http_reply, http_reply_free)

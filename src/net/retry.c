@@ -110,7 +110,8 @@ tarn_error *http_retry(http_client *c, const http_request *request, const retry_
             return g_steal_pointer(&error);
         reply_verdict verdict = error ? (reply_verdict){REPLY_TRANSIENT, 0} : judge(policy, reply);
         patience -= verdict.kind == REPLY_THROTTLED ? 1 : THROTTLED_REPLIES_PER_ATTEMPT;
-        if (!is_worth_repeating(verdict.kind) || patience <= 0) {
+        if (!is_worth_repeating(verdict.kind) || patience <= 0 ||
+            (policy->may_repeat && !policy->may_repeat(reply))) {
             *out = g_steal_pointer(&reply);
             *kind = verdict.kind;
             return g_steal_pointer(&error);

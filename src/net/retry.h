@@ -33,6 +33,8 @@ typedef struct {
     reply_judge judge;     // May be NULL.
     void *context;
     const char *label; // Names the request in the log.
+    // NULL, or what else must hold for another attempt. `reply` is NULL if none came.
+    bool (*may_repeat)(const http_reply *reply);
 } retry_policy;
 
 // Gives the last reply and its class, whatever that is. Fails if the last attempt got no reply.

@@ -31,16 +31,6 @@ static const char *absolute_path(project *p, const char *path) {
     return arena_strdup(p->memory, absolute);
 }
 
-static const char *read_path(project *p, const options *source, const char *key,
-                             const char *fallback, tarn_error **faults) {
-    const char *path = options_text(source, key, fallback, faults);
-    if (!*path || strstr(path, "://")) {
-        tarn_error *fault = options_fault(options_get(source, key), "%s must be a local path", key);
-        error_add(faults, error_hint(fault, "leave it out to use %s", fallback));
-    }
-    return absolute_path(p, path);
-}
-
 static const char *read_state(project *p, const options *source, tarn_error **faults) {
     const char *text = options_text(source, "state", OWN_FOLDER "/state.db", faults);
     if (pg_is_url(text)) {
@@ -51,6 +41,18 @@ static const char *read_state(project *p, const options *source, tarn_error **fa
         tarn_error *fault = options_fault(options_get(source, "state"),
                                           "state must be a local path or a postgresql:// URL");
         error_add(faults, error_hint(fault, "leave it out to use " OWN_FOLDER "/state.db"));
+    }
+    return absolute_path(p, text);
+}
+
+static const char *read_lake(project *p, const options *source, tarn_error **faults) {
+    const char *text = options_text(source, "lake", OWN_FOLDER "/lake", faults);
+    if (g_str_has_prefix(text, "s3://"))
+        return text;
+    if (!*text || strstr(text, "://")) {
+        tarn_error *fault = options_fault(options_get(source, "lake"),
+                                          "lake must be a local path or s3://bucket/prefix");
+        error_add(faults, error_hint(fault, "leave it out to use " OWN_FOLDER "/lake"));
     }
     return absolute_path(p, text);
 }
@@ -77,7 +79,7 @@ static void read_retention(project_settings *s, const options *retention, tarn_e
 void project_configure(project *p, const options *source, tarn_error **faults) {
     project_settings *s = &p->settings;
     s->id = read_id(p, source, faults);
-    s->lake_location = read_path(p, source, "lake", OWN_FOLDER "/lake", faults);
+    s->lake_location = read_lake(p, source, faults);
     s->state_location = read_state(p, source, faults);
     s->scratch_root = absolute_path(p, OWN_FOLDER "/tmp");
     s->secret_key_path = absolute_path(p, OWN_FOLDER "/secret_key");

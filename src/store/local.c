@@ -23,10 +23,8 @@ enum {
 };
 
 static tarn_error *path_of(store *self, const char *key, char **path) {
-    if (!store_key_is_inside(key)) {
-        g_autofree char *shown = text_excerpt(key, strlen(key));
-        return error_new(TARN_INVALID, "%s lies outside the lake", shown);
-    }
+    if (!store_key_is_inside(key))
+        return store_key_outside(key);
     *path = g_canonicalize_filename(key, self->location);
     return NULL;
 }
@@ -91,15 +89,11 @@ static tarn_error *collect(store *self, const char *folder, bool deep, GPtrArray
     return errno ? error_from_errno("cannot list %s", path) : NULL;
 }
 
-static int compare_keys(const void *a, const void *b) {
-    return strcmp((*(store_object *const *)a)->key, (*(store_object *const *)b)->key);
-}
-
 static tarn_error *local_list(store *self, const char *folder, bool deep, GPtrArray **out) {
     g_autoptr(GPtrArray) objects =
         g_ptr_array_new_with_free_func((GDestroyNotify)store_object_free);
     TRY(collect(self, folder, deep, objects));
-    g_ptr_array_sort(objects, compare_keys);
+    store_objects_sort(objects);
     *out = g_steal_pointer(&objects);
     return NULL;
 }
@@ -271,6 +265,22 @@ static tarn_error *local_upload(store *self, const store_upload *files, size_t c
     return NULL;
 }
 
+static tarn_error *local_copy(store *self, const char *const *keys, const char *const *targets,
+                              size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *source = NULL;
+        g_autofree char *target = NULL;
+        TRY(path_of(self, keys[i], &source));
+        TRY(path_of(self, targets[i], &target));
+        g_autofree char *folder = g_path_get_dirname(target);
+        TRY(make_folder(folder));
+        if (link(source, target) != 0) // As for another user's file.
+            TRY(link_copy(source, target));
+        TRY(file_sync(folder));
+    }
+    return NULL;
+}
+
 // It is renamed first, so that a removal which is cut short leaves no part of it in its place.
 static tarn_error *remove_folder(const char *path) {
     g_autofree char *parent = g_path_get_dirname(path);
@@ -307,6 +317,7 @@ static const store_ops local_ops = {
     .put_if_absent = local_put_if_absent,
     .replace = local_replace,
     .upload = local_upload,
+    .copy = local_copy,
     .remove = local_remove,
     .close = local_close,
 };

@@ -13,6 +13,7 @@ typedef struct {
 
 void store_object_free(store_object *object);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(store_object, store_object_free)
+void store_objects_sort(GPtrArray *objects); // By key.
 
 // A finished local file, and the key that it is to have.
 typedef struct {
@@ -29,7 +30,8 @@ typedef struct {
     // All objects below `folder` ("" for the root), sorted by key. Unless `deep`, only those right
     // in it, and its folders as keys that end in "/".
     tarn_error *(*list)(store *self, const char *folder, bool deep, GPtrArray **out);
-    // The path of a local file with the object's bytes, which may turn out not to exist.
+    // The path of a local file with the object's bytes, which may turn out not to exist. It lasts
+    // until the store is closed.
     tarn_error *(*fetch)(store *self, const char *key, char **path);
     // Atomic. Of several writers one alone finds `*created` true; for the others, the object that
     // is there is durable too.
@@ -38,9 +40,21 @@ typedef struct {
     // Each appears whole or not at all, and a key that exists is left as it is. The local files
     // stay, and must not change afterwards.
     tarn_error *(*upload)(store *self, const store_upload *files, size_t count);
+    // Gives each object a second key, which is new. The bytes do not pass through this machine.
+    tarn_error *(*copy)(store *self, const char *const *keys, const char *const *targets,
+                        size_t count);
     // Absence is no fault. A key that ends in "/" removes a folder with all that it holds.
     tarn_error *(*remove)(store *self, const char *key);
     void (*close)(store *self);
+
+    // The rest are NULL in a store whose calls cost next to nothing.
+
+    // As a shallow list of the key's folder, but only what comes after the key.
+    tarn_error *(*list_after)(store *self, const char *key, GPtrArray **out);
+    // As `fetch`, in parallel, for keys that never hold other bytes. A missing one is a failure.
+    tarn_error *(*fetch_each)(store *self, const char *const *keys, size_t count, char **paths);
+    // Removes store_objects in parallel. A store that has this cannot remove a folder in one step.
+    tarn_error *(*remove_each)(store *self, const GPtrArray *objects);
 } store_ops;
 
 struct store {
@@ -50,8 +64,11 @@ struct store {
 
 // Creates nothing until the first put.
 MUST_USE tarn_error *store_open(const char *location, store **out);
+// The same, and `j`, which must outlive the store, cancels its transfers.
+MUST_USE tarn_error *store_open_for(job *j, const char *location, store **out);
 void store_close(store *s); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(store, store_close)
 
 // Whether a key that came from elsewhere stays below the folder that it is relative to.
 bool store_key_is_inside(const char *key);
+MUST_USE tarn_error *store_key_outside(const char *key); // The fault of one that does not.

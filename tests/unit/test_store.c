@@ -11,8 +11,13 @@
 
 #define DIGEST_OF_ABC "sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
 
+// `make interop` names an S3 lake, to run the tests that hold for every store there.
+static const char *other_root(void) {
+    return g_getenv("TARN_TEST_LAKE");
+}
+
 static store *open_lake(const sandbox *box) {
-    g_autofree char *location = g_strconcat(box->folder, "/new/lake/", NULL);
+    g_autofree char *location = g_strconcat(other_root() ?: "", box->folder, "/new/lake/", NULL);
     store *s = NULL;
     assert_ok(store_open(location, &s));
     return s;
@@ -117,6 +122,63 @@ static void lists_are_sorted_and_show_what_a_crash_left(void **state) {
     assert_listed(s, "", true, "t/a.b t/b");
 }
 
+static tarn_error *put_numbered(void *context, size_t index) {
+    store *s = context;
+    g_autofree char *key = g_strdup_printf("t/%04zu", index);
+    g_autoptr(GBytes) bytes = g_bytes_new_static("", 0);
+    return s->ops->replace(s, key, bytes);
+}
+
+static void a_list_longer_than_a_page_is_whole(void **state) {
+    const sandbox *box = *state;
+    g_autoptr(store) s = open_lake(box);
+    size_t count = other_root() ? 1001 : 10;
+    assert_ok(job_parallel(box->job, count, put_numbered, s));
+    g_autoptr(GPtrArray) objects = NULL;
+    assert_ok(s->ops->list(s, "t", false, &objects));
+    assert_int_equal(objects->len, count);
+}
+
+static void odd_keys_are_listed_copied_and_removed(void **state) {
+    g_autoptr(store) s = open_lake(*state);
+    const char *odd = "t/a=b+c &<é>%20:?#/x", *copy = "u/c";
+    put(s, odd, "odd");
+    put(s, "t/z", "");
+    put(s, "t2/z", "");
+    assert_listed(s, "", false, "t/ t2/");
+    assert_listed(s, "t", false, "t/a=b+c &<é>%20:?#/ t/z");
+    assert_listed(s, "t/a=b+c &<é>%20:?#", true, odd);
+    assert_ok(s->ops->copy(s, &odd, &copy, 1));
+    assert_ok(s->ops->remove(s, "t/"));
+    assert_listed(s, "", true, "t2/z u/c");
+    assert_holds(s, copy, "odd");
+}
+
+static void assert_fetched(store *s, const char *key, const char *text) {
+    g_autofree char *path = NULL;
+    g_autoptr(GBytes) bytes = NULL;
+    assert_ok(s->ops->fetch(s, key, &path));
+    assert_ok(file_read(path, &bytes));
+    assert_non_null(bytes);
+    assert_true(g_str_equal(g_bytes_get_data(bytes, NULL), text));
+}
+
+static void a_large_file_arrives_whole_and_only_once(void **state) {
+    const sandbox *box = *state;
+    g_autoptr(store) s = open_lake(box);
+    g_autofree char *text = g_strnfill(33 << 20, '-');
+    for (int i = 0; i < 33; i++)
+        text[i << 20] = (char)('A' + i);
+    g_autofree char *path = local_file(box->folder, "large", text);
+    put(s, "taken", "first");
+    assert_ok(s->ops->upload(s, (store_upload[]){{path, "large"}, {path, "taken"}}, 2));
+    assert_fetched(s, "large", text);
+    assert_fetched(s, "taken", "first");
+    assert_ok(s->ops->remove(s, "taken"));
+    put(s, "taken", "again");
+    assert_fetched(s, "taken", "again");
+}
+
 // Returns whether the object is the local file itself.
 static bool upload_old_private_file(const sandbox *box, const char *folder) {
     g_autoptr(store) s = open_lake(box);
@@ -211,16 +273,22 @@ static void malformed_digests_are_refused(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
+    const struct CMUnitTest any_store[] = {
         sandbox_test(reading_and_removing_create_nothing),
         sandbox_test(only_a_replace_changes_an_object),
         sandbox_test(one_of_two_racing_puts_wins),
-        sandbox_test(lists_are_sorted_and_show_what_a_crash_left),
-        sandbox_test(an_upload_links_the_file_as_new_and_obeys_the_umask),
-        sandbox_test(an_upload_from_another_file_system_is_copied),
+        sandbox_test(a_list_longer_than_a_page_is_whole),
+        sandbox_test(odd_keys_are_listed_copied_and_removed),
+        sandbox_test(a_large_file_arrives_whole_and_only_once),
         sandbox_test(keys_and_addresses_that_lead_elsewhere_are_refused),
         sandbox_test(equal_blobs_are_stored_once_and_damage_is_found),
         sandbox_test(malformed_digests_are_refused),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    const struct CMUnitTest local_store[] = {
+        sandbox_test(lists_are_sorted_and_show_what_a_crash_left),
+        sandbox_test(an_upload_links_the_file_as_new_and_obeys_the_umask),
+        sandbox_test(an_upload_from_another_file_system_is_copied),
+    };
+    int failed = cmocka_run_group_tests(any_store, NULL, NULL);
+    return failed + (other_root() ? 0 : cmocka_run_group_tests(local_store, NULL, NULL));
 }

@@ -1,0 +1,20 @@
+// Local copies of objects that never change, shared by the processes of one user. Thread-safe.
+//
+// A copy that is handed out has a second name in a private folder, and so stays whole until the
+// cache is closed, whatever others evict. The rest go, least recently used first, while all
+// together are above the limit. TARN_CACHE_DIR and TARN_CACHE_MIB set the folder and the limit.
+#pragma once
+
+#include "base/error.h"
+
+typedef struct cache cache;
+
+MUST_USE tarn_error *cache_open(cache **out); // Creates nothing yet.
+void cache_close(cache *c);                   // Accepts NULL.
+
+// Writes the object's bytes to `fd`.
+typedef tarn_error *(*cache_filler)(void *context, int fd);
+
+// `identity` is a text that always stands for the same bytes.
+MUST_USE tarn_error *cache_get(cache *c, const char *identity, cache_filler fill, void *context,
+                               char **path);

@@ -1,0 +1,305 @@
+#include "store/s3.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "net/url.h"
+#include "store/cache.h"
+#include "store/s3_upload.h"
+#include "store/xml.h"
+
+#define PROBE_KEY ".tarn-probe"
+#define MARK_HEADER "x-amz-meta-tarn-put"
+
+enum {
+    MARK_BYTES = 16
+};
+
+typedef struct {
+    store base;
+    bucket *bucket;
+    cache *cache;
+    atomic_bool is_trusted; // Its server was seen to obey a condition.
+} s3_store;
+
+static bucket *bucket_of(store *self) {
+    return ((s3_store *)self)->bucket;
+}
+
+// `*out` is NULL if there is no such object.
+static tarn_error *look_up(store *self, const char *method, const char *key, http_reply **out) {
+    TRY(bucket_send(bucket_of(self), &(bucket_request){method, key, .may_be_absent = true}, out));
+    if ((*out)->status == S3_NOT_FOUND)
+        g_clear_pointer(out, http_reply_free);
+    return NULL;
+}
+
+static tarn_error *s3_get(store *self, const char *key, GBytes **out) {
+    g_autoptr(http_reply) reply = NULL;
+    TRY(look_up(self, "GET", key, &reply));
+    *out = reply ? g_bytes_new_take(g_memdup2(reply->body->str, reply->body->len + 1),
+                                    reply->body->len)
+                 : NULL;
+    return NULL;
+}
+
+static tarn_error *s3_stat(store *self, const char *key, store_object **out) {
+    *out = NULL;
+    g_autoptr(http_reply) reply = NULL;
+    TRY(look_up(self, "HEAD", key, &reply));
+    if (!reply)
+        return NULL;
+    const char *size = http_reply_header(reply, "content-length");
+    *out = g_new(store_object, 1);
+    **out = (store_object){g_strdup(key), size ? g_ascii_strtoll(size, NULL, 10) : 0,
+                           http_reply_instant_us(reply, "last-modified")};
+    return NULL;
+}
+
+// Replaces `*token` by that of the next page.
+static tarn_error *list_page(bucket *b, const char *prefix, bool deep, const char *after,
+                             char **token, GPtrArray *objects) {
+    g_autofree char *used = g_steal_pointer(token);
+    g_autoptr(GString) query = g_string_new(NULL);
+    if (used)
+        form_add(query, "continuation-token", used);
+    if (!deep)
+        form_add(query, "delimiter", "/");
+    form_add(query, "list-type", "2");
+    form_add(query, "prefix", prefix);
+    if (after)
+        form_add(query, "start-after", after);
+    g_autoptr(http_reply) reply = NULL;
+    TRY(bucket_send(b, &(bucket_request){"GET", .query = query->str}, &reply));
+    TRY_AS(xml_read_listing(reply->body, bucket_prefix(b), objects, token), "%s",
+           bucket_location(b));
+    if (used && g_strcmp0(used, *token) == 0)
+        return error_new(TARN_FAILED, "%s: the listing repeats a page", bucket_location(b));
+    return NULL;
+}
+
+static tarn_error *list_objects(store *self, const char *folder, bool deep, const char *after_key,
+                                GPtrArray **out) {
+    if (!store_key_is_inside(folder))
+        return store_key_outside(folder);
+    bucket *b = bucket_of(self);
+    g_autofree char *own =
+        g_strconcat(folder, *folder && !g_str_has_suffix(folder, "/") ? "/" : "", NULL);
+    g_autofree char *prefix = g_strconcat(bucket_prefix(b), own, NULL);
+    g_autofree char *after = after_key ? g_strconcat(bucket_prefix(b), after_key, NULL) : NULL;
+    g_autoptr(GPtrArray) objects =
+        g_ptr_array_new_with_free_func((GDestroyNotify)store_object_free);
+    g_autofree char *token = NULL;
+    do
+        TRY(list_page(b, prefix, deep, after, &token, objects));
+    while (token);
+    for (guint i = objects->len; i-- > 0;) {
+        // Some tools stand an empty object for a folder.
+        const char *key = ((store_object *)objects->pdata[i])->key;
+        if (g_str_equal(key, PROBE_KEY) || g_str_equal(key, own) ||
+            (deep && g_str_has_suffix(key, "/")))
+            g_ptr_array_remove_index_fast(objects, i);
+    }
+    store_objects_sort(objects);
+    *out = g_steal_pointer(&objects);
+    return NULL;
+}
+
+static tarn_error *s3_list(store *self, const char *folder, bool deep, GPtrArray **out) {
+    return list_objects(self, folder, deep, NULL, out);
+}
+
+static tarn_error *s3_list_after(store *self, const char *key, GPtrArray **out) {
+    g_autofree char *folder = g_path_get_dirname(key);
+    return list_objects(self, folder, false, key, out);
+}
+
+typedef struct {
+    store *store;
+    const char *key;
+    const char *tag; // That the object must have. May be NULL.
+} download;
+
+static tarn_error *download_to(void *context, int fd) {
+    const download *d = context;
+    g_autofree char *condition = d->tag ? g_strconcat("If-Match: ", d->tag, NULL) : NULL;
+    bucket_request request = {"GET",
+                              d->key,
+                              .headers = {condition},
+                              .reply_file = &(http_file){fd, 0},
+                              .may_be_absent = true,
+                              .is_conditional = d->tag != NULL};
+    g_autoptr(http_reply) reply = NULL;
+    TRY(bucket_send(bucket_of(d->store), &request, &reply));
+    if (reply->status / 100 == 2)
+        return NULL;
+    tarn_error *e = error_new(TARN_TRANSIENT, "%s/%s is missing", d->store->location, d->key);
+    return error_hint(e, "try again; if it stays missing, bring it back from a backup");
+}
+
+static tarn_error *fetch_copy(download d, char **path) {
+    g_autofree char *url = bucket_url(bucket_of(d.store), d.key);
+    g_autofree char *identity = g_strjoin(" ", url, d.tag, NULL);
+    return cache_get(((s3_store *)d.store)->cache, identity, download_to, &d, path);
+}
+
+// After a drop a log checkpoint's key holds other bytes, so the server is asked which it has.
+static tarn_error *s3_fetch(store *self, const char *key, char **path) {
+    g_autoptr(http_reply) found = NULL;
+    TRY(look_up(self, "HEAD", key, &found));
+    if (found)
+        return fetch_copy((download){self, key, http_reply_header(found, "etag")}, path);
+    *path = g_strconcat("/", self->location, "/", key, NULL); // Names it, and leads to no file.
+    return NULL;
+}
+
+typedef struct {
+    store *store;
+    const char *const *keys;
+    char **paths;
+    const char *const *targets;
+} key_list;
+
+static tarn_error *fetch_one(void *context, size_t index) {
+    const key_list *l = context;
+    return fetch_copy((download){.store = l->store, .key = l->keys[index]}, &l->paths[index]);
+}
+
+static tarn_error *s3_fetch_each(store *self, const char *const *keys, size_t count, char **paths) {
+    return bucket_parallel(bucket_of(self), count, fetch_one,
+                           &(key_list){self, keys, .paths = paths});
+}
+
+// A server that does not know the condition overwrites, and reports success. One that does refuses
+// the second of two puts, or the first if an earlier process has left the object.
+static tarn_error *check_server(store *self) {
+    s3_store *s = (s3_store *)self;
+    bucket_request probe = {"PUT", PROBE_KEY, .headers = {IF_ABSENT}, .body = "",
+                            .is_conditional = true};
+    for (int puts = 0; !s->is_trusted; puts++) {
+        if (puts == 2)
+            return bucket_ignores_conditions(s->bucket);
+        g_autoptr(http_reply) reply = NULL;
+        TRY(bucket_send(s->bucket, &probe, &reply));
+        if (reply->status == S3_CONDITION_FAILED)
+            s->is_trusted = true;
+    }
+    return NULL;
+}
+
+static bucket_request put_of(const char *key, GBytes *bytes) {
+    bucket_request request = {"PUT", key, .body_size = g_bytes_get_size(bytes)};
+    request.body = request.body_size ? g_bytes_get_data(bytes, NULL) : "";
+    return request;
+}
+
+// A put of unknown outcome is not repeated: its object may have been used and removed since, as an
+// inbox's are. The mark tells whether an object that is there came from this call.
+static tarn_error *s3_put_if_absent(store *self, const char *key, GBytes *bytes, bool *created) {
+    *created = false;
+    TRY(check_server(self));
+    g_autofree char *mark = text_random_hex(MARK_BYTES);
+    g_autofree char *header = g_strconcat(MARK_HEADER ": ", mark, NULL);
+    bucket_request request = put_of(key, bytes);
+    request.headers[0] = IF_ABSENT;
+    request.headers[1] = header;
+    request.is_conditional = request.at_most_once = true;
+    g_autoptr(http_reply) reply = NULL;
+    g_autoptr(tarn_error) fault = bucket_send(bucket_of(self), &request, &reply);
+    *created = !fault && reply->status != S3_CONDITION_FAILED;
+    if (*created || (fault && fault->kind != TARN_TRANSIENT))
+        return g_steal_pointer(&fault);
+    g_autoptr(http_reply) found = NULL;
+    TRY(look_up(self, "HEAD", key, &found));
+    *created = found && g_strcmp0(http_reply_header(found, MARK_HEADER), mark) == 0;
+    return found ? NULL : g_steal_pointer(&fault);
+}
+
+static tarn_error *s3_replace(store *self, const char *key, GBytes *bytes) {
+    bucket_request request = put_of(key, bytes);
+    return bucket_do(bucket_of(self), &request);
+}
+
+static tarn_error *s3_upload(store *self, const store_upload *files, size_t count) {
+    TRY(check_server(self));
+    return s3_upload_files(bucket_of(self), files, count);
+}
+
+static tarn_error *copy_one(void *context, size_t index) {
+    const key_list *l = context;
+    if (!store_key_is_inside(l->keys[index]))
+        return store_key_outside(l->keys[index]);
+    bucket *b = bucket_of(l->store);
+    TRY(bucket_check(b));
+    g_autofree char *source = bucket_copy_header(b, l->keys[index]);
+    return bucket_do(b,
+                     &(bucket_request){"PUT", l->targets[index], .headers = {source}, .body = ""});
+}
+
+static tarn_error *s3_copy(store *self, const char *const *keys, const char *const *targets,
+                           size_t count) {
+    return bucket_parallel(bucket_of(self), count, copy_one,
+                           &(key_list){self, keys, .targets = targets});
+}
+
+static tarn_error *remove_object(store *self, const char *key) {
+    return bucket_do(bucket_of(self), &(bucket_request){"DELETE", key, .may_be_absent = true});
+}
+
+static tarn_error *remove_one(void *context, size_t index) {
+    const key_list *l = context;
+    return remove_object(l->store, l->keys[index]);
+}
+
+static tarn_error *s3_remove_each(store *self, const GPtrArray *objects) {
+    g_autofree const char **keys = g_new(const char *, objects->len);
+    for (guint i = 0; i < objects->len; i++)
+        keys[i] = ((const store_object *)objects->pdata[i])->key;
+    return bucket_parallel(bucket_of(self), objects->len, remove_one,
+                           &(key_list){.store = self, .keys = keys});
+}
+
+static tarn_error *s3_remove(store *self, const char *key) {
+    if (!g_str_has_suffix(key, "/"))
+        return remove_object(self, key);
+    g_autoptr(GPtrArray) objects = NULL;
+    TRY(s3_list(self, key, true, &objects));
+    return s3_remove_each(self, objects);
+}
+
+static void s3_close(store *self) {
+    s3_store *s = (s3_store *)self;
+    cache_close(s->cache);
+    bucket_close(s->bucket);
+    g_free(self->location);
+    g_free(s);
+}
+
+static const store_ops s3_ops = {
+    .get = s3_get,
+    .stat = s3_stat,
+    .list = s3_list,
+    .fetch = s3_fetch,
+    .put_if_absent = s3_put_if_absent,
+    .replace = s3_replace,
+    .upload = s3_upload,
+    .copy = s3_copy,
+    .remove = s3_remove,
+    .close = s3_close,
+    .list_after = s3_list_after,
+    .fetch_each = s3_fetch_each,
+    .remove_each = s3_remove_each,
+};
+
+tarn_error *s3_store_open(job *j, const char *location, store **out) {
+    g_autoptr(bucket) b = NULL;
+    cache *copies = NULL;
+    TRY(bucket_open(j, location, &b));
+    TRY(cache_open(&copies));
+    s3_store *s = g_new0(s3_store, 1);
+    s->base = (store){&s3_ops, g_strdup(bucket_location(b))};
+    s->bucket = g_steal_pointer(&b);
+    s->cache = copies;
+    *out = &s->base;
+    return NULL;
+}

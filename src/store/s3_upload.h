@@ -1,0 +1,8 @@
+// Local files into a bucket, several at once, and large ones in parts.
+#pragma once
+
+#include "store/bucket.h"
+#include "store/store.h"
+
+// As a store's `upload`.
+MUST_USE tarn_error *s3_upload_files(bucket *b, const store_upload *files, size_t count);
