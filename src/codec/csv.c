@@ -76,7 +76,8 @@ static tarn_error *not_a_header(const GString *spelled) {
     tarn_error *e =
         error_new(TARN_REFUSED, "the header %s names none of the dataset's columns", line);
     return error_hint(e, "in the sync's read options, set delimiter if the file has another, "
-                         "skip_rows to pass a long title, or fields to map other names");
+                         "skip_rows to pass a long title, or fields to map other names; for a "
+                         "workbook, set sheet");
 }
 
 static bool takes_unnamed(const mapping *m, size_t position) {

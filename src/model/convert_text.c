@@ -81,7 +81,9 @@ static tarn_error *misspelled_cell_number(const converter *c, const char *text, 
 static tarn_error *read_cell_number(const converter *c, const char *text, size_t size, value *out) {
     char separator = c->syntax.decimal_separator;
     flaw f = FLAW_NONE;
-    if (!separator && c->syntax.doubts_point && number_has_doubtful_point(text, size))
+    bool doubts_point =
+        c->syntax.doubts_point || (c->syntax.is_untidy && c->type.kind == TYPE_INT64);
+    if (!separator && doubts_point && number_has_doubtful_point(text, size))
         return misspelled_cell_number(c, text, size);
     bool read = separator ? read_separated(c, text, size, separator, out, &f)
                           : read_any_number(c, text, size, out, &f);

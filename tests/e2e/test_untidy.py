@@ -44,7 +44,7 @@ def test_a_saved_form_gives_the_clean_rows(project, form):
         ("decimal", "k;v\na;1.234\nb;7\n", "decimal_separator"),
         ("decimal", "k;v\na;1,5\nb;2.5\n", "decimal_separator"),
         ("decimal", "k;v\n" + "a;1,5\n" * 300 + "b;2.5\n", "decimal_separator"),
-        ("int64", "k,v\na,1.000\n", "decimal_separator"),
+        ("int64", "k,v\n" + "a,1\n" * 300 + "a,1.000\n", "decimal_separator"),
         ("date", "k,v\na,01/02/2026\n", "date_format"),
         ("date", "k,v\na,13/02/2026\nb,02/13/2026\n", "date_format"),
         ("date", "k,v\na,31/01/26\n", "date_format"),
@@ -127,6 +127,11 @@ def test_a_wrong_sheet_and_a_cut_off_workbook_fail(project):
     book = workbook({"Sales": [["v"], [1]]})
     assert '"Sales"' in load(project, "t.xlsx", book, {"v": "int64"}, status=1, sheet="Sale")
     assert "cannot be read" in load(project, "t.xlsx", book[:-30], {"v": "int64"}, status=1)
+
+
+def test_a_table_on_a_later_sheet_names_the_option(project):
+    book = workbook({"Notes": [["Read me"]], "Sales": [["v"], [1]]})
+    assert "set sheet" in load(project, "t.xlsx", book, {"v": "int64"}, status=1)
 
 
 def test_a_row_of_nulls_survives_csv(project):
