@@ -197,9 +197,11 @@ tarn_error *load_run(const runner *r, const load *l, run_record *record) {
                 .check_context = &checked,
             },
     };
-    job_set_time_limit(r->lake->job, l->policy.timeout_us);
+    if (l->policy.timeout_us) // Else a limit that the caller has set goes on.
+        job_set_time_limit(r->lake->job, l->policy.timeout_us);
     tarn_error *error = attempt_with_retries(&a);
-    job_set_time_limit(r->lake->job, 0);
+    if (l->policy.timeout_us)
+        job_set_time_limit(r->lake->job, 0);
     if (!error)
         warn_of_rejects(r->lake->job, record);
     else if (record->result.version == NO_VERSION)

@@ -31,10 +31,6 @@ void survey_free(survey *s) {
     g_free(s);
 }
 
-int64_t survey_time_left_us(const survey *s) {
-    return s->deadline_us ? MAX(s->deadline_us - g_get_monotonic_time(), 1) : 0;
-}
-
 static bool selects(const void *source, const char *name) {
     return source_selects(source, name, false);
 }
@@ -155,7 +151,6 @@ static tarn_error *plan_tables(survey *s) {
 
 tarn_error *survey_open(const runner *r, const source_def *source, bool changes_nothing,
                         survey **out) {
-    int64_t timeout_us = source->policy.timeout_us;
     g_autoptr(survey) s = g_new(survey, 1);
     *s = (survey){.runner = r,
                   .source = source,
@@ -167,8 +162,7 @@ tarn_error *survey_open(const runner *r, const source_def *source, bool changes_
                   .ops = source->from->ops->source,
                   .memory = arena_new(),
                   .catalog = {.tables = g_ptr_array_new()},
-                  .tables = g_ptr_array_new_with_free_func(free_table),
-                  .deadline_us = timeout_us ? g_get_monotonic_time() + timeout_us : 0};
+                  .tables = g_ptr_array_new_with_free_func(free_table)};
     TRY(load_retry(r->lake->job, changes_nothing ? 0 : source->policy.retries, discover, s));
     TRY(source_log_open(r->lake, source->def.id, &s->log));
     TRY(bind_identity(s));

@@ -55,9 +55,8 @@ typedef struct {
     arena *memory;
     source_catalog catalog;
     source_log *log;
-    GPtrArray *tables;   // Of mirrored_table, as in the catalog.
-    char *secret_key;    // NULL unless a column is hashed.
-    int64_t deadline_us; // 0 for none.
+    GPtrArray *tables; // Of mirrored_table, as in the catalog.
+    char *secret_key;  // NULL unless a column is hashed.
 } survey;
 
 // Connects, discovers and plans. Unless it `changes_nothing`, what has changed is then in the feed
@@ -66,7 +65,6 @@ MUST_USE tarn_error *survey_open(const runner *r, const source_def *source, bool
                                  survey **out);
 void survey_free(survey *s); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(survey, survey_free)
-int64_t survey_time_left_us(const survey *s); // 0 for no limit.
 
 // These find each table's, or each column's, entry in the log, and add and name those that are new.
 // The entries of what the source no longer has are added to `gone`.

@@ -252,7 +252,7 @@ static tarn_error *commit_pass(pass p, run_record *record) {
         .read = read_pass,
         .after_read = settle_absent_rows,
         .context = &p};
-    l.policy.timeout_us = survey_time_left_us(s);
+    l.policy.timeout_us = 0; // One limit holds for all tables together.
     runner r = *s->runner;
     r.options.full = false; // The plan has seen to that.
     // A run that was taken over reads every table again, so that the connector's memory is true.
@@ -270,7 +270,6 @@ static tarn_error *commit_pass(pass p, run_record *record) {
     part->source = g_strdup(s->source->def.id);
     part->dry_run = record->dry_run;
     tarn_error *error = load_run(&r, &l, part);
-    job_set_time_limit(r.lake->job, survey_time_left_us(s));
     if (p.kind != PASS_COPY && !(error && error->kind == TARN_CURSOR_GAP))
         add_result(&record->result, &part->result);
     if (!error && p.next_checkpoint && !record->dry_run) {

@@ -364,3 +364,11 @@ def test_a_dropped_table_that_comes_back_is_read_completely(project, db):
     db.script(PEOPLE + "delete from people where id > 1; update people set name = 'Di'")
     project.run()
     assert people(project) == [(1, "Di", False), (2, "Bo", True), (3, "Cy", True)]
+
+
+def test_a_time_limit_holds_for_all_tables_and_is_named_as_it_was_set(project, db):
+    db.script(PEOPLE)
+    endless = "with recursive r(n) as (select 1 union all select n from r) select n from r"
+    db.execute(f"create view stuck as {endless} where n < 0")
+    define_source(project, db.connector, {"tables": ["people", "stuck"], "timeout": "1s"})
+    assert "its time limit of 1s" in project.fails("run")
