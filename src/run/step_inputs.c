@@ -66,6 +66,23 @@ static bool was_dropped(const checkpoint *position, const char *id, const table 
     return then && !(input && table_schema(input) && g_str_equal(then, table_identity(input)));
 }
 
+// Under another type every row counts as changed, and would be appended once more.
+static tarn_error *check_same_types(const step_inputs *in, const table *input, int64_t since) {
+    g_autoptr(table) earlier = NULL;
+    TRY(table_open_version(in->runner->lake, table_id(input), since, &earlier));
+    const schema *then = table_schema(earlier), *now = table_schema(input);
+    for (const column *c = now->columns; c < now->columns + now->column_count; c++) {
+        int at = schema_find(then, c->name);
+        if (at >= 0 && then->columns[at].type.kind != c->type.kind)
+            return error_hint(error_new(TARN_FAILED,
+                                        "column %s of %s has changed its type, so new rows cannot "
+                                        "be told apart",
+                                        c->name, table_id(input)),
+                              "rebuild the output: tarn run %s --full", in->step->def.id);
+    }
+    return NULL;
+}
+
 static tarn_error *narrow_to_changes(step_inputs *in, const table *output, const char *id,
                                      pinned_input *input) {
     producer writer = writer_of(in);
@@ -80,7 +97,10 @@ static tarn_error *narrow_to_changes(step_inputs *in, const table *output, const
         TRY(history_keep_changes(input->table, since, &is_gone));
     if (!is_gone) {
         input->since = since;
-        return NULL;
+        bool has_moved = since != table_version(input->table)->number;
+        return has_moved && in->step->policy.mode == MODE_APPEND
+                   ? check_same_types(in, input->table, since)
+                   : NULL;
     }
     g_autofree char *cause = g_strdup_printf(
         "version %" PRId64 " of %s, which this step last read, is no longer kept", since, id);

@@ -281,3 +281,13 @@ def test_check_binds_a_model_to_a_source_that_has_never_run_if_it_may_connect(pr
 def test_check_refuses_a_cycle_of_models_that_no_pipeline_names(project):
     define(project, {"a": "from b", "b": "from a"})
     assert "cycle: b -> a -> b" in project.fails("check", status=2)
+
+
+def test_an_append_step_repeats_no_row_when_its_input_changes_a_type(project):
+    step = {"inputs": {"t": {"dataset": "m", "changes": True}}, "mode": "append"}
+    define(project, {"m": "from raw.t"}, steps={"out": {**step, "sql": "select id from t"}})
+    project.write("raw.t", "snapshot", [{"id": 1, "n": 3}])
+    project.tarn("run", "out", "--upstream")
+    project.file("steps/m.sql", "select id, n::varchar n from raw.t")
+    assert "column n of m has changed its type" in project.fails("run", "out", "--upstream")
+    assert project.rows("out") == [{"id": 1}]
