@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from bench.harness import Bench, Contenders
-from bench.jobs import JOBS, webhooks
+from bench.jobs import JOBS, s3, webhooks
 from bench.workload import SHAPES, Workload
 
 
@@ -22,9 +22,12 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("--rows", type=positive, default=2_000_000, help="how many invoices")
     parser.add_argument("--repeats", type=positive, default=5)
-    jobs = [*JOBS, "webhooks"]
+    jobs = [*JOBS, "webhooks", "s3-requests"]
     parser.add_argument("--jobs", nargs="+", choices=jobs, default=jobs)
     parser.add_argument("--seconds", type=positive, default=10, help="of each load of requests")
+    parser.add_argument(
+        "--histories", type=positive, nargs="+", default=[5, 150, 450], help="in commits, rising"
+    )
     parser.add_argument("--workloads", nargs="+", choices=SHAPES, default=list(SHAPES))
     parser.add_argument("--tarn", type=Path, default=program, help="the program to measure")
     parser.add_argument(
@@ -64,6 +67,10 @@ def main() -> None:
         options.jobs.remove("webhooks")
         with tempfile.TemporaryDirectory(dir=folder) as project:
             webhooks.report(options.tarn.resolve(), Path(project), options.seconds)
+    if "s3-requests" in options.jobs:
+        options.jobs.remove("s3-requests")
+        with tempfile.TemporaryDirectory(dir=folder) as project:
+            s3.report_requests(options.tarn.resolve(), Path(project), options.histories)
     for name in options.workloads if options.jobs else []:
         workload = Workload(name, max(1, options.rows // SHAPES[name].row_weight), folder)
         cores = len(os.sched_getaffinity(0))

@@ -75,7 +75,7 @@ class Bench:
     def write(self, project: Path, mode: str, source: Path) -> Sample:
         return self.tarn(project, "write", self.workload.name, source, "--mode", mode, "--json")
 
-    def peer(self, task: str, *paths: Path) -> Sample:
+    def peer(self, task: str, *paths: str | Path) -> Sample:
         """Runs a task of peers.py."""
         sample = measure(sys.executable, "-m", "bench.peers", task, self.workload.name, *paths)
         return replace(sample, seconds=float(sample.output))
