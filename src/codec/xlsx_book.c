@@ -121,7 +121,7 @@ tarn_error *xlsx_text_add(const xlsx_text *t, GString *out, const char *text, si
     if (!t->in_text || t->in_guide)
         return NULL;
     if (!g_utf8_validate_len(text, size, NULL))
-        return xlsx_damaged("a cell's text is not UTF-8");
+        return XLSX_DAMAGED("a cell's text is not UTF-8");
     return window_check_row(g_string_append_len(out, text, (gssize)size)->len);
 }
 
@@ -195,12 +195,12 @@ static tarn_error *read_parts(xlsx_book *b) {
     TRY(read_relationships(b, ""));
     g_autofree char *workbook = g_strdup(g_hash_table_lookup(b->parts, "/officeDocument"));
     if (!workbook)
-        return xlsx_damaged("the archive holds no workbook");
+        return XLSX_DAMAGED("the archive holds no workbook");
     TRY(read_relationships(b, workbook));
     TRY(xml_part_read(b->job, b->package, workbook, &(xml_handlers){.start = start_in_workbook},
                       b));
     if (b->shown->len == 0)
-        return xlsx_damaged("it shows no sheet");
+        return XLSX_DAMAGED("it shows no sheet");
     TRY(read_if_present(b, "/styles", &(xml_handlers){start_in_styles, end_in_styles, NULL}));
     return read_if_present(b, "/sharedStrings",
                            &(xml_handlers){start_in_strings, end_in_strings, text_in_strings});
@@ -273,7 +273,7 @@ tarn_error *xlsx_book_write_string(xlsx_book *b, const char *index, GString *out
     guint64 at = 0;
     if (!g_ascii_string_to_unsigned(index, 10, 0, G_MAXUINT, &at, NULL) ||
         at >= b->string_ends->len)
-        return xlsx_damaged("a cell names a shared string that is not there");
+        return XLSX_DAMAGED("a cell names a shared string that is not there");
     uint64_t from = at ? g_array_index(b->string_ends, uint64_t, at - 1) : 0;
     size_t size = g_array_index(b->string_ends, uint64_t, at) - from, start = out->len;
     TRY(window_check_row(start + size));

@@ -25,15 +25,6 @@ struct xml_part {
     size_t held_bytes; // What the parser has taken since the last element began.
 };
 
-tarn_error *xlsx_damaged(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *cause = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    return error_hint(error_new(TARN_REFUSED, "the workbook cannot be read: %s", cause),
-                      "get a complete copy, or save it again as .xlsx with no password");
-}
-
 tarn_error *xlsx_package_open(const char *path, zip_t **out) {
     int code = 0;
     *out = zip_open(path, ZIP_RDONLY, &code);
@@ -41,7 +32,7 @@ tarn_error *xlsx_package_open(const char *path, zip_t **out) {
         return NULL;
     if (code == ZIP_ER_OPEN || code == ZIP_ER_NOENT)
         return error_from_errno("cannot open the file");
-    return xlsx_damaged("it is not a whole zip archive");
+    return XLSX_DAMAGED("it is not a whole zip archive");
 }
 
 static const char *without_prefix(const char *name) {
@@ -64,7 +55,7 @@ static void on_start(G_GNUC_UNUSED GMarkupParseContext *parser, const char *name
     xml_part *p = part;
     p->held_bytes = 0;
     if (!p->fault && (++p->depth > DEEPEST_ELEMENT || strlen(name) > STRETCH_BYTES))
-        p->fault = xlsx_damaged("%s has an element too deep or too long", p->name);
+        p->fault = XLSX_DAMAGED("%s has an element too deep or too long", p->name);
     if (!p->fault && p->handlers->start)
         p->fault =
             p->handlers->start(p->context, &(xml_element){without_prefix(name), names, values});
@@ -96,7 +87,7 @@ tarn_error *xml_part_open(job *j, zip_t *package, const char *name, const xml_ha
                     .context = context};
     p->parser = g_markup_parse_context_new(&callbacks, G_MARKUP_TREAT_CDATA_AS_TEXT, p, NULL);
     if (!p->file)
-        return xlsx_damaged("%s: %s", p->name, zip_strerror(package));
+        return XLSX_DAMAGED("%s: %s", p->name, zip_strerror(package));
     *out = g_steal_pointer(&p);
     return NULL;
 }
@@ -106,10 +97,10 @@ tarn_error *xml_part_step(xml_part *p, bool *ended) {
     char bytes[STRETCH_BYTES];
     zip_int64_t size = zip_fread(p->file, bytes, sizeof bytes);
     if (size < 0)
-        return xlsx_damaged("%s: %s", p->name, zip_file_strerror(p->file));
+        return XLSX_DAMAGED("%s: %s", p->name, zip_file_strerror(p->file));
     p->held_bytes += (size_t)size;
     if (p->held_bytes > LIMIT_ROW_BYTES)
-        return xlsx_damaged("%s has a value over the limit of %zu MiB", p->name,
+        return XLSX_DAMAGED("%s has a value over the limit of %zu MiB", p->name,
                             LIMIT_ROW_BYTES / MIB);
     int mark = !p->began && size >= 3 && memcmp(bytes, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
     p->began = true;
@@ -117,7 +108,7 @@ tarn_error *xml_part_step(xml_part *p, bool *ended) {
     bool parsed = *ended ? g_markup_parse_context_end_parse(p->parser, NULL)
                          : g_markup_parse_context_parse(p->parser, bytes + mark, size - mark, NULL);
     TRY(g_steal_pointer(&p->fault));
-    return parsed ? NULL : xlsx_damaged("%s is not well-formed XML in UTF-8", p->name);
+    return parsed ? NULL : XLSX_DAMAGED("%s is not well-formed XML in UTF-8", p->name);
 }
 
 void xml_part_free(xml_part *p) {

@@ -8,7 +8,10 @@
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(zip_t, zip_discard)
 
 MUST_USE tarn_error *xlsx_package_open(const char *path, zip_t **out);
-MUST_USE tarn_error *xlsx_damaged(const char *format, ...) PRINTF(1, 2);
+// Takes a literal format, and its arguments.
+#define XLSX_DAMAGED(...)                                                                          \
+    error_hint(error_new(TARN_REFUSED, "the workbook cannot be read: " __VA_ARGS__),               \
+               "get a complete copy, or save it again as .xlsx with no password")
 
 typedef struct {
     const char *name; // Without its prefix, as are the names that xml_attribute() takes.

@@ -54,7 +54,7 @@ static tarn_error *start_row(xlsx_sheet *s, const xml_element *e) {
     const char *written = xml_attribute(e, "r", NULL);
     int64_t number = written ? g_ascii_strtoll(written, NULL, 10) : s->last_number + 1;
     if (s->row || number <= s->last_number || number > INT32_MAX)
-        return xlsx_damaged("its rows are out of order");
+        return XLSX_DAMAGED("its rows are out of order");
     s->row = g_new(stored_row, 1);
     *s->row =
         (stored_row){number, g_array_new(FALSE, FALSE, sizeof(stored_cell)), g_string_new(NULL)};
@@ -88,7 +88,7 @@ static tarn_error *start_cell(xlsx_sheet *s, const xml_element *e) {
     if (column == 0)
         column = s->cell.column + 1;
     if (column <= s->cell.column || column > LAST_COLUMN)
-        return xlsx_damaged("the cells of row %" G_GINT64_FORMAT " are out of order",
+        return XLSX_DAMAGED("the cells of row %" G_GINT64_FORMAT " are out of order",
                             s->row->number);
     s->cell = (stored_cell){.column = column,
                             .style = g_ascii_strtoull(xml_attribute(e, "s", "0"), NULL, 10),
