@@ -46,6 +46,13 @@ add_compile_definitions(_GNU_SOURCE TARN_VERSION="${PROJECT_VERSION}")
 
 file(GLOB_RECURSE LIBRARY_SOURCES CONFIGURE_DEPENDS src/*.c)
 list(FILTER LIBRARY_SOURCES EXCLUDE REGEX "/src/cli/")
+file(GLOB_RECURSE CONSOLE_SOURCES CONFIGURE_DEPENDS console/src/*)
+set(CONSOLE_FILES ${PROJECT_BINARY_DIR}/console_files.c)
+add_custom_command(OUTPUT ${CONSOLE_FILES} COMMENT "Bundling the console" VERBATIM
+  COMMAND ${PROJECT_SOURCE_DIR}/scripts/console.sh ${CONSOLE_FILES}
+  DEPENDS ${CONSOLE_SOURCES} scripts/console.sh console/index.html console/icon.svg
+          console/package-lock.json console/tsconfig.json)
+list(APPEND LIBRARY_SOURCES ${CONSOLE_FILES})
 add_library(libtarn STATIC ${LIBRARY_SOURCES})
 set_target_properties(libtarn PROPERTIES OUTPUT_NAME tarn)
 target_include_directories(libtarn PUBLIC src include)

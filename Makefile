@@ -42,7 +42,7 @@ test:
 
 sanitize:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-sanitize SANITIZE=ON \
-		PYTEST='-m "not many_runs and not measures_memory and not unsanitized" $(PYTEST)'
+		PYTEST='-m "not browser and not many_runs and not measures_memory and not unsanitized" $(PYTEST)'
 
 interop: all
 	@scripts/packages.sh build test

@@ -12,6 +12,7 @@ scripts=$(dirname "$0")
 folder=$1
 shift
 "$scripts/packages.sh" build
+"$scripts/console.sh"
 duckdb=$("$scripts/duckdb.sh")
 options=("-DDUCKDB_ROOT=$duckdb" "$@")
 

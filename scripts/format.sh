@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Lays out the C and Python files as lint.sh wants them.
+# Lays out the C, Python and TypeScript files as lint.sh wants them.
 
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -10,3 +10,5 @@ shopt -s globstar nullglob
 clang-format -i {src,include,tests,examples}/**/*.[ch]
 "$ruff" check --quiet --select I --fix
 "$ruff" format --quiet
+scripts/console.sh
+env -C console node_modules/.bin/prettier --log-level=warn --write .

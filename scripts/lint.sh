@@ -27,6 +27,9 @@ check clang-format clang-format --dry-run --Werror {src,include,tests,examples}/
 check "ruff format" "$ruff" format --quiet --diff
 check "ruff check" "$ruff" check --quiet
 check shellcheck shellcheck --external-sources .ci/run {scripts,tests,examples}/**/*.sh
+check prettier env -C console node_modules/.bin/prettier --log-level=warn --check .
+check tsc env -C console node_modules/.bin/tsc --noEmit
+check eslint env -C console node_modules/.bin/eslint --max-warnings=0
 check mypy "${PYTHON:-/usr/bin/python3}" -m mypy --no-error-summary {bench,scripts,examples}/**/*.py
 check clang-tidy tidy {src,tests}/**/*.c
 

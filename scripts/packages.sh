@@ -38,6 +38,7 @@ test  python3-jsonschema   module  jsonschema
 test  python3-pymysql      module  pymysql
 test  mariadb-server       program mariadb-install-db
 test  openssl              program openssl
+test  chromium             program chromium
 test  jq                   program jq
 test  zstd                 program zstd
 test  g++                  program c++

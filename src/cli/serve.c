@@ -1,6 +1,7 @@
 #include "cli/serve.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/daemon.h"
 
@@ -10,7 +11,7 @@ static tarn_error *read_timeout(const invocation *call, const char *name, int64_
                                       : error_new(TARN_INVALID, "%s must be from 1s to 1d", name);
 }
 
-tarn_error *serve_start(const invocation *call, host *h, server **out) {
+tarn_error *serve_start(const invocation *call, host *h, bool signs_in, server **out) {
     server_settings settings = {
         .listen = flag_given(call, "--listen") ? flag_text(call, "--listen") : "127.0.0.1:7411",
         .request_timeout_us = 10 * SECOND_US,
@@ -20,8 +21,13 @@ tarn_error *serve_start(const invocation *call, host *h, server **out) {
     TRY(read_timeout(call, "--request-timeout", &settings.request_timeout_us));
     TRY(read_timeout(call, "--query-timeout", &settings.query_timeout_us));
     TRY(flag_count(call, "--query-rows", &settings.query_rows));
+    g_autofree char *secret = signs_in ? text_random_hex(SIGN_IN_SECRET_BYTES) : g_strdup("");
+    g_strlcpy(settings.sign_in_secret, secret, sizeof settings.sign_in_secret);
     TRY(server_start(h, &settings, out));
     host_note(h, LOG_INFO, "listening on %s", server_url(*out));
+    // A browser sends no fragment, so the secret reaches no proxy's log.
+    host_note(h, LOG_INFO, "the console: %s/%s%s", server_url(*out), signs_in ? "#token=" : "",
+              secret);
     host_note(h, LOG_INFO, "to call it: TOKEN=$(tarn token create me --role admin)");
     host_note(h, LOG_INFO, "            curl -H \"Authorization: Bearer $TOKEN\" %s/api/datasets",
               server_url(*out));
@@ -31,14 +37,14 @@ tarn_error *serve_start(const invocation *call, host *h, server **out) {
 static tarn_error *serve(invocation *call) {
     g_autoptr(host) h = daemon_host_new(call);
     g_autoptr(server) s = NULL;
-    TRY(serve_start(call, h, &s));
+    TRY(serve_start(call, h, false, &s));
     return daemon_run(h, &(daemon_parts){0});
 }
 
 const command command_serve = {
     .name = "serve",
     .operands = "",
-    .summary = "Serve the HTTP API and take webhooks",
+    .summary = "Serve the console and the HTTP API, and take webhooks",
     .details = "It only queues runs: a worker does them. It speaks plain HTTP, so put a proxy\n"
                "with TLS before it.",
     .flags = FLAGS(SERVER_FLAGS),

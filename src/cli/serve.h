@@ -12,5 +12,6 @@
     {"--query-rows", "N", "How many rows a query may give (10000)"}
 // clang-format on
 
-// Starts it as the flags say, and notes its address and how to call it.
-MUST_USE tarn_error *serve_start(const invocation *call, host *h, server **out);
+// Starts it as the flags say, and notes its address and how to call it. With `signs_in`, the
+// link to the console needs no token.
+MUST_USE tarn_error *serve_start(const invocation *call, host *h, bool signs_in, server **out);

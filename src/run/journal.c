@@ -24,7 +24,7 @@ struct journal {
     int64_t renewed_us;
     bool was_stopped;
     GThread *ticker;
-    int64_t lines_stored; // The ticker's alone, while it runs.
+    int64_t lines_stored, rows_stored, progress_us; // The ticker's alone, while it runs.
 
     GMutex lock; // Of all below, and of the observers.
     GCond closing;
@@ -144,10 +144,26 @@ static void attend_to_claim(journal *log) {
     job_cancel(log->job);
 }
 
+// For those who watch from another process. If it fails, they only see an older count.
+static void store_progress(journal *log) {
+    g_mutex_lock(&log->lock);
+    int position = log->current->position;
+    int64_t rows = job_rows(log->job), rows_before = log->rows_before;
+    g_mutex_unlock(&log->lock);
+    if (!log->claim || log->was_stopped || rows == log->rows_stored ||
+        g_get_monotonic_time() - log->progress_us < SECOND_US)
+        return;
+    log->rows_stored = rows;
+    log->progress_us = g_get_monotonic_time();
+    error_free(state_save_progress(workspace_state(log->workspace), log->run->run_id, position,
+                                   rows - rows_before));
+}
+
 static void *tick(void *log) {
     while (await_tick(log)) {
         attend_to_claim(log);
         store_pending_lines(log);
+        store_progress(log);
     }
     return NULL;
 }
@@ -207,6 +223,7 @@ tarn_error *journal_open(workspace *w, job *j, const claim *given, run_record *r
                      .earlier = g_steal_pointer(&earlier),
                      .renewed_us = g_get_monotonic_time(),
                      .lines_stored = lines_stored,
+                     .progress_us = g_get_monotonic_time(),
                      .current = run,
                      .pending = lines_new(),
                      .tail = lines_new()};

@@ -1,5 +1,6 @@
 // The routes of accounts that are connected through OAuth.
 #include "connectors/http/auth.h"
+#include "server/browser.h"
 #include "server/callback.h"
 #include "server/handlers.h"
 #include "server/page.h"
@@ -88,5 +89,6 @@ tarn_error *take_consent(request *r) {
         return request_refuse(r, HTTP_BAD_REQUEST, error);
     TRY(error);
     reply_json(r, account);
+    browser_send_to(r, "/connections");
     return NULL;
 }

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "lake/history.h"
 #include "project/builder.h"
 #include "query/facts.h"
 #include "server/handlers.h"
@@ -177,5 +178,41 @@ tarn_error *serve_rows(request *r) {
         reply_header(r, "Tarn-Version", version);
     }
     page_reply(r, &p);
+    return NULL;
+}
+
+static tarn_error *open_version(request *r, const char *argument, table **out) {
+    int64_t number = NO_VERSION;
+    TRY(request_number(r, argument, 0, INT64_MAX, &number));
+    if (number == NO_VERSION)
+        return request_bad(r, "this route needs the parameter %s", argument);
+    tarn_error *e =
+        table_open_version(workspace_lake(r->workspace), request_name(r, 0), number, out);
+    return e && e->kind == TARN_INVALID ? request_refuse(r, HTTP_NOT_FOUND, e) : e;
+}
+
+static tarn_error *add_difference(void *context, const char *before, const char *after) {
+    page_window *window = context;
+    const char *change = !before ? "added" : after ? "changed" : "removed";
+    if (page_window_takes(window))
+        g_string_append_printf(page_begin_item(&window->page),
+                               "{\"change\":\"%s\",\"before\":%s,\"after\":%s}", change,
+                               before ? before : "null", after ? after : "null");
+    return window->page.next ? error_new(TARN_CANCELLED, "the page is full") : NULL;
+}
+
+tarn_error *serve_diff(request *r) {
+    g_autoptr(table) current = NULL, from = NULL, to = NULL;
+    TRY(open_named(r, &current));
+    TRY(open_version(r, "from", &from));
+    TRY(open_version(r, "to", &to));
+    g_auto(page_window) window = {0};
+    TRY(page_window_open(r, &window));
+    TRY(turnstile_enter(r->services->row_reads, workspace_lake(r->workspace)->job));
+    g_autoptr(tarn_error) error = history_diff(from, to, add_difference, &window);
+    turnstile_leave(r->services->row_reads);
+    if (error && !window.page.next)
+        return g_steal_pointer(&error);
+    page_reply(r, &window.page);
     return NULL;
 }

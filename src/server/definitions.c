@@ -49,6 +49,10 @@ tarn_error *serve_pipelines(request *r) {
     return serve_all(r, DEFINITION_PIPELINE);
 }
 
+tarn_error *serve_projections(request *r) {
+    return serve_all(r, DEFINITION_PROJECTION);
+}
+
 tarn_error *start_sync(request *r) {
     return start(r, DEFINITION_SYNC, GRANT_RUN_SYNC);
 }

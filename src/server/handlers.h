@@ -8,6 +8,7 @@ tarn_error *serve_datasets(request *r);
 tarn_error *serve_dataset(request *r);
 tarn_error *serve_versions(request *r);
 tarn_error *serve_rows(request *r);
+tarn_error *serve_diff(request *r);
 // The ids, as owned strings, of the stored and declared datasets that the caller may see.
 MUST_USE tarn_error *request_datasets(request *r, GPtrArray **out);
 
@@ -19,15 +20,23 @@ tarn_error *serve_linked_objects(request *r);
 tarn_error *serve_points(request *r);
 
 // query.c
+tarn_error *serve_query_csv(request *r);
 tarn_error *serve_query(request *r);
 
 // definitions.c
 tarn_error *serve_syncs(request *r);
 tarn_error *serve_sources(request *r);
 tarn_error *serve_pipelines(request *r);
+tarn_error *serve_projections(request *r);
 tarn_error *start_sync(request *r);
 tarn_error *start_source(request *r);
 tarn_error *start_pipeline(request *r);
+
+// definition_detail.c
+tarn_error *serve_definition(request *r);
+tarn_error *serve_checkpoint(request *r);
+tarn_error *pause_schedules(request *r);
+tarn_error *resume_schedules(request *r);
 
 // sources.c
 tarn_error *serve_tables(request *r);
@@ -44,10 +53,16 @@ tarn_error *take_consent(request *r);
 tarn_error *serve_runs(request *r);
 tarn_error *serve_run(request *r);
 tarn_error *serve_logs(request *r);
+tarn_error *serve_rejects(request *r);
 tarn_error *cancel_run(request *r);
 MUST_USE tarn_error *reply_run(request *r, const char *run_id);
 
-// One in each of webhooks.c, metrics.c and openapi.c.
+// webhooks.c
 tarn_error *take_delivery(request *r);
+tarn_error *serve_deliveries(request *r);
+
+// One in each of caller.c, lineage.c, metrics.c and openapi.c.
+tarn_error *serve_caller(request *r);
+tarn_error *serve_lineage(request *r);
 tarn_error *serve_metrics(request *r);
 tarn_error *serve_openapi(request *r);

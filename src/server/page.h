@@ -35,3 +35,18 @@ void page_reply(request *r, const page *p);
 typedef tarn_error *(*page_item)(request *r, const char *id, const void *context, json **out);
 MUST_USE tarn_error *page_reply_by_id(request *r, GPtrArray *ids, page_item describe,
                                       const void *context);
+
+// Replies with a page of an array. A cursor is an index of it. `is_visible` may be NULL.
+typedef bool (*item_filter)(const request *r, const json *item);
+MUST_USE tarn_error *page_reply_part(request *r, const json *all, item_filter is_visible);
+
+// A page of a list that can only be read from its start. A cursor counts the items to pass over.
+typedef struct {
+    page page;
+    int64_t first, seen;
+} page_window;
+
+MUST_USE tarn_error *page_window_open(request *r, page_window *out); // `out` is zeroed.
+bool page_window_takes(page_window *w);                              // Asked of each item in turn.
+void page_window_clear(page_window *w);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(page_window, page_window_clear)

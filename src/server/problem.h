@@ -8,6 +8,7 @@
 typedef enum {
     HTTP_OK = 200,
     HTTP_ACCEPTED = 202,
+    HTTP_SEE_OTHER = 303,
     HTTP_BAD_REQUEST = 400,
     HTTP_UNAUTHORIZED = 401,
     HTTP_FORBIDDEN = 403,

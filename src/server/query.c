@@ -42,8 +42,9 @@ static tarn_error *add_datasets(request *r, json *datasets) {
     return NULL;
 }
 
-static tarn_error *write_order(request *r, char **out) {
+static tarn_error *write_order(request *r, bool as_csv, char **out) {
     g_autoptr(json) order = json_new_object();
+    json_add(order, "csv", json_new_boolean(as_csv));
     TRY(read_question(r, order));
     TRY(add_datasets(r, json_add(order, "datasets", json_new_object())));
     const project_settings *settings = project_settings_of(r->project);
@@ -86,9 +87,9 @@ static tarn_error *ask_child(request *r, job *j, char *order) {
     return NULL;
 }
 
-tarn_error *serve_query(request *r) {
+static tarn_error *answer_query(request *r, bool as_csv) {
     g_autofree char *order = NULL;
-    TRY(write_order(r, &order));
+    TRY(write_order(r, as_csv, &order));
     job *j = workspace_lake(r->workspace)->job;
     int64_t timeout_us = r->services->settings.query_timeout_us;
     TRY(turnstile_enter(r->services->queries, j));
@@ -102,4 +103,12 @@ tarn_error *serve_query(request *r) {
                                  timeout_us / SECOND_US);
     return request_refuse(r, HTTP_UNPROCESSABLE,
                           error_hint(late, "narrow it, or run it with `tarn query`"));
+}
+
+tarn_error *serve_query(request *r) {
+    return answer_query(r, false);
+}
+
+tarn_error *serve_query_csv(request *r) {
+    return answer_query(r, true);
 }

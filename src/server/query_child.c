@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/limits.h"
+#include "codec/encode.h"
 #include "query/facts.h"
 #include "query/query.h"
 
@@ -52,44 +53,75 @@ static tarn_error *open_query(lake *l, const json *order, sql_query **out) {
     return query_open(&scope, json_text(json_get(order, "sql")), out);
 }
 
-static tarn_error *write_rows(sql_query *q, schema *columns, int64_t most, GString *out,
-                              bool *has_more) {
-    for (int64_t count = 0;;) {
+typedef struct {
+    job *job;
+    schema *columns;
+    bool is_csv; // Then it is for a spreadsheet, which must not run a row's text.
+    int64_t most, count;
+    bool has_more;
+    GString *text;
+} result;
+
+static tarn_error *check_size(const result *r) {
+    if (r->text->len <= MOST_RESULT_BYTES)
+        return NULL;
+    return error_hint(error_new(TARN_REFUSED, "the result is larger than the limit of %zu MiB",
+                                MOST_RESULT_BYTES / MIB),
+                      "select fewer rows or columns");
+}
+
+static tarn_error *write_batch(result *r, const batch *b) {
+    batch part = *b;
+    part.schema = r->columns;
+    part.count = MIN(b->count, (size_t)(r->most - r->count));
+    r->has_more = part.count < b->count;
+    if (r->is_csv) {
+        encode_csv(r->job, r->text, &part, true);
+        r->count += (int64_t)part.count;
+        return check_size(r);
+    }
+    for (size_t row = 0; row < part.count; row++) {
+        batch_write_json(r->count++ ? g_string_append_c(r->text, ',') : r->text, &part, row);
+        TRY(check_size(r));
+    }
+    return NULL;
+}
+
+static void write_heading(const result *r) {
+    g_string_printf(r->text, "%d\n", HTTP_OK);
+    if (r->is_csv) {
+        encode_csv_header(r->text, r->columns, true);
+        return;
+    }
+    g_autoptr(json) described = columns_to_json(r->columns);
+    g_string_append(r->text, "{\"columns\":");
+    json_write(r->text, described);
+    g_string_append(r->text, ",\"items\":[");
+}
+
+static tarn_error *write_result(job *j, sql_query *q, const json *order, GString *out) {
+    g_autoptr(schema) columns = schema_with_distinct_names(sql_result_schema(q));
+    result r = {.job = j,
+                .columns = columns,
+                .is_csv = json_is_true(json_get(order, "csv")),
+                .most = json_int(json_get(order, "rows"), 0),
+                .text = out};
+    write_heading(&r);
+    while (!r.has_more) {
         g_autoptr(batch) b = NULL;
         TRY(sql_next(q, &b));
         if (!b)
-            return NULL;
-        batch renamed = *b;
-        renamed.schema = columns;
-        for (size_t row = 0; row < b->count; row++) {
-            *has_more = count == most;
-            if (*has_more)
-                return NULL;
-            batch_write_json(count++ ? g_string_append_c(out, ',') : out, &renamed, row);
-            if (out->len > MOST_RESULT_BYTES)
-                return error_hint(error_new(TARN_REFUSED,
-                                            "the result is larger than the limit of %zu MiB",
-                                            MOST_RESULT_BYTES / MIB),
-                                  "select fewer rows or columns");
-        }
+            break;
+        TRY(write_batch(&r, b));
     }
-}
-
-static tarn_error *write_result(sql_query *q, const json *order, GString *out) {
-    g_autoptr(schema) columns = schema_with_distinct_names(sql_result_schema(q));
-    g_autoptr(json) described = columns_to_json(columns);
-    g_string_printf(out, "%d\n{\"columns\":", HTTP_OK);
-    json_write(out, described);
-    g_string_append(out, ",\"items\":[");
-    int64_t most = json_int(json_get(order, "rows"), 0);
-    bool has_more = false;
-    TRY(write_rows(q, columns, most, out, &has_more));
-    if (has_more && !json_is_true(json_get(order, "cuts")))
+    if (r.has_more && !json_is_true(json_get(order, "cuts")))
         return error_hint(error_new(TARN_REFUSED,
                                     "the result is longer than the limit of %" PRId64 " rows",
-                                    most),
+                                    r.most),
                           "narrow the query, or send `limit` beside `sql` to get its first rows");
-    g_string_append_printf(out, "],\"next\":null,\"truncated\":%s}", has_more ? "true" : "false");
+    if (!r.is_csv)
+        g_string_append_printf(out, "],\"next\":null,\"truncated\":%s}",
+                               r.has_more ? "true" : "false");
     return NULL;
 }
 
@@ -116,7 +148,7 @@ tarn_error *query_child_answer(const json *order, GString *answer) {
     if (error && error->kind != TARN_INVALID)
         return g_steal_pointer(&error);
     if (!error)
-        error = write_result(q, order, answer);
+        error = write_result(j, q, order, answer);
     if (error)
         write_problem(q ? HTTP_UNPROCESSABLE : HTTP_BAD_REQUEST, error, answer);
     return NULL;

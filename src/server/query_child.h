@@ -11,7 +11,7 @@
 #define QUERY_CHILD_COMMAND "answer-query"
 
 // An order has `sql`, `project`, `lake`, `scratch`, `memory`, `threads`, `rows` (the most),
-// `cuts` (true if more rows are no fault) and `datasets`: by id, `read_us` and any `schema`.
+// `cuts` (true if more rows are no fault), `csv` and `datasets`: by id, `read_us` and any `schema`.
 // An error is a fault of the server's; one of the query's is an answer.
 MUST_USE tarn_error *query_child_answer(const json *order, GString *answer);
 

@@ -1,6 +1,9 @@
 #include "server/route.h"
 
+#include <openssl/crypto.h>
+
 #include "base/text.h"
+#include "server/browser.h"
 #include "state/tokens.h"
 
 #define BEARER "Bearer "
@@ -34,11 +37,21 @@ void route_match(request *r) {
         path_matches(r->route->path, r->path, r->names);
 }
 
+static bool is_sign_in_secret(const request *r, const char *given) {
+    const char *secret = r->services->settings.sign_in_secret;
+    size_t size = strlen(secret);
+    return size > 0 && strlen(given) == size && CRYPTO_memcmp(given, secret, size) == 0;
+}
+
 static tarn_error *authenticate(request *r) {
+    TRY(browser_refuse_other_sites(r));
     const char *given = r->header(r, "Authorization");
     if (given && g_ascii_strncasecmp(given, BEARER, strlen(BEARER)) == 0) {
         g_autofree char *secret = g_strstrip(g_strdup(given + strlen(BEARER)));
-        TRY(tokens_find_role(request_state(r), secret, &r->role));
+        if (is_sign_in_secret(r, secret))
+            r->role = g_strdup(ADMIN_ROLE);
+        else
+            TRY(tokens_find_role(request_state(r), secret, &r->role));
     }
     if (r->role)
         return NULL;
@@ -111,6 +124,10 @@ static tarn_error *admit(request *r) {
 }
 
 static tarn_error *dispatch(request *r) {
+    if (!r->route && browser_wants_console(r)) {
+        browser_reply_console(r);
+        return NULL;
+    }
     if (!r->route)
         return refuse_unrouted(r);
     r->project = host_project(r->services->host);

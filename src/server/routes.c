@@ -14,6 +14,14 @@ const field page_arguments[] = {
 };
 
 // clang-format off
+#define DEFINITION_ROUTES(path, noun, grant_to_run) \
+    {"GET", path, "get" noun, "Read its definition, schedules and status", \
+     ACCESS_FILTERED, GRANT_VIEW_RUN, serve_definition, .gives = "Definition"}, \
+    {"POST", path "/pause", "pause" noun, "Hold its schedules", \
+     ACCESS_FILTERED, grant_to_run, pause_schedules, .gives = "Definition"}, \
+    {"POST", path "/resume", "resume" noun, "Let its schedules start it again", \
+     ACCESS_FILTERED, grant_to_run, resume_schedules, .gives = "Definition"}
+
 const route routes[] = {
     {"GET", "/healthz", "health", "Tell that the server is up",
      ACCESS_OPEN, .handler = serve_health, .gives = "Health"},
@@ -25,6 +33,13 @@ const route routes[] = {
      .media_type = "text/plain; version=0.0.4; charset=utf-8"},
     {"GET", "/api/openapi.json", "describeApi", "Read this document",
      ACCESS_TOKEN, .handler = serve_openapi, .gives = "object"},
+    {"GET", "/api/me", "getCaller", "Tell the token's role and grants",
+     ACCESS_TOKEN, .handler = serve_caller, .gives = "Caller"},
+    {"GET", "/api/lineage", "listLineage", "List datasets and definitions, with what feeds each",
+     ACCESS_FILTERED, GRANT_VIEW_DATASET, serve_lineage, .gives = "Node", .is_paged = true},
+    {"GET", "/api/webhooks/{id}/deliveries", "listDeliveries",
+     "List the last deliveries that this server has answered, newest first",
+     ACCESS_FILTERED, GRANT_VIEW_RUN, serve_deliveries, .gives = "Delivery", .is_paged = true},
 
     {"GET", "/api/datasets", "listDatasets", "List the datasets",
      ACCESS_FILTERED, GRANT_VIEW_DATASET, serve_datasets, .gives = "DatasetEntry",
@@ -38,6 +53,13 @@ const route routes[] = {
      .arguments = FIELDS({"version", "integer", "By default the current one."},
                          {"columns", "string", "Only these, with commas between them."},
                          {"offset", "integer", "How many rows the first page skips."})},
+    {"GET", "/api/datasets/{id}/diff", "listDifferences", "List how two versions' rows differ",
+     ACCESS_FILTERED, GRANT_VIEW_DATASET, serve_diff, .gives = "Difference", .is_paged = true,
+     .arguments = FIELDS({"from", "integer", "A version. Required."},
+                         {"to", "integer", "Another. Required."})},
+    {"POST", "/api/query/csv", "queryAsCsv", "Download a query's result",
+     ACCESS_GRANTED, GRANT_VIEW_DATASET, serve_query_csv, .takes = "Query", .gives = "string",
+     .media_type = "text/csv; charset=utf-8"},
     {"POST", "/api/query", "query", "Ask a question in SQL, of the datasets that are granted",
      ACCESS_GRANTED, GRANT_VIEW_DATASET, serve_query, .takes = "Query", .gives = "Result"},
 
@@ -79,6 +101,13 @@ const route routes[] = {
      ACCESS_FILTERED, GRANT_VIEW_RUN, serve_pipelines, .gives = "Status", .is_paged = true},
     {"POST", "/api/pipelines/{id}/runs", "runPipeline", "Queue a run of a pipeline",
      ACCESS_FILTERED, GRANT_RUN_PIPELINE, start_pipeline, .gives = "Run", .status = HTTP_ACCEPTED},
+    {"GET", "/api/projections", "listProjections", "List the projections, and how each is doing",
+     ACCESS_FILTERED, GRANT_VIEW_RUN, serve_projections, .gives = "Status", .is_paged = true},
+    DEFINITION_ROUTES("/api/syncs/{id}", "Sync", GRANT_RUN_SYNC),
+    DEFINITION_ROUTES("/api/sources/{id}", "Source", GRANT_RUN_SYNC),
+    DEFINITION_ROUTES("/api/pipelines/{id}", "Pipeline", GRANT_RUN_PIPELINE),
+    {"GET", "/api/syncs/{id}/checkpoint", "getCheckpoint", "Read a sync's saved position",
+     ACCESS_FILTERED, GRANT_VIEW_RUN, serve_checkpoint, .gives = "Checkpoint"},
 
     {"GET", "/api/connectors/{id}/connections", "listConnections", "List its connected accounts",
      ACCESS_FILTERED, GRANT_MANAGE_CONNECTOR, serve_connections, .gives = "Connection",
@@ -100,6 +129,9 @@ const route routes[] = {
      ACCESS_FILTERED, GRANT_VIEW_RUN, serve_run, .gives = "Run"},
     {"GET", "/api/runs/{id}/logs", "listLogLines", "Read a run's log",
      ACCESS_FILTERED, GRANT_VIEW_RUN, serve_logs, .gives = "LogLine", .is_paged = true},
+    {"GET", "/api/runs/{id}/rejects", "listRejects",
+     "List the rows that it set aside, of the datasets that are granted",
+     ACCESS_FILTERED, GRANT_VIEW_RUN, serve_rejects, .gives = "Reject", .is_paged = true},
     {"POST", "/api/runs/{id}/cancel", "cancelRun", "Stop a run; a pipeline's needs run:pipeline",
      ACCESS_FILTERED, GRANT_RUN_SYNC, cancel_run, .gives = "Run", .status = HTTP_ACCEPTED},
     {0},
@@ -115,6 +147,25 @@ const shape shapes[] = {
                        {"hint?", "string", "What to do about it."})},
     {"Health", FIELDS({"status", "string", NULL})},
     {"Receipt", FIELDS({"accepted", "boolean", NULL})},
+    {"Caller", FIELDS({"project", "string", NULL}, {"role", "string", NULL},
+                      {"query_rows", "integer", "How many rows a query may give."},
+                      {"grants", "[string]", "Those that the role has for anything."})},
+    {"Node", FIELDS({"key", "string", "Its kind, a colon and its id."}, {"kind", "string", NULL},
+                    {"id", "string", NULL}, {"type?", "string?", "A connector's, or a projection's objects'."},
+                    {"uses_oauth?", "boolean", "Of a connector."},
+                    {"may_operate", "boolean", "Whether the caller may run it, or manage it."},
+                    {"inputs", "[string]", "The keys of what feeds it; a pipeline's steps."})},
+    {"Delivery", FIELDS({"at", "time", NULL}, {"delivery_id", "string?", NULL},
+                        {"bytes", "integer", NULL}, {"refusal", "string?", "Null if accepted."})},
+    {"Definition", FIELDS({"status", "Status", NULL}, {"file", "string?", NULL},
+                          {"line", "integer", NULL},
+                          {"written", "object?", "With variables' names for their values."},
+                          {"schedules", "[any]", NULL})},
+    {"Checkpoint", FIELDS({"checkpoint", "any", NULL})},
+    {"Difference", FIELDS({"change", "string", "added, changed or removed."},
+                          {"before", "object?", NULL}, {"after", "object?", NULL})},
+    {"Reject", FIELDS({"place", "string?", NULL}, {"column", "string?", NULL},
+                      {"cause", "string", NULL}, {"row", "any", "As it was spelled."})},
     {"DatasetEntry", FIELDS(DATASET_FIELDS)},
     {"Dataset", FIELDS(DATASET_FIELDS, {"description", "string?", NULL},
                        {"columns", "[Column]", NULL}, {"primary_key", "[string]", NULL},

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "lake/table.h"
 #include "server/handlers.h"
 #include "server/page.h"
 #include "state/queue.h"
@@ -89,6 +90,45 @@ tarn_error *serve_logs(request *r) {
     TRY(state_read_log_part(request_state(r), run->run_id, reader.number, p.limit + 1, add_line,
                             &reader));
     page_reply(r, &p);
+    return NULL;
+}
+
+static tarn_error *add_rejects(request *r, const run_record *run, page_window *window) {
+    g_autoptr(table) t = NULL;
+    TRY(table_open(workspace_lake(r->workspace), run->dataset, &t));
+    g_autofree char *path = NULL;
+    TRY(table_rejects(t, run->run_id, &path));
+    if (!path)
+        return NULL;
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+    if (!file)
+        return error_new(TARN_FAILED, "cannot read %s", path);
+    const char *line = g_mapped_file_get_contents(file);
+    for (size_t left = g_mapped_file_get_length(file); left > 0 && !window->page.next;) {
+        const char *end = memchr(line, '\n', left);
+        size_t size = end ? (size_t)(end - line) + 1 : left;
+        if (page_window_takes(window))
+            g_string_append_len(page_begin_item(&window->page), line, (gssize)size);
+        line += size;
+        left -= size;
+    }
+    return NULL;
+}
+
+// They are rows, so they also need the grant for their dataset.
+tarn_error *serve_rejects(request *r) {
+    g_autoptr(run_record) run = NULL;
+    TRY(find_named(r, &run));
+    g_auto(page_window) window = {0};
+    TRY(page_window_open(r, &window));
+    g_autoptr(GHashTable) done = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < (run->steps ? run->steps->len : 1); i++) {
+        const run_record *part = run->steps ? run->steps->pdata[i] : run;
+        if (part->dataset && request_may(r, GRANT_VIEW_DATASET, part->dataset) &&
+            g_hash_table_add(done, part->dataset))
+            TRY(add_rejects(r, part, &window));
+    }
+    page_reply(r, &window.page);
     return NULL;
 }
 

@@ -3,6 +3,7 @@
 
 #include "lake/inbox.h"
 #include "schedule/inbox_watch.h"
+#include "server/arrivals.h"
 #include "server/metrics.h"
 #include "server/server.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     host *host;
     server_settings settings;
     metrics *metrics;
+    arrivals *arrivals;
     turnstile *queries, *row_reads, *surveys;
     store *store; // The lake's.
     inbox_watch *watch;

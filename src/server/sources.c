@@ -1,29 +1,8 @@
 // What sources see, and how that has changed.
-#include <inttypes.h>
-
 #include "lake/source_log.h"
 #include "run/source.h"
 #include "server/handlers.h"
 #include "server/page.h"
-
-typedef bool (*item_filter)(const request *r, const json *item);
-
-// A cursor is an index of `all`. `is_visible` may be NULL.
-static tarn_error *reply_part(request *r, const json *all, item_filter is_visible) {
-    g_auto(page) p = {0};
-    TRY(page_open(r, &p));
-    int64_t at = 0;
-    TRY(page_cursor_numbers(r, &p, &at, 1));
-    if (at < 0)
-        return page_bad_cursor(r);
-    for (; (size_t)at < json_count(all); at++) {
-        const json *item = json_at(all, (size_t)at);
-        if ((!is_visible || is_visible(r, item)) && page_has_room(&p, "%" PRId64, at))
-            json_write(page_begin_item(&p), item);
-    }
-    page_reply(r, &p);
-    return NULL;
-}
 
 tarn_error *serve_tables(request *r) {
     const definition *source = NULL;
@@ -34,7 +13,7 @@ tarn_error *serve_tables(request *r) {
     g_autoptr(json) tables = NULL;
     tarn_error *error = source_list_tables(r->workspace, (const source_def *)source, &tables);
     turnstile_leave(r->services->surveys);
-    return error ? error : reply_part(r, tables, NULL);
+    return error ? error : page_reply_part(r, tables, NULL);
 }
 
 // NULL if the change's source is no longer defined.
@@ -54,7 +33,7 @@ static bool sees_change(const request *r, const json *change) {
 tarn_error *serve_schema_changes(request *r) {
     g_autoptr(json) changes = NULL;
     TRY(feed_list(workspace_lake(r->workspace), &changes));
-    return reply_part(r, changes, sees_change);
+    return page_reply_part(r, changes, sees_change);
 }
 
 tarn_error *accept_schema_change(request *r) {

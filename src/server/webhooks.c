@@ -1,7 +1,13 @@
 // Takes a delivery: its signature, then its body, then the inbox.
 #include "base/clock.h"
+#include "query/facts.h"
 #include "server/handlers.h"
+#include "server/page.h"
 #include "server/signature.h"
+
+enum {
+    MOST_SHOWN_ID_BYTES = 200
+};
 
 static tarn_error *verify(request *r, const verification *v) {
     const char *header = r->header(r, v->header);
@@ -30,18 +36,45 @@ static tarn_error *read_delivery_id(request *r, const webhook_def *hook, char **
                        header ? header : path);
 }
 
+static tarn_error *take(request *r, const webhook_def *hook, char **shown_id) {
+    TRY(definition_check_usable(&hook->def));
+    TRY(verify(r, &hook->verify));
+    TRY(check_body(r, hook));
+    g_autofree char *read = NULL;
+    TRY(read_delivery_id(r, hook, &read));
+    *shown_id = read ? g_strndup(read, MOST_SHOWN_ID_BYTES) : NULL;
+    TRY(inbox_writer_put(services_inbox(r->services, hook->def.id), read, r->body->str,
+                         r->body->len));
+    inbox_watch_nudge(r->services->watch);
+    g_string_append(r->reply, "{\"accepted\":true}");
+    return NULL;
+}
+
+static json *arrival_of(const request *r, const char *id, const tarn_error *error) {
+    json *entry = json_new_object();
+    json_add(entry, "at", instant_to_json(clock_now_us()));
+    json_add(entry, "delivery_id", run_text_to_json(id));
+    json_add(entry, "bytes", json_new_int((int64_t)r->body->len));
+    const char *refusal_text = NULL;
+    if (error)
+        refusal_text = r->status ? error->message : "the server failed; its log has the cause";
+    json_add(entry, "refusal", run_text_to_json(refusal_text));
+    return entry;
+}
+
 tarn_error *take_delivery(request *r) {
     const definition *d = project_get(r->project, DEFINITION_WEBHOOK, request_name(r, 0));
     if (!d)
         return request_not_found(r, "webhook");
-    TRY(definition_check_usable(d));
-    const webhook_def *hook = (const webhook_def *)d;
-    TRY(verify(r, &hook->verify));
-    TRY(check_body(r, hook));
     g_autofree char *id = NULL;
-    TRY(read_delivery_id(r, hook, &id));
-    TRY(inbox_writer_put(services_inbox(r->services, d->id), id, r->body->str, r->body->len));
-    inbox_watch_nudge(r->services->watch);
-    g_string_append(r->reply, "{\"accepted\":true}");
-    return NULL;
+    tarn_error *error = take(r, (const webhook_def *)d, &id);
+    arrivals_add(r->services->arrivals, d->id, arrival_of(r, id, error));
+    return error;
+}
+
+tarn_error *serve_deliveries(request *r) {
+    const definition *d = NULL;
+    TRY(request_definition(r, DEFINITION_WEBHOOK, &d));
+    g_autoptr(json) recent = arrivals_of(r->services->arrivals, d->id);
+    return page_reply_part(r, recent, NULL);
 }

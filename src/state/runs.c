@@ -365,3 +365,15 @@ tarn_error *state_prune_runs(state_db *s, int64_t before_us, bool dry_run, int64
                     db_keep_number, count));
     return dry_run || *count == 0 ? NULL : state_write(s, remove_expired, &before_us);
 }
+
+static tarn_error *execute(db *d, void *statement) {
+    return db_execute(d, statement);
+}
+
+tarn_error *state_save_progress(state_db *s, const char *run_id, int position, int64_t rows) {
+    return state_write(
+        s, execute,
+        (void *)DB_SQL_WITH("update runs set rows_read = $1 "
+                            "where run_id = $2 and place = $3 and status = 'running'",
+                            DB_NUMBER(rows), DB_TEXT(run_id), DB_NUMBER(position)));
+}

@@ -27,6 +27,10 @@ void state_set_witness(state_db *s, commit_witness witness, void *context);
 // running belongs to this process, and reads as failed once that has died.
 MUST_USE tarn_error *state_save_run(state_db *s, const run_record *r);
 
+// Stores how many rows a run, or its step at that position, has read so far. Leaves one that ended.
+MUST_USE tarn_error *state_save_progress(state_db *s, const char *run_id, int position,
+                                         int64_t rows);
+
 // Ends the runs of processes that have died, or for those that a worker will take over, shows them
 // as queued. Whatever reads the history does this first.
 MUST_USE tarn_error *state_settle_runs(state_db *s);

@@ -129,6 +129,11 @@ ROUTES = {
         404,
         200,
     ),
+    "GET /api/datasets/{id}/diff": ("view:dataset", "erp.invoices", None, 404, 404, EMPTY),
+    "POST /api/query/csv": ("view:dataset", "", {"sql": "from erp.invoices"}, 403, 403, 200),
+    "GET /api/lineage": ("view:dataset", "", None, EMPTY, 200, 200),
+    "GET /api/webhooks/{id}/deliveries": ("view:run", "hook", None, 404, 404, 200),
+    "GET /api/projections": ("view:run", "", None, EMPTY, EMPTY, 200),
     # The grant to run something also shows its runs.
     "GET /api/syncs": ("view:run", "", None, EMPTY, 200, 200),
     "GET /api/sources": ("view:run", "", None, EMPTY, 200, 200),
@@ -138,6 +143,17 @@ ROUTES = {
     "GET /api/runs": ("view:run", "", None, EMPTY, 200, 200),
     "GET /api/runs/{id}": ("view:run", "ENDED", None, 404, 200, 200),
     "GET /api/runs/{id}/logs": ("view:run", "ENDED", None, 404, 200, 200),
+    "GET /api/runs/{id}/rejects": ("view:run", "ENDED", None, 404, EMPTY, EMPTY),
+    "GET /api/syncs/{id}": ("view:run", "load-invoices", None, 404, 200, 200),
+    "GET /api/syncs/{id}/checkpoint": ("view:run", "load-invoices", None, 404, 200, 200),
+    "GET /api/sources/{id}": ("view:run", "shop", None, 404, 200, 200),
+    "GET /api/pipelines/{id}": ("view:run", "report", None, 404, 200, 200),
+    "POST /api/syncs/{id}/pause": ("run:sync", "load-invoices", None, 404, 403, 200),
+    "POST /api/syncs/{id}/resume": ("run:sync", "load-invoices", None, 404, 403, 200),
+    "POST /api/sources/{id}/pause": ("run:sync", "shop", None, 404, 403, 200),
+    "POST /api/sources/{id}/resume": ("run:sync", "shop", None, 404, 403, 200),
+    "POST /api/pipelines/{id}/pause": ("run:pipeline", "report", None, 404, 403, 200),
+    "POST /api/pipelines/{id}/resume": ("run:pipeline", "report", None, 404, 403, 200),
     "POST /api/syncs/{id}/runs": ("run:sync", "load-invoices", None, 404, 403, 202),
     "POST /api/sources/{id}/runs": ("run:sync", "shop", None, 404, 403, 202),
     "POST /api/pipelines/{id}/runs": ("run:pipeline", "report", None, 404, 403, 202),
@@ -152,6 +168,7 @@ WITHOUT_GRANT = {
     "GET /healthz",
     "POST /api/webhooks/{id}",
     "GET /api/openapi.json",
+    "GET /api/me",
 }
 
 
@@ -186,6 +203,9 @@ def test_a_route_answers_by_the_token_and_its_grant(site, route):
     name = {"ENDED": site.runs["load-invoices"], "HELD": str(site.waiting)}.get(name, name)
     names = iter(name.split())
     method, path = re.sub(r"{\w+}", lambda _: next(names), route).split()
+    if name == "hook":
+        site.server.call("POST", "/api/webhooks/hook", {"n": 1})
+    path += "?from=0&to=0" if path.endswith("/diff") else ""
     for token in (None, "tarn_" + "0" * 64):
         refusal = site.server.call(method, path, body, token)
         assert (refusal.status, refusal.headers["WWW-Authenticate"]) == (401, "Bearer")
@@ -202,7 +222,7 @@ def test_only_health_and_webhooks_need_no_token(site):
     assert call("POST", "/api/webhooks/hook", {"n": 1}, site.tokens["admin"]).status == 401
     assert call("POST", "/api/webhooks/hook", {"n": 1}, SECRET).status == 202
     assert call("GET", "/api/openapi.json", token=site.tokens["nobody"]).status == 200
-    for path in ("/api/openapi.json", "/api/nothing", "/", "/api/query"):
+    for path in ("/api/openapi.json", "/api/nothing", "/api/me", "/api/query"):
         assert call("GET", path).status == 401
     assert site.server.get("/api/nothing").status == 404
     wrong = site.server.get("/api/query")
@@ -224,6 +244,93 @@ def test_globs_filter_lists_and_what_is_hidden_answers_like_what_is_absent(site)
     ]:
         one, other = (server.call(method, path.format(n), token=analyst) for n in (hidden, absent))
         assert (one.status, one.text.replace(hidden, absent)) == (404, other.text)
+
+
+def test_the_lineage_names_only_what_the_caller_may_see(site):
+    def nodes(role):
+        return {n["key"]: n for n in site.server.items("/api/lineage", site.tokens[role], limit=4)}
+
+    every, seen = nodes("admin"), nodes("analyst")
+    assert every["step:total"]["inputs"] == ["dataset:erp.invoices", "dataset:hr.salaries"]
+    assert every["dataset:shop.a"]["inputs"] == ["source:shop"]
+    assert {key: node["inputs"] for key, node in seen.items()} == {
+        "connector:program": [],
+        "sync:load-invoices": ["connector:program"],
+        "dataset:erp.invoices": ["sync:load-invoices"],
+        **{f"dataset:erp.{name}": [] for name in ("lines", "totals", "unwritten")},
+    }
+    assert [key for key, node in seen.items() if node["may_operate"]] == ["sync:load-invoices"]
+    caller = site.server.get("/api/me", site.tokens["analyst"]).json
+    assert (caller["role"], caller["grants"]) == ("analyst", ["view:dataset", "run:sync"])
+
+
+def test_differences_and_rejects_come_in_pages_and_a_definition_shows_no_secret(project, daemons):
+    rows = python(project, "read.py", "emit({'n': 'a'}, {'n': 'b'}, {'n': 'c'}, {'n': 1})")
+    read = {"key": "${KEY}", "headers": {"X-Key": SECRET}}
+    sync = {"from": "p", "into": "d", "read": read, "on_bad_row": "quarantine"}
+    project.file(".env", f"KEY={SECRET}\n")
+    project.define(
+        {
+            "connectors": {"p": {"type": "exec", "command": rows}},
+            "datasets": {"d": NUMBERS},
+            "syncs": {"load": sync | {"when": [{"every": "1h"}]}},
+            "roles": {"watcher": {"grants": ["view:run"]}},
+        }
+    )
+    run_id = project.run("load")["run_id"]
+    project.write("d", "snapshot", [{"n": n} for n in (2, 3, 4)])
+    server = Server(daemons, "serve", admin=token_for(project, "admin"))
+    rejects, diff = f"/api/runs/{run_id}/rejects", "/api/datasets/d/diff?from=0"
+    assert server.items(rejects, limit=2) == project.lines("rejects", run_id) != []
+    assert server.items(rejects, token_for(project, "watcher")) == []
+    assert server.items(f"{diff}&to=1", limit=3) == project.json("diff", "d", "0", "1")
+    assert [server.get(diff + more).status for more in ("", "&to=9")] == [400, 404]
+    shown = server.get("/api/syncs/load").json
+    assert shown["written"]["read"] == {"key": "${KEY}", "headers": {"X-Key": "(hidden)"}}
+    assert shown["schedules"] == [{"every": "1h"}]
+
+
+def test_a_download_is_whole_unless_the_caller_cuts_it(site):
+    def download(**body):
+        return site.server.post("/api/query/csv", body)
+
+    assert download(sql="select 'a,b' as t, null as n").text == 't,n\n"a,b",\n'
+    assert "'=1+1" in download(sql="select '=1+1' as t").text
+    assert download(sql="from range(51)").status == 422
+    assert download(sql="from range(51)", limit=2).text == "range\n0\n1\n"
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Sec-Fetch-Site": "cross-site"},
+        {"Sec-Fetch-Site": "same-site"},
+        {"Origin": "https://example.com"},
+        {"Origin": "null"},
+    ],
+)
+def test_a_request_from_another_site_is_refused_even_with_a_token(site, headers):
+    def call(headers):
+        return site.server.call("POST", "/api/syncs/load-invoices/resume", None, admin, headers)
+
+    admin = site.tokens["admin"]
+    assert (call(headers).status, "another site" in call(headers).detail) == (403, True)
+    assert call({"Origin": f"http://127.0.0.1:{site.server.port}"}).status == 200
+
+
+def test_the_console_is_small_and_served_under_a_strict_policy(site):
+    size = 0
+    for path in ("/datasets/erp.invoices", "/console.js", "/console.css", "/icon.svg"):
+        with contextlib.closing(site.server.connect()) as connection:
+            connection.request("GET", path)
+            reply = connection.getresponse()
+            size += len(reply.read())
+        policy = reply.headers["Content-Security-Policy"]
+        assert (reply.status, policy.split(";")[0]) == (200, "default-src 'none'")
+        assert not re.search(r"unsafe|\*|:", policy)
+    assert 10_000 < size < 300_000
+    assert "#token" not in site.server.daemon.output()
+    assert site.server.call("GET", "/api/me", headers={"Authorization": "Bearer  "}).status == 401
 
 
 def test_tokens_are_stored_hashed_and_end_when_revoked_or_expired(site):

@@ -1,0 +1,177 @@
+// What feeds what, as far as the caller may see.
+#include "project/projection.h"
+#include "project/source.h"
+#include "project/webhook.h"
+#include "server/handlers.h"
+#include "server/page.h"
+
+typedef struct {
+    request *request;
+    GHashTable *nodes; // By key.
+} lineage;
+
+static char *key_of(definition_kind kind, const char *id) {
+    return g_strconcat(definition_kind_name(kind), ":", id, NULL);
+}
+
+static json *find_node(const lineage *l, definition_kind kind, const char *id) {
+    g_autofree char *key = key_of(kind, id);
+    return g_hash_table_lookup(l->nodes, key);
+}
+
+static void add_node(lineage *l, definition_kind kind, const char *id, bool may_operate) {
+    char *key = key_of(kind, id);
+    json *node = json_new_object();
+    json_add(node, "key", json_new_string(key));
+    json_add(node, "kind", json_new_string(definition_kind_name(kind)));
+    json_add(node, "id", json_new_string(id));
+    json_add(node, "may_operate", json_new_boolean(may_operate));
+    json_add(node, "inputs", json_new_array());
+    g_hash_table_insert(l->nodes, key, node);
+}
+
+// A link to a definition is NULL while a variable that names it is not set.
+static json *node_of(const lineage *l, const void *linked) {
+    const definition *d = linked;
+    return d ? find_node(l, d->kind, d->id) : NULL;
+}
+
+static void add_edge(const json *from, const json *to) {
+    if (from && to)
+        json_push(json_get(to, "inputs"), json_copy(json_get(from, "key")));
+}
+
+static void add_connector(lineage *l, const connector_def *connector) {
+    if (!connector || node_of(l, connector))
+        return;
+    add_node(l, DEFINITION_CONNECTOR, connector->def.id,
+             request_may(l->request, GRANT_MANAGE_CONNECTOR, connector->def.id));
+    json_add(node_of(l, connector), "type",
+             json_new_string(connector->ops ? connector->ops->type : NULL));
+    json_add(node_of(l, connector), "uses_oauth", json_new_boolean(connector->uses_oauth));
+}
+
+// The object type that it owns or adds telemetry to. NULL for a link table.
+static const char *object_type_of(const projection_def *projection) {
+    if (projection->form == PROJECTS_OBJECTS)
+        return projection->name;
+    return projection->form == PROJECTS_TELEMETRY && projection->about ? projection->about->name
+                                                                       : NULL;
+}
+
+static bool sees(const request *r, const definition *d) {
+    if (request_sees_runs(r, definition_kind_name(d->kind), d->id))
+        return true;
+    const GPtrArray *pipelines =
+        d->kind == DEFINITION_STEP ? ((const step_def *)d)->pipelines : NULL;
+    for (guint i = 0; pipelines && i < pipelines->len; i++)
+        if (sees(r, pipelines->pdata[i]))
+            return true;
+    return false;
+}
+
+static void link_reader(lineage *l, const json *node, const connector_def *from) {
+    add_connector(l, from);
+    add_edge(node_of(l, from), node);
+}
+
+static void link_sync(lineage *l, const definition *d, const json *node) {
+    const sync_def *sync = (const sync_def *)d;
+    link_reader(l, node, sync->from);
+    add_edge(node_of(l, sync->parent), node);
+    add_edge(node, node_of(l, sync->into));
+}
+
+static void link_source(lineage *l, const definition *d, const json *node) {
+    link_reader(l, node, ((const source_def *)d)->from);
+    if (!d->discovers_under)
+        return;
+    g_autofree char *prefix = key_of(DEFINITION_DATASET, d->discovers_under);
+    g_autoptr(GList) keys = g_hash_table_get_keys(l->nodes);
+    for (const GList *key = keys; key; key = key->next) {
+        const json *dataset = g_hash_table_lookup(l->nodes, key->data);
+        if (g_str_has_prefix(key->data, prefix) && json_count(json_get(dataset, "inputs")) == 0)
+            add_edge(node, dataset);
+    }
+}
+
+static void link_webhook(lineage *l, const definition *d, const json *node) {
+    add_edge(node, node_of(l, ((const webhook_def *)d)->into));
+}
+
+static void link_step(lineage *l, const definition *d, const json *node) {
+    const step_def *step = (const step_def *)d;
+    for (size_t i = 0; i < step->input_count; i++)
+        add_edge(node_of(l, step->inputs[i].dataset), node);
+    add_edge(node, node_of(l, step->output));
+}
+
+static void link_pipeline(lineage *l, const definition *d, const json *node) {
+    const pipeline_def *pipeline = (const pipeline_def *)d;
+    for (size_t i = 0; i < pipeline->step_count; i++)
+        add_edge(node_of(l, pipeline->steps[i]), node);
+}
+
+static void link_projection(lineage *l, const definition *d, const json *node) {
+    const projection_def *projection = (const projection_def *)d;
+    add_edge(node_of(l, projection->dataset), node);
+    const char *type = object_type_of(projection);
+    if (type && request_may(l->request, GRANT_VIEW_OBJECT, type))
+        json_add(node_of(l, d), "type", json_new_string(type));
+}
+
+// A source comes after the other writers: it has those datasets of its prefix that they have not.
+static const struct {
+    definition_kind kind;
+    void (*link)(lineage *l, const definition *d, const json *node);
+} linkers[] = {
+    {DEFINITION_SYNC, link_sync},         {DEFINITION_WEBHOOK, link_webhook},
+    {DEFINITION_STEP, link_step},         {DEFINITION_SOURCE, link_source},
+    {DEFINITION_PIPELINE, link_pipeline}, {DEFINITION_PROJECTION, link_projection},
+};
+
+static void add_definitions(lineage *l) {
+    const request *r = l->request;
+    for (size_t k = 0; k < G_N_ELEMENTS(linkers); k++) {
+        const GPtrArray *all = project_definitions(r->project, linkers[k].kind);
+        grant_kind to_run = GRANT_RUN_SYNC;
+        bool can_run = grant_to_run(definition_kind_name(linkers[k].kind), &to_run);
+        for (guint i = 0; i < all->len; i++) {
+            const definition *d = all->pdata[i];
+            if (!sees(r, d))
+                continue;
+            add_node(l, d->kind, d->id, can_run && request_may(r, to_run, d->id));
+            linkers[k].link(l, d, node_of(l, d));
+        }
+    }
+    const GPtrArray *connectors = project_definitions(r->project, DEFINITION_CONNECTOR);
+    for (guint i = 0; i < connectors->len; i++) {
+        const connector_def *connector = connectors->pdata[i];
+        if (request_may(r, GRANT_MANAGE_CONNECTOR, connector->def.id))
+            add_connector(l, connector);
+    }
+}
+
+static tarn_error *describe(G_GNUC_UNUSED request *r, const char *key, const void *nodes,
+                            json **out) {
+    *out = json_copy(g_hash_table_lookup((GHashTable *)nodes, key));
+    return NULL;
+}
+
+tarn_error *serve_lineage(request *r) {
+    g_autoptr(GPtrArray) datasets = NULL;
+    TRY(request_datasets(r, &datasets));
+    g_autoptr(GHashTable) nodes =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)json_free);
+    lineage l = {r, nodes};
+    for (guint i = 0; i < datasets->len; i++)
+        add_node(&l, DEFINITION_DATASET, datasets->pdata[i], false);
+    add_definitions(&l);
+    guint count = 0;
+    void **listed = g_hash_table_get_keys_as_array(nodes, &count);
+    g_autoptr(GPtrArray) keys = g_ptr_array_new();
+    for (guint i = 0; i < count; i++)
+        g_ptr_array_add(keys, listed[i]);
+    g_free((void *)listed);
+    return page_reply_by_id(r, keys, describe, nodes);
+}
