@@ -12,7 +12,9 @@ from support.terminal import Terminal, on_terminal
 
 STAY_UP = ["dev", "serve", "scheduler", "worker", "worker-group"]
 OF_SOURCES = ["add", "tables", "schema-changes"]
+OF_ACCOUNTS = ["connect", "connections", "disconnect"]
 NAMES = [
+    *OF_ACCOUNTS,
     *OF_SOURCES,
     "objects",
     *("init", "check", "help", "run", "write", "query", "rows", "datasets", "describe"),
@@ -87,6 +89,8 @@ def test_every_example_in_help_runs(shop, daemons, tmp_path):
                 daemon.stop()
             elif command["command"] in OF_SOURCES:
                 continue  # They need a database, and are run with the tests of sources.
+            elif command["command"] in OF_ACCOUNTS:
+                continue  # They need a provider, which the tests of OAuth have.
             elif command["command"] == "objects":
                 continue  # They are run with the tests of projections.
             elif command["command"] == "state copy":
