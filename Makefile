@@ -15,7 +15,7 @@ export TARN_BIN = $(abspath $(BUILD))/tarn
 CONFIGURE = scripts/configure.sh $(BUILD) -DTARN_WERROR=$(WERROR) -DTARN_SANITIZE=$(SANITIZE)
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: all install package demo test sanitize interop lint format bench fuzz clean
+.PHONY: all install package demo test sanitize interop trino lint format bench fuzz clean
 .NOTPARALLEL:
 
 all:
@@ -50,6 +50,10 @@ interop: all
 	@$(COMPILE) --target test_store
 	@tools=$$(scripts/conda.sh interop) && \
 		"$$tools/bin/python" -m pytest tests/interop $(PYTEST)
+
+trino: all
+	@scripts/packages.sh test
+	$(PYTHON) -m pytest tests/trino $(PYTEST)
 
 lint:
 	@scripts/packages.sh build test lint

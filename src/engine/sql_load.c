@@ -1,5 +1,6 @@
 // A query's result into a dataset.
 #include "base/text.h"
+#include "engine/match.h"
 #include "engine/sql.h"
 #include "model/builder.h"
 
@@ -50,8 +51,7 @@ static tarn_error *match_column(const schema *result, size_t index, const schema
     return check_type(from, &target->columns[to]);
 }
 
-// Fills `sources` as builder_add_batch() takes it.
-static tarn_error *match_columns(const schema *result, const schema *target, int *sources) {
+tarn_error *sql_match_columns(const schema *result, const schema *target, int *sources) {
     tarn_error *faults = NULL;
     for (size_t i = 0; i < target->column_count; i++)
         sources[i] = -1;
@@ -69,7 +69,7 @@ static tarn_error *match_columns(const schema *result, const schema *target, int
 
 tarn_error *sql_check_columns(const sql_query *q, const schema *target) {
     g_autofree int *sources = g_new(int, target->column_count);
-    return match_columns(sql_result_schema(q), target, sources);
+    return sql_match_columns(sql_result_schema(q), target, sources);
 }
 
 // Threads take turns at the result. Each draws a piece into memory, and builds it while the next
@@ -159,7 +159,7 @@ static tarn_error *load_pieces(void *context, size_t thread_index G_GNUC_UNUSED)
 
 tarn_error *sql_load(sql_query *q, const char *origin_name, batch_sink *sink) {
     g_autofree int *sources = g_new(int, sink->schema->column_count);
-    TRY(match_columns(sql_result_schema(q), sink->schema, sources));
+    TRY(sql_match_columns(sql_result_schema(q), sink->schema, sources));
     job *j = sql_job(q);
     size_t threads = (size_t)job_threads(j);
     loading l = {.sink = sink,

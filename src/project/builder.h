@@ -27,6 +27,7 @@ typedef struct {
 
 extern const section connector_section, dataset_section, sync_section, source_section, step_section,
     pipeline_section;
+extern const section engine_section;
 extern const section schedule_section, alert_section;
 extern const section webhook_section, role_section;
 extern const section projection_section;

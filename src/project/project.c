@@ -16,17 +16,12 @@ enum {
 };
 
 const section *const sections[DEFINITION_KINDS] = {
-    [DEFINITION_CONNECTOR] = &connector_section,
-    [DEFINITION_DATASET] = &dataset_section,
-    [DEFINITION_SYNC] = &sync_section,
-    [DEFINITION_SOURCE] = &source_section,
-    [DEFINITION_STEP] = &step_section,
-    [DEFINITION_PIPELINE] = &pipeline_section,
-    [DEFINITION_SCHEDULE] = &schedule_section,
-    [DEFINITION_ALERT] = &alert_section,
-    [DEFINITION_WEBHOOK] = &webhook_section,
-    [DEFINITION_ROLE] = &role_section,
-    [DEFINITION_PROJECTION] = &projection_section,
+    [DEFINITION_CONNECTOR] = &connector_section, [DEFINITION_DATASET] = &dataset_section,
+    [DEFINITION_SYNC] = &sync_section,           [DEFINITION_SOURCE] = &source_section,
+    [DEFINITION_ENGINE] = &engine_section,       [DEFINITION_STEP] = &step_section,
+    [DEFINITION_PIPELINE] = &pipeline_section,   [DEFINITION_SCHEDULE] = &schedule_section,
+    [DEFINITION_ALERT] = &alert_section,         [DEFINITION_WEBHOOK] = &webhook_section,
+    [DEFINITION_ROLE] = &role_section,           [DEFINITION_PROJECTION] = &projection_section,
 };
 
 project *project_new(const char *folder, project_files *files) {

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "connectors/connector.h"
+#include "engine/trino.h"
 #include "project/files.h"
 
 #define PROJECT_FILE "tarn.yaml"
@@ -36,6 +37,7 @@ typedef enum {
     DEFINITION_DATASET,
     DEFINITION_SYNC,
     DEFINITION_SOURCE,
+    DEFINITION_ENGINE,
     DEFINITION_STEP,
     DEFINITION_PIPELINE,
     DEFINITION_SCHEDULE,
@@ -92,6 +94,11 @@ typedef struct {
 } sync_def;
 
 typedef struct {
+    definition def;
+    trino_server server;
+} engine_def;
+
+typedef struct {
     const char *name;
     const dataset_def *dataset;
     bool only_changes; // The rows added or changed since the step's last commit.
@@ -111,6 +118,7 @@ typedef struct {
     const char *const *run; // Ends with NULL.
     GPtrArray *pipelines;   // The definitions of those that run it.
     GPtrArray *after; // Writers of what its output's checks read. Better run first, not needed.
+    const engine_def *engine; // Where its SQL runs. NULL for DuckDB.
 } step_def;
 
 typedef struct {

@@ -7,8 +7,8 @@
 #include "project/short_step.h"
 #include "project/writer.h"
 
-static const char *const keys[] = {"inputs", "output",       "sql",       "sql_file",
-                                   "run",    "deleted_when", WRITER_KEYS, NULL};
+static const char *const keys[] = {"inputs",       "output", "sql",       "sql_file", "run",
+                                   "deleted_when", "engine", WRITER_KEYS, NULL};
 
 // SQL does not tell tables apart by case.
 static void check_input_name(const options *entry, GHashTable *names, tarn_error **faults) {
@@ -42,9 +42,12 @@ static bool reads_only_changes(const step_def *step, const options *entry, tarn_
 
 static void read_inputs(project *p, step_def *step, bool has_unknown_keys, tarn_error **faults) {
     const options *written = options_get(step->def.options, "inputs");
-    if (!written && !has_unknown_keys && step->sql && step->sql[strspn(step->sql, " \t\r\n")])
+    // The parser that finds the inputs knows only DuckDB's dialect.
+    bool needs_inputs = step->run || options_get(step->def.options, "engine");
+    if (!written && !has_unknown_keys && !needs_inputs && step->sql &&
+        step->sql[strspn(step->sql, " \t\r\n")])
         short_step_find_inputs(p, step, faults);
-    if (!written && (has_unknown_keys || !step->run))
+    if (!written && (has_unknown_keys || !needs_inputs))
         return;
     if (!written || written->kind != OPTIONS_MAP || written->count == 0) {
         tarn_error *fault = options_fault(written ? written : step->def.options,
@@ -142,6 +145,15 @@ static void read_deleted_when(step_def *step, tarn_error **faults) {
                                             step->policy.mode, faults));
 }
 
+static void read_engine(project *p, step_def *step, tarn_error **faults) {
+    const options *name = options_get(step->def.options, "engine");
+    step->engine =
+        (const engine_def *)project_refer(p, &step->def, DEFINITION_ENGINE, name, faults);
+    if (name && step->run)
+        error_add(faults, error_hint(options_fault(name, "only SQL runs on an engine"),
+                                     "leave engine out of a step that has run"));
+}
+
 static void build(project *p, definition *d, tarn_error **faults) {
     step_def *step = (step_def *)d;
     step->pipelines = project_new_array(p);
@@ -152,6 +164,7 @@ static void build(project *p, definition *d, tarn_error **faults) {
     read_transform(p, step, has_unknown_keys, faults);
     read_inputs(p, step, has_unknown_keys, faults);
     read_deleted_when(step, faults);
+    read_engine(p, step, faults);
 }
 
 const section step_section = {

@@ -142,7 +142,8 @@ static const bound_step *bind_once(binder *b, const step_def *step) {
     g_hash_table_insert(b->steps, (step_def *)step, bound);
     g_autoptr(tarn_error) unusable = definition_check_usable(&step->def);
     g_autoptr(schema) output = NULL;
-    bound->faults = unusable ? NULL : bind_step(b, step, &output);
+    // Only its engine can bind a step in another dialect, and does when the step runs.
+    bound->faults = unusable || step->engine ? NULL : bind_step(b, step, &output);
     bound->output = g_steal_pointer(&output);
     return bound;
 }

@@ -6,18 +6,29 @@
 #include "run/binder.h"
 #include "run/marked_deletes.h"
 #include "run/step_inputs.h"
+#include "run/trino_step.h"
 
 typedef struct {
     const runner *runner;
     const step_def *step;
     const char *pipeline_id, *run_id;
     step_inputs *pinned;
-    sql_query *query; // Of a SQL step, once it is prepared.
+    sql_query *query;   // Of a SQL step, once it is prepared.
+    trino_step *remote; // In its place, if the step has an engine.
     schema *output;
 } step_read;
 
-static void step_read_clear(step_read *read) {
+static void close_query(step_read *read) {
     g_clear_pointer(&read->query, sql_free);
+    g_clear_pointer(&read->remote, trino_step_close);
+}
+
+static const schema *result_of(const step_read *read) {
+    return read->remote ? trino_step_result(read->remote) : sql_result_schema(read->query);
+}
+
+static void step_read_clear(step_read *read) {
+    close_query(read);
     g_clear_pointer(&read->output, schema_unref);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(step_read, step_read_clear)
@@ -30,18 +41,22 @@ static tarn_error *open_query(step_read *read, const table *start) {
                                   .dataset_id = step->inputs[i].dataset->def.id,
                                   .table = read->pinned->inputs[i].table,
                                   .schema = read->pinned->inputs[i].columns};
-    TRY(query_open_step(read->runner->lake, read->runner->host.project_id, step->sql, inputs,
-                        step->input_count, &read->query));
+    if (step->engine)
+        TRY(trino_step_open(read->runner->lake, step, inputs, &read->remote));
+    else
+        TRY(query_open_step(read->runner->lake, read->runner->host.project_id, step->sql, inputs,
+                            step->input_count, &read->query));
     bool replaces = step->policy.mode == MODE_SNAPSHOT || read->runner->options.full;
-    return step_output_schema(step, sql_result_schema(read->query),
-                              replaces ? NULL : table_schema(start), &read->output);
+    return step_output_schema(step, result_of(read), replaces ? NULL : table_schema(start),
+                              &read->output);
 }
 
 static tarn_error *read_sql(const step_read *read, batch_sink *sink) {
     g_autoptr(marked_deletes) deletes = NULL;
-    TRY(marked_deletes_open(read->runner->host.job, read->step->deleted_when,
-                            sql_result_schema(read->query), &sink, &deletes));
-    return sql_load(read->query, "result", sink);
+    TRY(marked_deletes_open(read->runner->host.job, read->step->deleted_when, result_of(read),
+                            &sink, &deletes));
+    return read->remote ? trino_step_load(read->remote, sink)
+                        : sql_load(read->query, "result", sink);
 }
 
 static tarn_error *feed_batch(void *running, batch *b) {
@@ -143,7 +158,7 @@ static tarn_error *read_step(void *context, batch_sink *sink, checkpoint *positi
     if (!read->step->sql)
         return read_program(read, sink, position);
     tarn_error *error = step_place_faults(read->step, read_sql(read, sink));
-    g_clear_pointer(&read->query, sql_free); // The commit may need its memory.
+    close_query(read); // The commit may need its memory.
     return error;
 }
 

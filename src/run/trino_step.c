@@ -1,0 +1,144 @@
+#include "run/trino_step.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "lake/scratch_table.h"
+
+#define NAME_PREFIX "tarn_"
+#define ABANDONED_AFTER_US (2 * DAY_US)
+#define TIDYING_US (5 * SECOND_US)
+
+enum {
+    RANDOM_BYTES = 6
+};
+
+struct trino_step {
+    lake *lake;
+    const trino_server *server;
+    char *root; // The engine's folder in the lake.
+    char *name; // Of the schema, and of its folder under `root`. It tells when it was made.
+    bool has_schema;
+    trino_query *query;
+    schema *result;
+};
+
+static tarn_error *drop_schema(job *j, const trino_step *s, const char *name) {
+    g_autofree char *sql = g_strdup_printf("DROP SCHEMA IF EXISTS %s CASCADE", name);
+    return trino_execute(j, s->server, NULL, sql);
+}
+
+static tarn_error *remove_folder(const trino_step *s, const char *name) {
+    g_autofree char *folder = g_strconcat(s->root, "/", name, "/", NULL);
+    return s->lake->store->ops->remove(s->lake->store, folder);
+}
+
+// Those of runs that were killed.
+static tarn_error *remove_abandoned(const trino_step *s) {
+    g_autoptr(GPtrArray) folders = NULL;
+    TRY(s->lake->store->ops->list(s->lake->store, s->root, false, &folders));
+    for (guint i = 0; i < folders->len; i++) {
+        g_autofree char *name = g_path_get_basename(((store_object *)folders->pdata[i])->key);
+        if (!g_regex_match_simple("^" NAME_PREFIX "[0-9]+_[0-9a-f]+$", name, 0, 0) ||
+            g_ascii_strtoll(name + strlen(NAME_PREFIX), NULL, 10) >
+                clock_now_us() - ABANDONED_AFTER_US)
+            continue;
+        TRY(drop_schema(s->lake->job, s, name));
+        TRY(remove_folder(s, name));
+    }
+    return NULL;
+}
+
+static char *quoted(const char *text) {
+    GString *out = g_string_new(text);
+    g_string_replace(out, "'", "''", 0);
+    return g_string_free(g_string_append_c(g_string_prepend_c(out, '\''), '\''), FALSE);
+}
+
+// As on DuckDB, columns that are declared but not yet stored are null.
+static tarn_error *columns_of(const query_input *input, schema **out) {
+    const schema *stored = input->table ? table_schema(input->table) : NULL;
+    if (stored && input->schema)
+        error_free(schema_evolve(stored, input->schema, out));
+    if (!*out && (stored || input->schema))
+        *out = schema_ref(stored ? stored : input->schema);
+    if (*out)
+        return NULL;
+    return error_hint(
+        error_new(TARN_INVALID, "the columns of %s are not known yet", input->dataset_id),
+        "run what writes it first, or declare its columns");
+}
+
+static tarn_error *register_input(const trino_step *s, const query_input *input, size_t index) {
+    g_autoptr(schema) columns = NULL;
+    TRY(columns_of(input, &columns));
+    g_autofree char *folder = g_strdup_printf("%s/%s/%zu", s->root, s->name, index);
+    TRY(scratch_table_write(s->lake, folder, input->table, columns));
+    g_autofree char *place = lake_location(s->lake, folder);
+    g_autofree char *url = g_strconcat(place[0] == '/' ? "file://" : "", place, NULL);
+    g_autofree char *lower = g_utf8_strdown(input->name, -1);
+    g_autofree char *name = quoted(lower), *location = quoted(url);
+    g_autofree char *sql =
+        g_strdup_printf("CALL system.register_table('%s', %s, %s)", s->name, name, location);
+    return trino_execute(s->lake->job, s->server, NULL, sql);
+}
+
+static tarn_error *start_query(trino_step *s, const char *written) {
+    g_autofree char *sql = g_strchomp(g_strdup(written));
+    if (g_str_has_suffix(sql, ";"))
+        *strrchr(sql, ';') = '\0';
+    // Only a query can stand there, so no other statement is run.
+    g_autofree char *trial = g_strdup_printf("EXPLAIN (TYPE VALIDATE) (%s\n)", sql);
+    TRY(trino_execute(s->lake->job, s->server, s->name, trial));
+    TRY(trino_start(s->lake->job, s->server, s->name, sql, &s->query));
+    return trino_result_schema(s->query, &s->result);
+}
+
+tarn_error *trino_step_open(lake *l, const step_def *step, const query_input *inputs,
+                            trino_step **out) {
+    g_autoptr(trino_step) s = g_new0(trino_step, 1);
+    g_autofree char *random = text_random_hex(RANDOM_BYTES);
+    s->lake = l;
+    s->server = &step->engine->server;
+    s->root = g_strconcat(".tarn/engines/", step->engine->def.id, NULL);
+    s->name = g_strdup_printf(NAME_PREFIX "%" PRId64 "_%s", clock_now_us(), random);
+    TRY(remove_abandoned(s));
+    g_autofree char *create = g_strconcat("CREATE SCHEMA ", s->name, NULL);
+    TRY(trino_execute(l->job, s->server, NULL, create));
+    s->has_schema = true;
+    for (size_t i = 0; i < step->input_count; i++)
+        TRY_AS(register_input(s, &inputs[i], i), "input %s", inputs[i].dataset_id);
+    TRY(start_query(s, step->sql));
+    *out = g_steal_pointer(&s);
+    return NULL;
+}
+
+// The folder goes last, since it is how a later run finds a schema that was left.
+static tarn_error *tidy(const trino_step *s) {
+    g_autoptr(job) j = job_new(&(job_settings){0}); // The run's may be cancelled.
+    job_set_time_limit(j, TIDYING_US);
+    TRY(drop_schema(j, s, s->name));
+    return remove_folder(s, s->name);
+}
+
+void trino_step_close(trino_step *s) {
+    if (!s)
+        return;
+    trino_free(s->query);
+    g_autoptr(tarn_error) e = s->has_schema ? tidy(s) : NULL;
+    if (e)
+        job_warn(s->lake->job, "the scratch tables %s stay for now: %s", s->name, e->message);
+    schema_unref(s->result);
+    g_free(s->root);
+    g_free(s->name);
+    g_free(s);
+}
+
+const schema *trino_step_result(const trino_step *s) {
+    return s->result;
+}
+
+tarn_error *trino_step_load(trino_step *s, batch_sink *sink) {
+    return trino_load(s->lake->job, s->query, "result", sink);
+}

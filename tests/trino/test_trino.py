@@ -1,0 +1,82 @@
+"""SQL steps on a real Trino server."""
+
+import signal
+
+import pytest
+from support.programs import wait_until
+
+COLUMNS = {"id": "int64", "part": "string", "amount": "decimal?", "at": "timestamp?"}
+COLUMNS |= {"day": "date?", "ratio": "float64?", "flag": "boolean?", "bytes": "binary?"}
+COLUMNS |= {"Note": "string?", "doc": "json?"}
+EXTREMES = {"id": 2**63 - 1, "part": "a b", "amount": "-" + "9" * 29 + ".000000001"}
+EXTREMES |= {"at": "2026-09-09T10:00:00.123456Z", "day": "9999-12-31", "ratio": 0.1, "flag": True}
+EXTREMES |= {"bytes": "AP8=", "Note": "it's 東京", "doc": {"a": [1, None]}}
+PLAIN = [{"id": n, "part": "c", "amount": f"{n}.25", "Note": f"n{n % 3}"} for n in range(3000)]
+
+
+def define(project, trino, sql, output=None, **settings):
+    step = {"inputs": {"rows_in": "t"}, "sql": sql}
+    datasets = {name: {"columns": output} if output else {} for name in ("here", "there")}
+    project.define(
+        {
+            "engines": {"big": {"type": "trino", "url": trino.url, "catalog": "delta"}},
+            "datasets": {"t": {"columns": COLUMNS, "partition_by": "part"}, **datasets},
+            "steps": {
+                "duck": step | {"output": "here"},
+                "far": step | {"output": "there", "engine": "big", "retries": 0},
+            },
+            **settings,
+        }
+    )
+
+
+def assert_tidy(project, trino):
+    assert trino.rows("show schemas from delta like 'tarn%'") == []
+    assert list(project.lake.glob(".tarn/engines/big/tarn_*")) == []
+
+
+def assert_same_rows(project, count):
+    project.run("duck")
+    project.run("far")
+    rows = project.rows("there")
+    assert len(rows) == count
+    assert rows == project.rows("here")
+
+
+@pytest.mark.parametrize("place", ["local", "s3"])
+def test_trino_and_duckdb_give_the_same_rows(project, trino, s3_lake, place):
+    settings = {"lake": s3_lake} if place == "s3" else {}
+    define(project, trino, "select * from rows_in order by id;", COLUMNS, **settings)
+    project.write("t", "snapshot", [EXTREMES, *PLAIN])
+    assert_same_rows(project, 3001)
+    assert not project.run("far")["new_version"]
+    assert_tidy(project, trino)
+
+
+def test_an_output_takes_its_columns_from_the_query(project, trino):
+    sql = 'select part, count(*) as n, sum(amount) as total, max("at") as latest, array[1.5] as l'
+    define(project, trino, f"{sql} from rows_in group by part order by part")
+    project.write("t", "snapshot", [EXTREMES, *PLAIN[:9]])
+    assert_same_rows(project, 2)
+
+
+def test_what_is_no_query_is_refused(project, trino):
+    define(project, trino, "delete from rows_in")
+    assert "Trino: mismatched input" in project.fails("run", "far", status=None)
+    assert_tidy(project, trino)
+
+
+def test_cancelling_a_run_cancels_its_query(project, trino):
+    sql = "select max(a.id * b.id % 7 * c.id + d.id) as endless from "
+    define(project, trino, sql + ", ".join(f"rows_in {name}" for name in "abcd"))
+    project.write("t", "snapshot", PLAIN)
+    state = "select state, error_code from system.runtime.queries where query like 'select max(a.%'"
+    with project.start("run", "far") as run:
+        try:
+            wait_until(lambda: trino.rows(state) == [["RUNNING", None]])
+        finally:
+            run.send_signal(signal.SIGINT)
+            run.communicate(timeout=60)
+    assert trino.rows(state) == [["FAILED", "USER_CANCELED"]]
+    assert project.versions("there") == []
+    assert_tidy(project, trino)
