@@ -81,7 +81,7 @@ static tarn_error *list_page(bucket *b, const char *prefix, bool deep, const cha
 static tarn_error *list_objects(store *self, const char *folder, bool deep, const char *after_key,
                                 GPtrArray **out) {
     if (!store_key_is_inside(folder))
-        return store_key_outside(folder);
+        return error_hint(store_key_outside(folder), "name a folder within it");
     bucket *b = bucket_of(self);
     g_autofree char *own =
         g_strconcat(folder, *folder && !g_str_has_suffix(folder, "/") ? "/" : "", NULL);
