@@ -112,13 +112,18 @@ static tarn_error *note_rows(void *context, batch *taken) {
     file_search *f = context;
     g_autoptr(batch) b = taken;
     bool was_deleted[BATCH_ROWS] = {0};
+    int64_t tickets[BATCH_ROWS] = {0};
+    for (size_t row = 0; f->search->wanted->carry && row < b->count; row++)
+        if (filter_has(&f->search->filter, key_of_row(b, row, f->buffer)))
+            TRY(carry_save(f->search->wanted->carry, b, row, &tickets[row]));
     if (f->search->wanted->mirror)
         mirror_neutralize(f->search->wanted->mirror, b, was_deleted);
     for (size_t row = 0; row < b->count; row++, f->next_row++) {
         key_bytes key = key_of_row(b, row, f->buffer);
         if (!filter_has(&f->search->filter, key))
             continue;
-        ledger_entry entry = {.kind = f->search->wanted->kind, .key = key, .row = f->next_row};
+        ledger_entry entry = {
+            .kind = f->search->wanted->kind, .key = key, .row = f->next_row, .place = tickets[row]};
         entry.content = f->hasher ? row_hasher_row(f->hasher, b, row) : 0;
         entry.sequence = entry.kind == ENTRY_TOMBSTONE ? batch_get(b, TOMBSTONE_SEQUENCE, row).int64
                                                        : sequence_of_row(b, row);

@@ -1,6 +1,7 @@
 // Finds the stored rows and tombstones of changed keys.
 #pragma once
 
+#include "lake/carry.h"
 #include "lake/data_file.h"
 #include "lake/ledger.h"
 #include "lake/mirror.h"
@@ -13,6 +14,7 @@ typedef struct {
     // May be NULL. With it, the content is as mirror_neutralize() leaves it, and a row that is
     // marked as deleted has the sequence MARKED_SEQUENCE.
     const mirror_options *mirror;
+    carry *carry; // May be NULL. With it, an entry's place is its ticket.
 } lookup;
 
 enum {

@@ -16,7 +16,7 @@ typedef struct {
     bool marks_deletes;
     int64_t synced_at_us; // For the rows that it marks.
     // Columns that the source has dropped; the list ends with NULL, and may be NULL. Upserts have
-    // null there, and a stored row that differs in nothing else keeps its values.
+    // null there, and each row keeps the values that it had.
     const char *const *retired;
 } mirror_options;
 

@@ -33,6 +33,7 @@ typedef struct {
     key_version stored, latest; // `latest` counts once `changed`.
     int64_t place;              // With `part` and `origin`, where the latest change was read.
     uint32_t part, origin;
+    int64_t ticket;   // For what is to be carried over from the stored row, or 0.
     uint8_t had, has; // Of holding, before the changes and after those so far.
     bool changed, seen;
     bool marked; // Its row, stored or staged, is to be kept as a deleted one.
@@ -49,7 +50,8 @@ typedef struct {
     file_layout tombstone_layout;
     row_set *staged_dropped, *tombstones_dropped;
     row_set *stored_chosen; // The rows that go or, where the changes replace them, that stay.
-    row_set *staged_marked, *stored_marked;
+    row_set *staged_marked, *stored_marked, *staged_carried;
+    carry *carry; // May be NULL.
 } decisions;
 
 typedef struct {
@@ -160,6 +162,7 @@ static void step_key(void *context, void *state, const ledger_entry *entry) {
     }
     if (entry->kind == ENTRY_STORED || entry->kind == ENTRY_TOMBSTONE) {
         k->stored = version;
+        k->ticket = entry->place;
         k->had = entry->kind == ENTRY_STORED ? HOLDS_ROW : HOLDS_TOMBSTONE;
         k->has = options->replaces ? HOLDS_NOTHING : k->had;
         return;
@@ -275,6 +278,10 @@ static tarn_error *finish_mirrored_key(void *context, const void *state,
         row_set_add(all->stored_marked, k->stored.row);
     if (is_staged && marked)
         row_set_add(all->staged_marked, k->latest.row);
+    if (is_staged && k->ticket) {
+        row_set_add(all->staged_carried, k->latest.row);
+        TRY(carry_assign(all->carry, k->ticket, k->latest.row));
+    }
 
     if (is_staged && !marked)
         ++*(k->had == HOLDS_ROW ? &w->counts.updated : &w->counts.inserted);
@@ -320,6 +327,7 @@ static tarn_error *find_stored(const decisions *all, const content *stored, ledg
     }
     wanted.needs_content = options->mode != MODE_APPEND;
     wanted.mirror = options->mirror;
+    wanted.carry = all->carry;
     wanted.changes = options->sweeps ? NULL : staged->keys;
     TRY(lookup_keys(&wanted, options->layout, stored->files, found));
     wanted = (lookup){.changes = staged->keys, .kind = ENTRY_TOMBSTONE};
@@ -378,16 +386,17 @@ static tarn_error *apply_decisions(const decisions *all, const GPtrArray *new_to
     const file_layout *layout = all->options->layout;
     g_autoptr(GPtrArray) added = data_files_copy(stage_result(all->options->changes)->files);
     const mirror_options *mirror = all->options->mirror;
-    TRY(rewrite_rows(
-        layout, &(row_edits){all->staged_dropped, mirror, all->staged_marked, &rows->digest, false},
-        added));
+    TRY(rewrite_rows(layout,
+                     &(row_edits){all->staged_dropped, mirror, all->staged_marked, &rows->digest,
+                                  .carry = all->carry, .carried = all->staged_carried},
+                     added));
     TRY(rewrite_by_partition(layout, added));
     if (all->options->replaces)
         row_set_invert(all->stored_chosen, data_files_rows(rows->files));
-    TRY(rewrite_rows(
-        layout,
-        &(row_edits){all->stored_chosen, mirror, all->stored_marked, &rows->digest, mirror != NULL},
-        rows->files));
+    TRY(rewrite_rows(layout,
+                     &(row_edits){all->stored_chosen, mirror, all->stored_marked, &rows->digest,
+                                  .weighs_dropped = mirror != NULL},
+                     rows->files));
     data_files_extend(rows->files, added);
     TRY(rewrite_rows(&all->tombstone_layout, &(row_edits){.dropped = all->tombstones_dropped},
                      rows->tombstones));
@@ -409,6 +418,9 @@ tarn_error *reconcile(const reconcile_options *options, content *rows, reconcile
     g_autofree row_set *staged_marked = row_set_new(options->mirror ? staged_rows : 0);
     g_autofree row_set *stored_marked = row_set_new(options->mirror ? stored_rows : 0);
     g_autofree row_set *tombstones_dropped = row_set_new(data_files_rows(rows->tombstones));
+    g_autoptr(carry) carried = NULL;
+    TRY(carry_new(options->layout->lake->job, options->mirror, options->layout->schema, &carried));
+    g_autofree row_set *staged_carried = row_set_new(carried ? staged_rows : 0);
     decisions all = {
         .options = options,
         .tombstone_layout =
@@ -417,6 +429,8 @@ tarn_error *reconcile(const reconcile_options *options, content *rows, reconcile
         .stored_chosen = stored_chosen,
         .staged_marked = staged_marked,
         .stored_marked = stored_marked,
+        .staged_carried = staged_carried,
+        .carry = carried,
         .tombstones_dropped = tombstones_dropped,
     };
     g_autoptr(GArray) workers = workers_new(&all);

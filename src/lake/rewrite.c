@@ -47,34 +47,41 @@ static void file_group_join(file_group *g, data_file *f) {
 
 static int64_t count_edits(const row_edits *edits, int64_t first, int64_t count) {
     return row_set_count(edits->dropped, first, count) +
-           (edits->mirror ? row_set_count(edits->marked, first, count) : 0);
+           (edits->mirror ? row_set_count(edits->marked, first, count) : 0) +
+           (edits->carry ? row_set_count(edits->carried, first, count) : 0);
 }
 
-static void edit_batch(file_group *g, batch *b) {
+static tarn_error *edit_batch(file_group *g, batch *b) {
     const row_edits *edits = g->edits;
     g_autoptr(row_hasher) hasher = edits->mirror ? row_hasher_new(b->schema) : NULL;
     bool kept[BATCH_ROWS] = {0};
     for (size_t row = 0; row < b->count; row++) {
-        kept[row] = !row_set_has(edits->dropped, g->next_row + (int64_t)row);
-        if (!edits->mirror || (kept[row] ? !row_set_has(edits->marked, g->next_row + (int64_t)row)
-                                         : !edits->weighs_dropped))
+        int64_t number = g->next_row + (int64_t)row;
+        kept[row] = !row_set_has(edits->dropped, number);
+        if (!edits->mirror ||
+            !(kept[row] ? count_edits(edits, number, 1) > 0 : edits->weighs_dropped))
             continue;
         g->digest_change -= row_hasher_row(hasher, b, row);
-        if (kept[row]) {
+        if (!kept[row])
+            continue;
+        if (row_set_has(edits->marked, number))
             mirror_mark_row(edits->mirror, b, row);
-            g->digest_change += row_hasher_row(hasher, b, row);
-        }
+        if (edits->carry && row_set_has(edits->carried, number))
+            TRY(carry_fill(edits->carry, number, b, row));
+        g->digest_change += row_hasher_row(hasher, b, row);
     }
     batch_keep(b, kept);
+    return NULL;
 }
 
-static tarn_error *copy_batch(void *group, batch *b) {
+static tarn_error *copy_batch(void *group, batch *taken) {
     file_group *g = group;
+    g_autoptr(batch) b = taken;
     int64_t count = (int64_t)b->count;
     if (g->edits && count_edits(g->edits, g->next_row, count) > 0)
-        edit_batch(g, b);
+        TRY(edit_batch(g, b));
     g->next_row += count;
-    return file_writer_put(g->writer, b);
+    return file_writer_put(g->writer, g_steal_pointer(&b));
 }
 
 static tarn_error *rewrite_group(void *context, size_t index) {

@@ -3,6 +3,7 @@
 // After a failure the list is as it was.
 #pragma once
 
+#include "lake/carry.h"
 #include "lake/data_file.h"
 #include "lake/mirror.h"
 #include "lake/row_set.h"
@@ -15,6 +16,8 @@ typedef struct {
     const row_set *marked;
     uint128 *digest;
     bool weighs_dropped;
+    carry *carry; // May be NULL. It has values for the rows in `carried`.
+    const row_set *carried;
 } row_edits;
 
 // Removes rows, or marks them as deleted. Only files that have such a row are read.

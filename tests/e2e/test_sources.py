@@ -186,6 +186,33 @@ def test_added_and_dropped_columns_and_tables_enter_the_feed(project, db):
     assert "waits for nothing" in project.fails("schema-changes", "accept", 1, status=2)
 
 
+def test_a_dropped_column_keeps_its_values_when_rows_change(project, db):
+    db.script("""
+        create table t (id integer primary key, n integer, words text, price real);
+        insert into t values (1, 0, 'more than a dozen bytes', 1.5), (2, 0, '', null),
+                             (3, 0, null, null), (4, 0, 'gone', 2.5);
+    """)
+    define_source(project, db.connector)
+    project.run()
+    db.script("""
+        alter table t drop column words; alter table t drop column price;
+        alter table t add more text default 'x';
+        delete from t where id = 4; insert into t (id, n) values (5, 0);
+    """)
+    project.run()
+    db.execute("update t set n = 7")
+    assert project.run()["updated"] == 4
+    assert values(project, "shop.t", "id", "n", "words", "price", "more") == [
+        (1, 7, "more than a dozen bytes", 1.5, "x"),
+        (2, 7, "", None, "x"),
+        (3, 7, None, None, "x"),
+        (4, 0, "gone", 2.5, None),
+        (5, 7, None, None, "x"),
+    ]
+    assert not project.run()["new_version"]
+    project.tarn("verify")
+
+
 @pytest.mark.parametrize(("policy", "select"), [("hold", "id"), ("apply", "* exclude (name)")])
 def test_a_new_column_waits_under_hold_or_if_it_would_break_a_step(project, db, policy, select):
     db.script("create table people (id integer primary key, name text)")
