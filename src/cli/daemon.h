@@ -20,9 +20,11 @@ typedef struct {
 // Runs those parts until the host is stopping. With none, it only waits for that.
 MUST_USE tarn_error *daemon_run(host *h, const daemon_parts *parts);
 
+// clang-format off
 #define WORKER_FLAGS                                                                               \
-    {"--concurrency", "N", "Runs at once for each kind (by default 4)"}, {              \
-        "--lease", "SECONDS", "Silence that costs a worker its runs (by default 30)"         \
-    }
+    {"--concurrency", "N", "Runs at once for each kind (by default 4)"},                           \
+    {"--lease", "SECONDS", "Silence that costs a worker its runs (by default 30)"}
+// clang-format on
+
 // For the kinds that the operands name, or for all if there are none.
 MUST_USE tarn_error *worker_settings_from_call(const invocation *call, worker_settings *out);

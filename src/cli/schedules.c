@@ -113,7 +113,6 @@ const command command_schedules = {
     .details = "ID is a schedule, or a definition for those that start it. Events have no ticks.",
     .flags = FLAGS({"--from", "TIME", "Those after this instant, and not after now"},
                    {"--next", "N", "N ticks of each schedule (by default 5)"}),
-    .examples =
-        NAMES("tarn schedules", "tarn schedules --from 2027-03-27T00:00:00Z --next 3"),
+    .examples = NAMES("tarn schedules", "tarn schedules --from 2027-03-27T00:00:00Z --next 3"),
     .run = schedules,
 };

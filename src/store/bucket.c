@@ -266,8 +266,8 @@ static tarn_error *exchange_pooled(bucket *b, const bucket_request *request, htt
 }
 
 tarn_error *bucket_send(bucket *b, const bucket_request *request, http_reply **out) {
-    if (request->key && !store_key_is_inside(request->key))
-        return store_key_outside(request->key);
+    if (request->key)
+        TRY(store_check_key(request->key));
     g_autoptr(tarn_error) stopped = job_check(b->job);
     bool was_sent = !stopped;
     g_autoptr(tarn_error) e = was_sent ? exchange_pooled(b, request, out) : NULL;

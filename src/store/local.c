@@ -23,8 +23,7 @@ enum {
 };
 
 static tarn_error *path_of(store *self, const char *key, char **path) {
-    if (!store_key_is_inside(key))
-        return store_key_outside(key);
+    TRY(store_check_key(key));
     *path = g_canonicalize_filename(key, self->location);
     return NULL;
 }

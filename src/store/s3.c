@@ -80,8 +80,7 @@ static tarn_error *list_page(bucket *b, const char *prefix, bool deep, const cha
 
 static tarn_error *list_objects(store *self, const char *folder, bool deep, const char *after_key,
                                 GPtrArray **out) {
-    if (!store_key_is_inside(folder))
-        return error_hint(store_key_outside(folder), "name a folder within it");
+    TRY(store_check_key(folder));
     bucket *b = bucket_of(self);
     g_autofree char *own =
         g_strconcat(folder, *folder && !g_str_has_suffix(folder, "/") ? "/" : "", NULL);
@@ -227,8 +226,7 @@ static tarn_error *s3_upload(store *self, const store_upload *files, size_t coun
 
 static tarn_error *copy_one(void *context, size_t index) {
     const key_list *l = context;
-    if (!store_key_is_inside(l->keys[index]))
-        return store_key_outside(l->keys[index]);
+    TRY(store_check_key(l->keys[index]));
     bucket *b = bucket_of(l->store);
     TRY(bucket_check(b));
     g_autofree char *source = bucket_copy_header(b, l->keys[index]);

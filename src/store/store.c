@@ -49,7 +49,9 @@ bool store_key_is_inside(const char *key) {
     return key[0] != '/' && !g_strv_contains((const char *const *)parts, "..");
 }
 
-tarn_error *store_key_outside(const char *key) {
+tarn_error *store_check_key(const char *key) {
+    if (store_key_is_inside(key))
+        return NULL;
     g_autofree char *shown = text_excerpt(key, strlen(key));
     return error_new(TARN_INVALID, "%s lies outside the lake", shown);
 }

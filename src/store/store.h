@@ -71,4 +71,4 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(store, store_close)
 
 // Whether a key that came from elsewhere stays below the folder that it is relative to.
 bool store_key_is_inside(const char *key);
-MUST_USE tarn_error *store_key_outside(const char *key); // The fault of one that does not.
+MUST_USE tarn_error *store_check_key(const char *key); // Fails for one that does not.
