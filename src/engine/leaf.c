@@ -29,7 +29,8 @@ enum {
 };
 
 enum {
-    COMPRESSION_LEVEL = 1,
+    BYTES_LEVEL = 1,
+    NUMBERS_LEVEL = -1, // Numbers gain little from the costlier half of the compression.
     LARGEST_PAGE_BYTES = 256 * 1024,
     LONGEST_WORD_BYTES = 256, // Of a dictionary, and of a bound.
     COPY_SLACK_BYTES = 32,    // A short value is copied with a fixed size.
@@ -179,8 +180,9 @@ static uint8_t *pack_indexes(leaf *l) {
 static void write_page(leaf *l, GByteArray *out, int type, int encoding, size_t count,
                        const uint8_t *bytes, size_t size) {
     g_autofree uint8_t *packed = g_malloc(ZSTD_compressBound(size));
+    int level = l->physical == PHYSICAL_BYTES ? BYTES_LEVEL : NUMBERS_LEVEL;
     size_t packed_size = ZSTD_compressCCtx(l->options.compressor, packed, ZSTD_compressBound(size),
-                                           bytes, size, COMPRESSION_LEVEL);
+                                           bytes, size, level);
     if (ZSTD_isError(packed_size)) // Only for want of memory.
         g_abort();
     size_t before = out->len;

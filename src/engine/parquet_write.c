@@ -101,6 +101,8 @@ static tarn_error *end_group(parquet_writer *w) {
         plain_bytes += leaf_end_chunk(w->leaves->pdata[i], chunk, w->offset, &description);
         TRY(write_bytes(w, chunk->data, chunk->len));
     }
+    // Only a head start for the commit's fsync, which reports any fault.
+    sync_file_range(w->file, start, w->offset - start, SYNC_FILE_RANGE_WRITE);
     thrift_i64(&description, 2, plain_bytes);
     thrift_i64(&description, 3, w->group_rows);
     thrift_i64(&description, 5, start);
@@ -209,8 +211,7 @@ tarn_error *parquet_writer_close(parquet_writer *w) {
     g_byte_array_append(footer, (const guint8 *)&size, sizeof size);
     g_byte_array_append(footer, (const guint8 *)MAGIC, strlen(MAGIC));
     TRY(write_bytes(w, footer->data, footer->len));
-    // Only a head start for the commit's fsync, which reports any fault.
-    sync_file_range(w->file, 0, 0, SYNC_FILE_RANGE_WRITE);
+
     w->is_complete = true;
     return NULL;
 }
