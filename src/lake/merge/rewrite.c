@@ -70,6 +70,8 @@ static tarn_error *edit_batch(file_group *g, batch *b) {
             TRY(retired_values_fill(edits->retired_values, number, b, row));
         g->digest_change += row_hasher_row(hasher, b, row);
     }
+    if (edits->see_dropped)
+        TRY(edits->see_dropped(edits->context, b, kept));
     batch_keep(b, kept);
     return NULL;
 }
@@ -121,7 +123,7 @@ tarn_error *rewrite_rows(const file_layout *layout, const row_edits *edits, GPtr
     int64_t first = 0;
     for (guint i = 0; i < files->len; i++) {
         data_file *f = data_files_at(files, i);
-        if (edits->subtract_dropped_from_digest ||
+        if (edits->subtract_dropped_from_digest || edits->see_dropped ||
             row_set_count(edits->dropped, first, f->rows) < f->rows) {
             file_group *g = file_groups_add(groups, f);
             g->rewrites = count_edits(edits, first, f->rows) > 0;

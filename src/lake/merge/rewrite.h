@@ -19,6 +19,10 @@ typedef struct {
     bool subtract_dropped_from_digest;
     retired_values *retired_values; // May be NULL. It has values for the rows in `inheriting`.
     const row_set *inheriting;
+    // Is shown each batch that has a dropped row, from any thread, with a flag for each row that
+    // stays. May be NULL.
+    tarn_error *(*see_dropped)(void *context, const batch *b, const bool *kept);
+    void *context;
 } row_edits;
 
 // Removes rows, or marks them as deleted. Only files that have such a row are read.
