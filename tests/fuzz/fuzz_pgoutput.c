@@ -1,5 +1,5 @@
 // Seeds: unit/test_postgres_wire.c
-#include "connectors/postgres/capture/backlog.h"
+#include "connectors/postgres/capture/changes.h"
 #include "connectors/postgres/read/catalog.h"
 #include "fuzz/fuzz.h"
 #include "support/collector.h"
@@ -7,10 +7,10 @@
 static const char description[] =
     "R\0\0\0\1public\0t\0d\0\2\1id\0\0\0\0\27\377\377\377\377\0v\0\0\0\0\31\377\377\377\377";
 
-static void add(backlog *b, const char *bytes, size_t size) {
+static void add(pg_changes *b, const char *bytes, size_t size) {
     g_autoptr(log_message) m = log_message_new();
     if (fuzz_passes(log_message_read(m, bytes, size)))
-        g_assert_true(fuzz_passes(backlog_add(b, m)));
+        g_assert_true(fuzz_passes(pg_changes_add(b, m)));
 }
 
 // The input is messages about a table of two columns, with a bar between each and the next.
@@ -30,8 +30,8 @@ void fuzz_one(const char *text, size_t size) {
                              .columns = (const source_column *const[]){&id, &v},
                              .column_count = 2,
                              .schema = c->sink.schema};
-    g_autoptr(backlog) b = backlog_new(fuzz_sandbox()->job);
-    backlog_follow(b, &plan, 0);
+    g_autoptr(pg_changes) b = pg_changes_new(fuzz_sandbox()->job);
+    pg_changes_keep(b, &plan, 0);
     add(b, description, sizeof description - 1);
     for (size_t at = 0; at < size; at++) {
         const char *bar = memchr(text + at, '|', size - at);
@@ -39,6 +39,6 @@ void fuzz_one(const char *text, size_t size) {
         add(b, text + at, length);
         at += length;
     }
-    g_autoptr(tarn_error) fault = backlog_replay(b, &plan, &c->sink);
+    g_autoptr(tarn_error) fault = pg_changes_replay(b, &plan, &c->sink);
     g_assert_true(!fault || fault->kind == TARN_CURSOR_GAP);
 }

@@ -4,6 +4,13 @@
 // table, begin, read for each table that is due, finish and confirm. `tarn tables` and
 // `tarn check --connect` stop before begin, so nothing up to there may change the server.
 // Names, schema changes, `_deleted`, hashing, sweeps and commits are not the connector's concern.
+//
+// A database's log is read in passes: see log_pass. A plain run makes one, in `begin`. A follower
+// goes on with `next_pass`, `read` for each table that changed, and `confirm`, about once a second,
+// and never calls `finish`. After any fault of these but `read`, and when the tables may have
+// changed, it closes the connector and starts again from `open`. It reads tables completely on
+// other threads, each through a connector of its own that was only opened: see `start` in
+// table_plan. The plans, and all that `discover` gave, are then shared, and must not change.
 #pragma once
 
 #include "base/job/job.h"
@@ -74,6 +81,7 @@ typedef struct {
     // where leaving them out would mean that they were dropped.
     const known_table *known;
     size_t known_count;
+    bool is_followed; // The caller is a follower.
 } source_request;
 
 typedef enum {
@@ -108,6 +116,13 @@ typedef struct {
     // is borrowed only until the table's next read has ended.
     const json *position;
     bool has_succeeded; // In this run.
+
+    // These are for a follower. The table has every change up to the end of the last pass, although
+    // `position` may name an earlier one: only the members of its own still count.
+    bool is_in_step;
+    // Set for a read beside the stream of a table that follows the log: what `start_position` gave.
+    // The read's `next_position` is a copy of it.
+    const json *start;
 } table_plan;
 
 typedef enum {
@@ -147,6 +162,32 @@ typedef struct {
     json *next_chunk; // NULL after the last.
 } table_read_request;
 
+typedef struct backlog backlog; // See backlog.h.
+
+// The end of a pass over a database's log. A pass goes on from the one before, or from the lowest
+// position, to where the log ended when the pass began, and stops only between transactions. A
+// connector's first pass ends at or after every position that holds. All is the connector's.
+typedef struct {
+    // Has each table that is due and is read from the log, or for a follower each that is due and
+    // follows it, with or without a position. Whatever casts doubt on a table's position is its
+    // gap, so a table whose part is empty has not changed, and is not read. Only the caller clears
+    // a part. NULL if no log was read, and then the rest is not set.
+    backlog *changes;
+    // The members that all tables' positions have in common. A table that has not changed gets its
+    // new position by taking them over; a null removes the member.
+    const json *position;
+
+    // The rest is for a follower. `as_of_us` is an instant by clock_now_us(), up to which every
+    // commit has been given, for the lag. It is 0 while none is known.
+    int64_t as_of_us;
+    // By g_get_monotonic_time(): no read that ended before it saw a change that is still to come.
+    int64_t covers_us;
+    int64_t retained_bytes; // Of log that the server keeps for this source. Negative if not known.
+    // Discovery may find something else by now: a table, a column, a key. The pass is sound all the
+    // same, as tables that were affected have gaps. A gap that outdated plans cause must set this.
+    bool is_outdated;
+} log_pass;
+
 // All the tables of one run.
 typedef struct source_session source_session;
 struct source_session {
@@ -160,6 +201,7 @@ struct source_session {
     json *memory;
     // Makes the memory durable now, for what must be on record before the server is changed.
     tarn_error *(*save_memory)(source_session *self);
+    log_pass pass; // The last. The connector sets it.
 };
 
 // `self` is what the connector's `open` gave. All but `discover` and `read` may be NULL.
@@ -191,5 +233,16 @@ typedef struct {
     // After the last table, also if some failed. The memory is stored next.
     tarn_error *(*finish)(void *self, source_session *session);
     // Once it is stored: the server may now forget what the memory says that no table needs.
+    // It may always forget what lies before both the end of the pass and the position of each table
+    // that has one and is not `is_in_step`.
     tarn_error *(*confirm)(void *self, const source_session *session);
+
+    // A connector that can be followed has these two, and `cdc` among its keys.
+    // Makes the next pass, over the connection of the last one. It does not wait for changes. It
+    // may end early if the log is slow to come. Its cost must not grow with the tables that are
+    // idle.
+    tarn_error *(*next_pass)(void *self, source_session *session);
+    // A table's position at the end of the last pass, for a complete read that is about to begin.
+    // That read may also see later changes, which are then applied again, in their order.
+    json *(*start_position)(void *self, const table_plan *plan);
 } source_ops;

@@ -1,7 +1,7 @@
 #include "connectors/postgres/capture/capture.h"
 
 #include "base/limits.h"
-#include "connectors/postgres/capture/backlog.h"
+#include "connectors/postgres/capture/changes.h"
 #include "connectors/postgres/capture/guard.h"
 #include "connectors/postgres/capture/history.h"
 #include "connectors/postgres/capture/publishing.h"
@@ -22,7 +22,7 @@ struct pg_capture {
     pg_publication publication;
     source_session *session;
     // Of the last pass over the log. Both are NULL while there is no slot to read.
-    backlog *changes;
+    pg_changes *changes;
     log_guard *guard;
 };
 
@@ -106,7 +106,7 @@ void pg_capture_free(pg_capture *c) {
     if (!c)
         return;
     pg_publication_clear(&c->publication);
-    backlog_free(c->changes);
+    pg_changes_free(c->changes);
     log_guard_free(c->guard);
     g_free(c);
 }
@@ -151,32 +151,32 @@ tarn_error *pg_capture_check_rights(const pg_capture *c) {
 }
 
 typedef struct {
-    backlog *changes;
+    pg_changes *changes;
     log_guard *guard;
-} log_pass;
+} pass_readers;
 
 static tarn_error *take_message(void *context, const log_message *m) {
-    const log_pass *pass = context;
+    const pass_readers *pass = context;
     log_guard_add(pass->guard, m);
-    return backlog_add(pass->changes, m);
+    return pg_changes_add(pass->changes, m);
 }
 
 // Gathers the changes of the tables that are still to be read from the log, and of `also`.
 static tarn_error *gather(pg_capture *c, const table_read_request *also) {
-    g_autoptr(backlog) changes = backlog_new(c->server->job);
+    g_autoptr(pg_changes) changes = pg_changes_new(c->server->job);
     for (size_t i = 0; i < c->session->plan_count; i++) {
         const table_plan *plan = c->session->plans[i];
         if (plan->is_due && plan->method == READ_LOG && !plan->has_succeeded)
-            backlog_follow(changes, plan, position_lsn(plan->position));
+            pg_changes_keep(changes, plan, position_lsn(plan->position));
     }
     if (also)
-        backlog_follow(changes, also->plan, position_lsn(also->position));
+        pg_changes_keep(changes, also->plan, position_lsn(also->position));
     g_autoptr(log_guard) guard = NULL;
     TRY(log_guard_open(&c->publication, c->session, &guard));
     lsn until = 0;
-    TRY(pg_slot_peek(&c->slot, take_message, &(log_pass){changes, guard}, &until));
+    TRY(pg_slot_peek(&c->slot, take_message, &(pass_readers){changes, guard}, &until));
     TRY(log_guard_finish(guard, c->slot.confirmed, until));
-    backlog_free(c->changes);
+    pg_changes_free(c->changes);
     log_guard_free(c->guard);
     c->changes = g_steal_pointer(&changes);
     c->guard = g_steal_pointer(&guard);
@@ -248,13 +248,13 @@ tarn_error *pg_capture_end(const pg_capture *c, const table_read_request *reques
 tarn_error *pg_capture_read(pg_capture *c, table_read_request *request, batch_sink *sink) {
     TRY(check_position(c, request));
     // A long first read catches up with what has happened since the run began.
-    if (!backlog_follows(c->changes, request->plan, position_lsn(request->position))) {
+    if (!pg_changes_keeps(c->changes, request->plan, position_lsn(request->position))) {
         TRY(gather(c, request));
         TRY(check_position(c, request));
     }
     request->coverage = SAW_PART;
     request->next_position = pg_capture_start(c, request->plan);
-    return backlog_replay(c->changes, request->plan, sink);
+    return pg_changes_replay(c->changes, request->plan, sink);
 }
 
 void pg_capture_finish(const pg_capture *c, source_session *session) {

@@ -1,6 +1,5 @@
-#include "connectors/postgres/capture/backlog.h"
+#include "connectors/postgres/capture/changes.h"
 
-#include "base/job/spill.h"
 #include "connectors/postgres/read/catalog.h"
 #include "connectors/postgres/read/values.h"
 
@@ -20,56 +19,62 @@ typedef struct {
     // each selected column.
     guint width, *places;
     const char *mismatch; // Why rows that follow that message cannot be used, or NULL.
-    const char *gap;      // Why the table must be read completely, or NULL.
-    spill_queue records;
+    table_backlog *records;
 } table_changes;
 
-struct backlog {
+struct pg_changes {
     job *job;
     GHashTable *tables; // By oid.
     lsn committed_at;
     table_changes *described; // By the message just before this one, or NULL.
-    spill *records;
+    backlog *records;
+    GString *buffer;
 };
 
 static void table_changes_free(void *self) {
     table_changes *t = self;
     g_free(t->places);
-    spill_queues_clear(&t->records, 1);
     g_free(t);
 }
 
-backlog *backlog_new(job *j) {
-    backlog *b = g_new0(backlog, 1);
-    b->job = j;
-    b->tables = g_hash_table_new_full(NULL, NULL, NULL, table_changes_free);
-    b->records = spill_new(j);
-    return b;
+pg_changes *pg_changes_new(job *j) {
+    pg_changes *c = g_new0(pg_changes, 1);
+    c->job = j;
+    c->tables = g_hash_table_new_full(NULL, NULL, NULL, table_changes_free);
+    c->records = backlog_new(j);
+    c->buffer = g_string_new(NULL);
+    return c;
 }
 
-void backlog_free(backlog *b) {
-    if (!b)
+void pg_changes_free(pg_changes *c) {
+    if (!c)
         return;
-    g_hash_table_unref(b->tables);
-    spill_free(b->records);
-    g_free(b);
+    g_hash_table_unref(c->tables);
+    backlog_free(c->records);
+    g_string_free(c->buffer, TRUE);
+    g_free(c);
 }
 
-void backlog_follow(backlog *b, const table_plan *plan, lsn from) {
+backlog *pg_changes_backlog(const pg_changes *c) {
+    return c->records;
+}
+
+void pg_changes_keep(pg_changes *c, const table_plan *plan, lsn from) {
     table_changes *t = g_new(table_changes, 1);
     *t = (table_changes){.plan = plan,
                          .from = from,
                          .places = g_new0(guint, plan->column_count),
-                         .mismatch = "the log did not describe the table"};
-    g_hash_table_insert(b->tables, GUINT_TO_POINTER(pg_table_of(plan->table)->oid), t);
+                         .mismatch = "the log did not describe the table",
+                         .records = backlog_add_table(c->records, plan)};
+    g_hash_table_insert(c->tables, GUINT_TO_POINTER(pg_table_of(plan->table)->oid), t);
 }
 
-static table_changes *find_table(const backlog *b, uint32_t oid) {
-    return g_hash_table_lookup(b->tables, GUINT_TO_POINTER(oid));
+static table_changes *find_table(const pg_changes *c, uint32_t oid) {
+    return g_hash_table_lookup(c->tables, GUINT_TO_POINTER(oid));
 }
 
-bool backlog_follows(const backlog *b, const table_plan *plan, lsn from) {
-    const table_changes *t = find_table(b, pg_table_of(plan->table)->oid);
+bool pg_changes_keeps(const pg_changes *c, const table_plan *plan, lsn from) {
+    const table_changes *t = find_table(c, pg_table_of(plan->table)->oid);
     return t && t->from == from;
 }
 
@@ -127,17 +132,17 @@ static const char *find_mismatch(table_changes *t, const GArray *columns) {
 // since the last run, and the log does not tell that its rows went with it.
 static void check_partition(table_changes *parent, const log_message *m) {
     if (!pg_numbers_have(pg_table_of(parent->plan->table)->partitions, m->table_oid))
-        parent->gap = "its partitions have changed";
+        backlog_set_gap(parent->records, "its partitions have changed");
     else if (!identity_has_key(parent->plan, m->columns))
-        parent->gap = WITHOUT_KEY;
+        backlog_set_gap(parent->records, WITHOUT_KEY);
 }
 
-static void describe(backlog *b, const log_message *m) {
-    table_changes *parent = b->described, *t = find_table(b, m->table_oid);
+static void describe(pg_changes *c, const log_message *m) {
+    table_changes *parent = c->described, *t = find_table(c, m->table_oid);
     if (parent && pg_table_of(parent->plan->table)->is_partitioned &&
-        b->committed_at >= parent->from)
+        c->committed_at >= parent->from)
         check_partition(parent, m);
-    b->described = t;
+    c->described = t;
     if (!t)
         return;
     t->width = m->columns->len;
@@ -145,10 +150,10 @@ static void describe(backlog *b, const log_message *m) {
 }
 
 // A table is described just before its own change, unless it is a partition of the changed table.
-static void check_described(backlog *b, const log_message *m) {
-    table_changes *t = g_steal_pointer(&b->described);
-    if (t && pg_table_of(t->plan->table)->oid != m->table_oid && b->committed_at >= t->from)
-        t->gap = "it was a partition of another table for a time";
+static void check_described(pg_changes *c, const log_message *m) {
+    table_changes *t = g_steal_pointer(&c->described);
+    if (t && pg_table_of(t->plan->table)->oid != m->table_oid && c->committed_at >= t->from)
+        backlog_set_gap(t->records, "it was a partition of another table for a time");
 }
 
 static pg_cell cell_of(const table_changes *t, const GArray *row, size_t index) {
@@ -182,7 +187,7 @@ static void add_record(table_changes *t, record_kind kind, const log_message *m,
         else if (in_key)
             cell = cell_of(t, m->old_row, i);
         if (in_key && !cell.data)
-            t->gap = WITHOUT_KEY;
+            backlog_set_gap(t->records, WITHOUT_KEY);
         uint32_t size = GUINT32_TO_BE((uint32_t)cell.size);
         g_string_append_len(out, (const char *)&size, sizeof size);
         if (cell.data)
@@ -196,50 +201,51 @@ static bool has_right_width(const table_changes *t, const log_message *m) {
            (m->kind == MESSAGE_DELETE || m->new_row->len == t->width);
 }
 
-static tarn_error *add_change(backlog *b, const log_message *m) {
-    table_changes *t = find_table(b, m->table_oid);
-    if (!t || t->gap || b->committed_at < t->from)
+static tarn_error *add_change(pg_changes *c, const log_message *m) {
+    table_changes *t = find_table(c, m->table_oid);
+    if (!t || c->committed_at < t->from)
         return NULL;
-    t->gap = t->mismatch;
-    if (!t->gap && !has_right_width(t, m))
-        t->gap = "the log has rows that do not fit its description of the table";
-    if (t->gap)
+    backlog_set_gap(t->records, t->mismatch);
+    if (!t->mismatch && !has_right_width(t, m))
+        backlog_set_gap(t->records,
+                        "the log has rows that do not fit its description of the table");
+    if (backlog_gap(t->records))
         return NULL;
-    g_autoptr(GString) out = g_string_sized_new(1024);
+    GString *out = g_string_truncate(c->buffer, 0);
     bool has_moved = m->kind == MESSAGE_UPDATE && key_has_changed(t, m);
     if (has_moved || m->kind == MESSAGE_DELETE)
         add_record(t, RECORD_DELETE, m, out);
     if (m->kind != MESSAGE_DELETE)
         add_record(t, has_moved ? RECORD_MOVED : RECORD_UPSERT, m, out);
-    return spill_add(b->records, &t->records, out);
+    return backlog_append(t->records, out);
 }
 
-static void note_truncation(backlog *b, const log_message *m) {
+static void note_truncation(pg_changes *c, const log_message *m) {
     for (guint i = 0; i < m->truncated->len; i++) {
-        table_changes *t = find_table(b, g_array_index(m->truncated, uint32_t, i));
-        if (t && b->committed_at >= t->from)
-            t->gap = "it was truncated";
+        table_changes *t = find_table(c, g_array_index(m->truncated, uint32_t, i));
+        if (t && c->committed_at >= t->from)
+            backlog_set_gap(t->records, "it was truncated");
     }
 }
 
-tarn_error *backlog_add(backlog *b, const log_message *m) {
+tarn_error *pg_changes_add(pg_changes *c, const log_message *m) {
     switch (m->kind) {
     case MESSAGE_BEGIN:
-        b->committed_at = m->committed_at;
-        b->described = NULL;
+        c->committed_at = m->committed_at;
+        c->described = NULL;
         return NULL;
     case MESSAGE_RELATION:
-        describe(b, m);
+        describe(c, m);
         return NULL;
     case MESSAGE_TRUNCATE:
-        b->described = NULL;
-        note_truncation(b, m);
+        c->described = NULL;
+        note_truncation(c, m);
         return NULL;
     case MESSAGE_INSERT:
     case MESSAGE_UPDATE:
     case MESSAGE_DELETE:
-        check_described(b, m);
-        return add_change(b, m);
+        check_described(c, m);
+        return add_change(c, m);
     }
     return NULL;
 }
@@ -280,14 +286,12 @@ static tarn_error *replay_records(void *context, const char *records, size_t siz
     return NULL;
 }
 
-tarn_error *backlog_replay(backlog *b, const table_plan *plan, batch_sink *sink) {
-    const table_changes *t = find_table(b, pg_table_of(plan->table)->oid);
-    if (t->gap)
-        return error_new(TARN_CURSOR_GAP, "%s", t->gap);
-    g_autoptr(pg_decoder) d = pg_decoder_new(b->job, sink, sink->open_lane(sink));
+tarn_error *pg_changes_replay(pg_changes *c, const table_plan *plan, batch_sink *sink) {
+    const table_changes *t = find_table(c, pg_table_of(plan->table)->oid);
+    g_autoptr(pg_decoder) d = pg_decoder_new(c->job, sink, sink->open_lane(sink));
     g_autofree char *name = g_strdup_printf("the changes to %s", plan->table->name);
     g_autoptr(origin) from = origin_new(name, true);
     TRY(builder_set_origin(d->rows, from));
-    TRY(spill_read(b->records, &t->records, replay_records, &(replay){d, plan, 0}));
+    TRY(backlog_read(t->records, replay_records, &(replay){d, plan, 0}));
     return builder_finish(d->rows);
 }
