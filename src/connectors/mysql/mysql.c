@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "connectors/mysql/catalog.h"
-#include "connectors/mysql/rows.h"
-#include "connectors/mysql/types.h"
+#include "connectors/mysql/read/catalog.h"
+#include "connectors/mysql/read/rows.h"
+#include "connectors/mysql/read/types.h"
 
 typedef struct {
     job *job;

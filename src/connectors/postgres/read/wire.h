@@ -1,14 +1,7 @@
-// Reads PostgreSQL's big-endian messages. Past the end it gives zeros, and remembers the fault.
+// Reads the big-endian numbers and the cells of PostgreSQL's messages.
 #pragma once
 
-#include <string.h>
-
-#include "base/error.h"
-
-typedef struct {
-    const char *at, *end;
-    bool is_broken;
-} wire;
+#include "connectors/database/wire.h"
 
 // A value in a row. A negative size is one of the two below.
 typedef struct {
@@ -39,22 +32,6 @@ static inline uint64_t load_64(const char *at) {
     return GUINT64_FROM_BE(number);
 }
 
-// NULL if there are fewer.
-static inline const char *wire_bytes(wire *w, size_t size) {
-    if (G_UNLIKELY(size > (size_t)(w->end - w->at))) {
-        w->is_broken = true;
-        w->at = w->end;
-        return NULL;
-    }
-    w->at += size;
-    return w->at - size;
-}
-
-static inline uint8_t wire_8(wire *w) {
-    const char *at = wire_bytes(w, 1);
-    return at ? (uint8_t)*at : 0;
-}
-
 static inline uint16_t wire_16(wire *w) {
     const char *at = wire_bytes(w, 2);
     return at ? load_16(at) : 0;
@@ -68,11 +45,6 @@ static inline uint32_t wire_32(wire *w) {
 static inline uint64_t wire_64(wire *w) {
     const char *at = wire_bytes(w, 8);
     return at ? load_64(at) : 0;
-}
-
-static inline const char *wire_string(wire *w) {
-    const char *at = wire_bytes(w, strnlen(w->at, (size_t)(w->end - w->at)) + 1);
-    return at ? at : "";
 }
 
 // A size, and then so many bytes.

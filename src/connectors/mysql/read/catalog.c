@@ -1,10 +1,10 @@
-#include "connectors/mysql/catalog.h"
+#include "connectors/mysql/read/catalog.h"
 
 #include <string.h>
 
 #include "base/text.h"
 #include "connectors/database/database.h"
-#include "connectors/mysql/types.h"
+#include "connectors/mysql/read/types.h"
 
 // Each query begins with a table's schema and name, and ends where its scope goes. They are joined
 // here, as the server would compare names without regard to case.

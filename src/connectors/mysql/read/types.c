@@ -1,4 +1,4 @@
-#include "connectors/mysql/types.h"
+#include "connectors/mysql/read/types.h"
 
 #include <string.h>
 

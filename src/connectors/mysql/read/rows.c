@@ -1,7 +1,7 @@
-#include "connectors/mysql/rows.h"
+#include "connectors/mysql/read/rows.h"
 
 #include "base/text.h"
-#include "connectors/mysql/types.h"
+#include "connectors/mysql/read/types.h"
 #include "model/builder/builder.h"
 
 typedef struct {
