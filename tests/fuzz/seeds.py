@@ -1,7 +1,7 @@
 """Usage: seeds.py TARGET_SOURCE FOLDER
 
 Fills FOLDER with a fuzz target's first inputs: the string literals of the tests that the target's
-first line names. For a folder named there, its small JSON files are taken whole, as is a Parquet
+first lines name. For a folder named there, its small JSON files are taken whole, as is a Parquet
 file.
 """
 
@@ -36,7 +36,7 @@ def inputs_of(path):
 
 def main(source, folder):
     folder.mkdir(parents=True, exist_ok=True)
-    names = source.read_text().splitlines()[0].removeprefix("// Seeds:").split()
+    names = " ".join(re.findall(r"^// Seeds:(.*)", source.read_text(), re.MULTILINE)).split()
     for seed in {seed for name in names for seed in inputs_of(TESTS / name)}:
         if len(seed) <= LARGEST:
             (folder / hashlib.sha256(seed).hexdigest()[:16]).write_bytes(seed)

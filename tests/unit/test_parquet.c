@@ -41,10 +41,15 @@ static void assert_read(parquet_reader *r, const char *expected) {
     assert_string_equal(text->str, expected);
 }
 
+// With Tarn's own reader, where that takes the file, and with DuckDB's.
 static void assert_scan(engine *e, const parquet_scan *scan, const char *expected) {
-    g_autoptr(parquet_reader) r = NULL;
-    assert_ok(parquet_reader_open(e, scan, &r));
-    assert_read(r, expected);
+    parquet_scan how = *scan;
+    for (int pass = 0; pass < 2; pass++) {
+        how.through_duckdb = pass;
+        g_autoptr(parquet_reader) r = NULL;
+        assert_ok(parquet_reader_open(e, &how, &r));
+        assert_read(r, expected);
+    }
 }
 
 // Takes the batch.

@@ -7,7 +7,6 @@
 
 enum {
     LARGEST_PAGE_BYTES = 256 * 1024,
-    LONGEST_ENTRY_BYTES = 256,
     COPY_SLACK_BYTES = 32, // A short value is copied with a fixed size.
     RUN_ROWS = 64,         // So many are added at once, and a page may end only between runs.
 };

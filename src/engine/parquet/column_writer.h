@@ -1,11 +1,11 @@
 // Encodes one column of a Parquet file as compressed pages.
 //
 // Only what every reader has long understood is used: version 1 pages, plain values or a
-// dictionary, and Zstandard.
+// dictionary, and Zstandard. column_reader.h must read all that this has ever written.
 #pragma once
 
+#include "engine/parquet/format/parquet_format.h"
 #include "engine/parquet/page_compressor.h"
-#include "engine/parquet/parquet_format.h"
 
 typedef struct {
     parquet_column column;

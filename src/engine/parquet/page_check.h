@@ -2,7 +2,7 @@
 // checksums.
 #pragma once
 
-#include "engine/parquet/footer.h"
+#include "engine/parquet/format/footer.h"
 
 // TARN_REFUSED, naming the column, for a page that is damaged or that DuckDB cannot decode. Sets
 // `*has_unchecked_text` if DuckDB could let a string through that is not UTF-8.

@@ -31,6 +31,7 @@ typedef struct {
     const size_t *order_by; // Columns of `schema`. Without them, the files' own order. Sorts spill.
     size_t order_count;
     int64_t offset;
+    bool through_duckdb; // Even Tarn's own files, to see them as queries do.
 } parquet_scan;
 
 // Streams the rows of a scan. It may be freed before its end.

@@ -1,22 +1,22 @@
-// Reads Parquet files as batches, through DuckDB.
-#include <fcntl.h>
+// Reads Parquet files as batches: Tarn's own directly where it can, and others through DuckDB.
 #include <inttypes.h>
 
-#include "base/file.h"
-#include "base/job/row_memory.h"
 #include "engine/duckdb/pool.h"
 #include "engine/duckdb/relation.h"
 #include "engine/duckdb/result_stream.h"
 #include "engine/parquet/external_file.h"
-#include "engine/parquet/footer.h"
+#include "engine/parquet/own_file.h"
 #include "engine/parquet/parquet.h"
 #include "engine/parquet/sorter.h"
 
 struct parquet_reader {
-    const job *job;
-    connection *connection;
+    engine *engine;
+    connection *connection; // NULL until a file needs DuckDB.
+    bool through_duckdb;
     schema *stored, *wanted;
-    stream *stream; // NULL between files.
+    // The open file is one of these two. Both are NULL between files.
+    own_file *own;
+    stream *stream;
     // Those that are read one by one, which keeps their order and opens none before its turn.
     GArray *files;
     size_t next_file;
@@ -52,11 +52,11 @@ static tarn_error *open_sorted(engine *e, parquet_reader *r, const parquet_scan 
             schema_add_column(selected, c->name, c->type, c->nullable);
         order_by[i] = schema_find(selected, c->name);
     }
-    TRY(engine_connect(e, &r->connection));
-    parquet_scan as_stored = {scan->schema, scan->files, scan->file_count, .wanted = selected};
+    parquet_scan as_stored = {scan->schema, scan->files, scan->file_count, .wanted = selected,
+                              .through_duckdb = scan->through_duckdb};
     g_autoptr(parquet_reader) unsorted = NULL;
     TRY(parquet_reader_open(e, &as_stored, &unsorted));
-    r->sorter = sorter_new(r->connection->job, r->wanted, order_by, scan->order_count);
+    r->sorter = sorter_new(engine_job(e), r->wanted, order_by, scan->order_count);
     for (;;) {
         g_autoptr(batch) b = NULL;
         TRY(parquet_reader_next(unsorted, &b));
@@ -68,13 +68,13 @@ static tarn_error *open_sorted(engine *e, parquet_reader *r, const parquet_scan 
 
 tarn_error *parquet_reader_open(engine *e, const parquet_scan *scan, parquet_reader **out) {
     g_autoptr(parquet_reader) r = reader_new();
-    r->job = engine_job(e);
+    r->engine = e;
+    r->through_duckdb = scan->through_duckdb;
     r->stored = schema_ref(scan->schema);
     r->wanted = schema_ref(scan->wanted ? scan->wanted : scan->schema);
     if (scan->file_count > 0 && scan->order_count > 0) {
         TRY(open_sorted(e, r, scan));
     } else if (scan->file_count > 0) {
-        TRY(engine_connect(e, &r->connection));
         r->offset = scan->offset;
         for (size_t i = 0; i < scan->file_count; i++) {
             const parquet_file *file = &scan->files[i];
@@ -98,19 +98,10 @@ const schema *parquet_reader_schema(const parquet_reader *r) {
     return r->wanted;
 }
 
-// Waits for room before DuckDB reads large rows. It is DuckDB that reports any fault of the file.
-static void claim_memory(const job *j, const char *path) {
-    if (!row_memory_is_shared())
-        return;
-    g_auto(descriptor) file = open(path, O_RDONLY | O_CLOEXEC);
-    g_autoptr(footer) f = NULL;
-    error_free(footer_read(j, file, path, &f));
-    row_memory_claim(f ? f->batch_bytes : 0);
-}
-
 // Leaves no stream if the offset passes over the whole file.
-static tarn_error *open_file(parquet_reader *r, const parquet_file *file) {
-    g_assert(r->connection);
+static tarn_error *open_stream(parquet_reader *r, const parquet_file *file) {
+    if (!r->connection)
+        TRY(engine_connect(r->engine, &r->connection));
     g_autoptr(GString) sql = g_string_new(NULL);
     relation_write_files(sql, r->stored, r->wanted, file, 1, JSON_AS_TEXT);
     if (r->offset > 0) {
@@ -124,8 +115,14 @@ static tarn_error *open_file(parquet_reader *r, const parquet_file *file) {
         g_string_append_printf(sql, " OFFSET %" PRId64, r->offset);
         r->offset = 0;
     }
-    claim_memory(r->job, file->path);
     return stream_open(r->connection, sql->str, r->wanted, &r->stream);
+}
+
+static tarn_error *open_file(parquet_reader *r, const parquet_file *file) {
+    r->own = own_file_open(engine_job(r->engine), file, r->stored, r->wanted);
+    if (r->through_duckdb)
+        g_clear_pointer(&r->own, own_file_free);
+    return r->own ? own_file_skip(r->own, &r->offset) : open_stream(r, file);
 }
 
 static tarn_error *name_file(const parquet_reader *r, tarn_error *error) {
@@ -137,7 +134,11 @@ static tarn_error *name_file(const parquet_reader *r, tarn_error *error) {
 
 static tarn_error *read_batch(parquet_reader *r, batch **out) {
     for (*out = NULL; !*out;) {
-        if (r->stream) {
+        if (r->own) {
+            TRY(own_file_next(r->own, out));
+            if (!*out)
+                g_clear_pointer(&r->own, own_file_free);
+        } else if (r->stream) {
             TRY(stream_next(r->stream, out));
             if (!*out)
                 g_clear_pointer(&r->stream, stream_free);
@@ -163,6 +164,7 @@ void parquet_reader_free(parquet_reader *r) {
         return;
     sorter_free(r->sorter);
     external_file_free(r->external);
+    own_file_free(r->own);
     stream_free(r->stream);
     connection_close(r->connection);
     g_array_unref(r->files);

@@ -209,7 +209,7 @@ static void describe_file(const parquet_writer *w, GByteArray *out) {
     if (w->group_count)
         g_byte_array_append(out, w->groups->data, w->groups->len);
     describe_calendar(&footer);
-    thrift_text(&footer, 6, "tarn version " TARN_VERSION " (build 0)");
+    thrift_text(&footer, 6, PARQUET_OWN_WRITER TARN_VERSION " (build 0)");
     // Readers trust the bounds only if each column says that they are in its type's own order.
     thrift_list(&footer, 7, THRIFT_STRUCT, w->writers->len);
     for (guint i = 0; i < w->writers->len; i++) {

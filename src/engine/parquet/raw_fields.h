@@ -10,7 +10,7 @@
 // would read the decimal 1.10 as 110. The new footer adds those that are missing.
 #pragma once
 
-#include "engine/parquet/footer.h"
+#include "engine/parquet/format/footer.h"
 
 struct shape;
 

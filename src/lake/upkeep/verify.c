@@ -135,7 +135,8 @@ static tarn_error *verify_file(const content *of, const file_layout *layout, dat
     g_autoptr(GHashTable) blobs = text_set_new();
     file_check c = {layout, f, hasher, key_buffer, .good_blobs = blobs};
     g_autoptr(GPtrArray) file = data_files_of_one(f);
-    TRY_AS(data_files_read(layout, file, NULL, verify_batch, &c), "%s", f->name);
+    parquet_scan as_queries_do = {.through_duckdb = true};
+    TRY_AS(data_files_read(layout, file, &as_queries_do, verify_batch, &c), "%s", f->name);
     if (c.rows != f->rows)
         return error_new(TARN_FAILED, "%s has %" PRId64 " rows, and was written with %" PRId64,
                          f->name, c.rows, f->rows);

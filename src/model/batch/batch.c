@@ -176,14 +176,22 @@ void batch_set_null(batch *b, size_t column_index, size_t row) {
     memset(cell_at(b, column_index, row), 0, cell_size(b, column_index));
 }
 
+// Moves bits down, as many at a time as lie in one word both here and there.
+static void move_presence(batch_column *c, size_t to, size_t from, size_t count) {
+    for (size_t span = 0; count > 0; to += span, from += span, count -= span) {
+        span = MIN(count, 64 - MAX(to % 64, from % 64));
+        uint64_t bits = column_rows(c, from, span), mask = UINT64_MAX >> (64 - span);
+        c->present[to / 64] = (c->present[to / 64] & ~(mask << to % 64)) | bits << to % 64;
+    }
+}
+
 // Moves `count` rows from `from` down to `to`.
 static void move_rows(batch *b, size_t to, size_t from, size_t count) {
     memmove(b->changes + to, b->changes + from, count * sizeof *b->changes);
     memmove(b->places + to, b->places + from, count * sizeof *b->places);
     for (size_t i = 0; i < b->schema->column_count; i++) {
         memmove(cell_at(b, i, to), cell_at(b, i, from), count * cell_size(b, i));
-        for (size_t k = 0; k < count; k++)
-            mark(&b->columns[i], to + k, batch_has(b, i, from + k));
+        move_presence(&b->columns[i], to, from, count);
     }
 }
 

@@ -1,4 +1,4 @@
-#include "engine/parquet/thrift.h"
+#include "engine/parquet/format/thrift.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 // The numbers here, and those of the fields, are from the format's parquet.thrift.
 #pragma once
 
-#include "engine/parquet/thrift.h"
+#include "engine/parquet/format/thrift.h"
 #include "model/batch/bounds.h"
 
 typedef enum {
@@ -16,6 +16,21 @@ typedef enum {
     PHYSICAL_BYTES = 6,
     PHYSICAL_FIXED = 7,
 } physical_type;
+
+enum {
+    ENCODING_PLAIN = 0,
+    ENCODING_RLE = 3,
+    ENCODING_DICTIONARY = 8,
+    CODEC_ZSTD = 6,
+    DATA_PAGE = 0,
+    DICTIONARY_PAGE = 2,
+};
+
+enum {
+    LONGEST_ENTRY_BYTES = 256 // In a dictionary that Tarn writes.
+};
+// How the `created_by` of Tarn's own files begins.
+#define PARQUET_OWN_WRITER "tarn version "
 
 physical_type parquet_physical_type(column_type type);
 

@@ -4,7 +4,7 @@
 // As in Thrift itself, a field that is not read, or is of another type than expected, is skipped.
 #pragma once
 
-#include "engine/parquet/thrift.h"
+#include "engine/parquet/format/thrift.h"
 
 typedef struct {
     const uint8_t *at, *end;
@@ -16,6 +16,8 @@ typedef struct {
     int id;
     int unread_type; // 0 once its value has been read.
 } thrift_field;
+
+uint64_t thrift_read_varint(thrift_reader *r); // Outside any struct: see varint_write().
 
 // Moves to the struct's next field. False after the last.
 bool thrift_next(thrift_reader *r, thrift_field *f);

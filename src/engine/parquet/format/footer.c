@@ -1,12 +1,12 @@
 // The numbers of the fields are from the format's parquet.thrift.
-#include "engine/parquet/footer.h"
+#include "engine/parquet/format/footer.h"
 
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "engine/parquet/thrift_reader.h"
+#include "engine/parquet/format/thrift_reader.h"
 #include "model/batch/batch.h"
 
 enum {
@@ -165,6 +165,10 @@ static void read_column_metadata(thrift_reader *r, footer_chunk *chunk) {
             chunk->codec = thrift_read_int(r, &f);
         else if (f.id == 5)
             chunk->value_count = thrift_read_int(r, &f);
+        else if (f.id == 6)
+            chunk->plain_bytes = thrift_read_int(r, &f);
+        else if (f.id == 7)
+            chunk->size = thrift_read_int(r, &f);
         else if (f.id == 9)
             chunk->start = thrift_read_int(r, &f);
         else if (f.id == 11)
@@ -209,6 +213,12 @@ static tarn_error *read_schema(footer *into, thrift_reader *r, size_t count,
     return linked == count ? NULL : damaged();
 }
 
+static bool names_own_writer(thrift_reader *r, thrift_field *f) {
+    size_t size = 0, own_size = strlen(PARQUET_OWN_WRITER);
+    const char *name = thrift_read_bytes(r, f, &size);
+    return size >= own_size && memcmp(name, PARQUET_OWN_WRITER, own_size) == 0;
+}
+
 static tarn_error *read_file_metadata(footer *into) {
     thrift_reader r = {.at = into->bytes, .end = into->bytes + into->size};
     g_autoptr(GPtrArray) primitives = g_ptr_array_new();
@@ -217,6 +227,8 @@ static tarn_error *read_file_metadata(footer *into) {
             TRY(read_schema(into, &r, thrift_read_structs(&r, &f), primitives));
         for (size_t i = 0, count = f.id == 4 ? thrift_read_structs(&r, &f) : 0; i < count; i++)
             TRY(read_row_group(into, &r, primitives));
+        if (f.id == 6)
+            into->is_own = names_own_writer(&r, &f);
         if (f.id == 8)
             return encrypted();
     }

@@ -1,4 +1,4 @@
-#include "engine/parquet/thrift_reader.h"
+#include "engine/parquet/format/thrift_reader.h"
 
 enum {
     MOST_DEPTH = 32 // Parquet's own structs nest less than half as deep.
@@ -14,7 +14,7 @@ static uint8_t take_byte(thrift_reader *r) {
     return r->at < r->end ? *r->at++ : fail(r);
 }
 
-static uint64_t take_varint(thrift_reader *r) {
+uint64_t thrift_read_varint(thrift_reader *r) {
     uint64_t number = 0;
     for (int shift = 0; shift < 7 * VARINT_BYTES; shift += 7) {
         uint8_t byte = take_byte(r);
@@ -26,7 +26,7 @@ static uint64_t take_varint(thrift_reader *r) {
 }
 
 static int64_t take_signed(thrift_reader *r) {
-    uint64_t zigzag = take_varint(r);
+    uint64_t zigzag = thrift_read_varint(r);
     return (int64_t)(zigzag >> 1 ^ -(zigzag & 1));
 }
 
@@ -44,7 +44,8 @@ static size_t skip_bytes(thrift_reader *r, uint64_t count) {
 static size_t take_list_header(thrift_reader *r, int *item_type) {
     uint8_t byte = take_byte(r);
     *item_type = byte & 0x0f;
-    return check_count(r, byte >> 4 == THRIFT_LONG_LIST ? take_varint(r) : (uint64_t)byte >> 4);
+    return check_count(r,
+                       byte >> 4 == THRIFT_LONG_LIST ? thrift_read_varint(r) : (uint64_t)byte >> 4);
 }
 
 static bool take_field_header(thrift_reader *r, thrift_field *f) {
@@ -68,7 +69,7 @@ static void skip_container(thrift_reader *r, int type, int depth) {
         for (thrift_field f = {0}; take_field_header(r, &f);)
             skip_field(r, &f, depth);
     } else if (type == THRIFT_MAP) {
-        size_t count = check_count(r, take_varint(r));
+        size_t count = check_count(r, thrift_read_varint(r));
         for (int types = count ? take_byte(r) : 0; count > 0 && !r->failed; count--) {
             skip_value(r, types >> 4, depth);
             skip_value(r, types & 0x0f, depth);
@@ -84,11 +85,11 @@ static void skip_value(thrift_reader *r, int type, int depth) {
     if (type >= THRIFT_TRUE && type <= THRIFT_I8)
         skip_bytes(r, 1);
     else if (type >= THRIFT_I16 && type <= THRIFT_I64)
-        take_varint(r);
+        thrift_read_varint(r);
     else if (type == THRIFT_DOUBLE)
         skip_bytes(r, sizeof(double));
     else if (type == THRIFT_BYTES)
-        skip_bytes(r, take_varint(r));
+        skip_bytes(r, thrift_read_varint(r));
     else if (type >= THRIFT_LIST && type <= THRIFT_STRUCT && depth < MOST_DEPTH)
         skip_container(r, type, depth + 1);
     else
@@ -120,7 +121,7 @@ const char *thrift_read_bytes(thrift_reader *r, thrift_field *f, size_t *size) {
     *size = 0;
     if (!take_if(f, THRIFT_BYTES, THRIFT_BYTES))
         return NULL;
-    *size = skip_bytes(r, take_varint(r));
+    *size = skip_bytes(r, thrift_read_varint(r));
     return (const char *)r->at - *size;
 }
 

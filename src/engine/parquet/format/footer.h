@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/job/job.h"
-#include "engine/parquet/parquet_format.h"
+#include "engine/parquet/format/parquet_format.h"
 
 #define PARQUET_DAMAGED_HINT "copy or export the file again"
 
@@ -43,7 +43,8 @@ static inline const footer_field *footer_field_after(const footer_field *f) {
 typedef struct {
     const footer_field *field;
     int64_t codec, value_count;
-    int64_t start; // In the file.
+    int64_t start;             // In the file.
+    int64_t size, plain_bytes; // After compression, and before.
 } footer_chunk;
 
 typedef struct {
@@ -54,6 +55,7 @@ typedef struct {
     GArray *chunks; // Of footer_chunk.
     // The most that one batch of any row group holds, if its rows are all of a size.
     size_t batch_bytes;
+    bool is_own; // It names Tarn as its writer.
     arena *memory;
 } footer;
 

@@ -1,12 +1,6 @@
-#include "engine/parquet/parquet_format.h"
+#include "engine/parquet/format/parquet_format.h"
 
 enum {
-    ENCODING_PLAIN = 0,
-    ENCODING_RLE = 3,
-    ENCODING_DICTIONARY = 8,
-    CODEC_ZSTD = 6,
-    DATA_PAGE = 0,
-    DICTIONARY_PAGE = 2,
     CONVERTED_UTF8 = 0,
     CONVERTED_DECIMAL = 5,
     CONVERTED_DATE = 6,
