@@ -35,4 +35,4 @@ def one_percent(bench: Bench) -> Race:
     def peer() -> Sample:
         return bench.peer("merge_delta", changes, bench.fresh("peer", copy_of=theirs))
 
-    return Race(merging(bench, loaded(bench), count), [Rival("delta-rs MERGE", peer, 4)])
+    return Race(merging(bench, loaded(bench), count), [Rival("delta-rs MERGE", peer, 7)])

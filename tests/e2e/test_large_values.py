@@ -60,6 +60,7 @@ def test_rows_of_30_mib_stay_within_the_least_memory(project):
     for command in ("maintain", "verify", "rows d"):
         peaks[command] = peak_mib(project, command)
     assert max(peaks.values()) < 256 + PROGRAM_MIB, peaks
+    assert peaks["merge"] < 256, peaks
     define(project, "string", memory="1GiB")
     found = project.query(f"select id, strlen(v) // {MIB} as size from d")
     sizes = {row["id"]: row["size"] for row in found}

@@ -34,8 +34,10 @@ static tarn_error *add_hashes(void *context, batch *taken) {
     hashing *h = context;
     g_autoptr(batch) b = taken;
     bool is_deleted[BATCH_ROWS] = {0};
-    if (h->deleted_at >= 0)
-        mirror_neutralize(&(mirror_options){0}, b, is_deleted);
+    if (h->deleted_at >= 0) {
+        memcpy(is_deleted, b->columns[h->deleted_at].cells, b->count);
+        memset(b->columns[h->deleted_at].cells, false, b->count);
+    }
     uint128 hashes[BATCH_ROWS];
     row_hasher_batch(h->hasher, b, hashes);
     for (size_t row = 0; row < b->count; row++) {

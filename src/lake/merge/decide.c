@@ -2,30 +2,7 @@
 
 #include <inttypes.h>
 
-#include "lake/merge/lookup.h"
 #include "lake/table/file_writer.h"
-
-typedef enum {
-    HOLDS_NOTHING,
-    HOLDS_ROW,
-    HOLDS_TOMBSTONE
-} holding;
-
-// One row or tombstone of a key: its hash, its row number and its sequence.
-typedef struct {
-    uint128 content;
-    int64_t row, sequence;
-} key_version;
-
-typedef struct {
-    key_version stored, latest; // `latest` counts once `changed`.
-    int64_t place;              // With `part` and `origin`, where the latest change was read.
-    uint32_t part, origin;
-    int64_t handle;   // For the stored row's retired values, or 0.
-    uint8_t had, has; // Each a `holding`: before the changes, and after those so far.
-    bool changed, seen;
-    bool marked; // Its row, stored or staged, is to be kept as a deleted one.
-} key_state;
 
 typedef struct {
     key_entry change; // Without its key.
@@ -34,6 +11,7 @@ typedef struct {
 
 typedef struct {
     decisions *all;
+    deferred_keys *deferred; // May be NULL.
     tally sum;
     batch *tombstones;
     file_writer *tombstone_writer;
@@ -151,12 +129,6 @@ static verdict judge(const reconcile_options *options, const key_state *k,
     return s->on_tie == TIE_REPLACE ? CHANGE_APPLIES : CHANGE_CLASHES;
 }
 
-static void drop_staged(worker *w, const key_version *staged) {
-    row_set_add(w->all->staged_dropped, staged->row);
-    w->sum.staged_dropped++;
-    w->sum.digest_change -= staged->content;
-}
-
 static void step_key(void *context, void *state, const key_entry *entry) {
     worker *w = context;
     key_state *k = state;
@@ -178,7 +150,7 @@ static void step_key(void *context, void *state, const key_entry *entry) {
         refuse_clash(w, k, entry);
     if (v != CHANGE_APPLIES) {
         if (entry->kind == ENTRY_UPSERT)
-            drop_staged(w, &version);
+            outcome_drop_staged(w->all, &version, &w->sum);
         return;
     }
     if (options->repeats == REPEATS_WARN)
@@ -187,7 +159,7 @@ static void step_key(void *context, void *state, const key_entry *entry) {
     if (k->marked)
         return;
     if (k->changed && k->has == HOLDS_ROW)
-        drop_staged(w, &k->latest);
+        outcome_drop_staged(w->all, &k->latest, &w->sum);
     holding after_delete = options->layout->schema->sequence < 0 ? HOLDS_NOTHING : HOLDS_TOMBSTONE;
     k->has = entry->kind == ENTRY_UPSERT ? HOLDS_ROW : after_delete;
     k->changed = true;
@@ -218,86 +190,15 @@ static tarn_error *add_tombstone(worker *w, key_bytes key, int64_t sequence) {
     return full ? flush_tombstones(w) : NULL;
 }
 
-static tarn_error *finish_replaced_key(void *context, const void *state,
-                                       G_GNUC_UNUSED key_bytes key) {
+static tarn_error *finish_key(void *context, const void *state, key_bytes key) {
     worker *w = context;
     const key_state *k = state;
-    if (k->had != HOLDS_ROW || k->changed)
-        return NULL;
-    if (k->seen) {
-        row_set_add(w->all->stored_chosen, k->stored.row);
-        w->sum.digest_change += k->stored.content;
-        w->sum.stored_kept++;
-    } else {
-        w->sum.counts.keys_lost++;
-    }
-    return NULL;
-}
-
-static tarn_error *finish_merged_key(void *context, const void *state, key_bytes key) {
-    worker *w = context;
-    const key_state *k = state;
-    if (!k->changed)
-        return NULL;
-    if (k->had == HOLDS_ROW && k->has == HOLDS_ROW && k->stored.content == k->latest.content) {
-        drop_staged(w, &k->latest);
+    if (w->deferred && outcome_needs_content(w->all, k)) {
+        deferred_keys_add(w->deferred, k);
         return NULL;
     }
-    if (k->had == HOLDS_TOMBSTONE && k->has == HOLDS_TOMBSTONE &&
-        k->stored.sequence == k->latest.sequence)
-        return NULL;
-
-    if (k->had == HOLDS_ROW) {
-        row_set_add(w->all->stored_chosen, k->stored.row);
-        w->sum.digest_change -= k->stored.content;
-        w->sum.counts.updated += k->has == HOLDS_ROW;
-        w->sum.counts.deleted += k->has != HOLDS_ROW;
-    } else {
-        w->sum.counts.inserted += k->has == HOLDS_ROW;
-    }
-    if (k->had == HOLDS_TOMBSTONE) {
-        row_set_add(w->all->tombstones_dropped, k->stored.row);
-        w->sum.tombstones_changed++;
-    }
-    return k->has == HOLDS_TOMBSTONE ? add_tombstone(w, key, k->latest.sequence) : NULL;
-}
-
-// In a mirror a deleted row may be absent or only marked. Stored rows were hashed after
-// mirror_neutralize(), which is not the hash in the digest, so rewrite_rows() updates the digest
-// for them.
-static tarn_error *finish_mirrored_key(void *context, const void *state,
-                                       G_GNUC_UNUSED key_bytes key) {
-    worker *w = context;
-    const key_state *k = state;
-    const decisions *all = w->all;
-    bool was_live = k->had == HOLDS_ROW && k->stored.sequence != MARKED_SEQUENCE;
-    bool vanished = all->options->sweeps && !k->changed && !k->seen;
-    bool marked = k->marked || (vanished && all->options->mirror->marks_deletes);
-    bool has_row = k->has == HOLDS_ROW && (marked || !vanished);
-    bool is_staged = k->changed && has_row;
-    // A row that returns as it was still has to be written, to clear its mark.
-    if (is_staged && k->had == HOLDS_ROW && k->stored.content == k->latest.content &&
-        (was_live || marked)) {
-        drop_staged(w, &k->latest);
-        is_staged = false;
-    }
-    if (k->had == HOLDS_ROW && (is_staged || !has_row))
-        row_set_add(all->stored_chosen, k->stored.row);
-    else if (was_live && marked)
-        row_set_add(all->stored_marked, k->stored.row);
-    if (is_staged && marked)
-        row_set_add(all->staged_marked, k->latest.row);
-    if (is_staged && k->handle) {
-        row_set_add(all->staged_inheriting, k->latest.row);
-        TRY(retired_values_assign(all->retired_values, k->handle, k->latest.row));
-    }
-
-    if (is_staged && !marked)
-        ++*(k->had == HOLDS_ROW ? &w->sum.counts.updated : &w->sum.counts.inserted);
-    else
-        w->sum.counts.deleted +=
-            is_staged || (was_live && marked) || (k->had == HOLDS_ROW && !has_row);
-    return NULL;
+    TRY(outcome_record(w->all, k, &w->sum));
+    return outcome_needs_tombstone(w->all, k) ? add_tombstone(w, key, k->latest.sequence) : NULL;
 }
 
 static void key_fault_clear(void *fault) {
@@ -312,11 +213,13 @@ static void worker_clear(void *self) {
     g_free(w->replaced_key);
 }
 
-static GArray *workers_new(decisions *all) {
+static GArray *workers_new(decisions *all, deferred_keys *deferred) {
     GArray *workers = g_array_new(FALSE, FALSE, sizeof(worker));
     g_array_set_clear_func(workers, worker_clear);
     for (int i = 0; i < job_threads(all->options->layout->lake->job); i++) {
-        worker w = {.all = all, .faults = g_array_new(FALSE, FALSE, sizeof(key_fault))};
+        worker w = {.all = all,
+                    .deferred = deferred,
+                    .faults = g_array_new(FALSE, FALSE, sizeof(key_fault))};
         g_array_set_clear_func(w.faults, key_fault_clear);
         w.tombstone_writer = file_writer_new(&all->tombstone_layout, false);
         g_array_append_val(workers, w);
@@ -333,14 +236,7 @@ static tarn_error *gather_workers(GArray *workers, GPtrArray *tombstones) {
         TRY(file_writer_finish(w->tombstone_writer, tombstones));
         if (w == total)
             continue;
-        total->sum.counts.inserted += w->sum.counts.inserted;
-        total->sum.counts.updated += w->sum.counts.updated;
-        total->sum.counts.deleted += w->sum.counts.deleted;
-        total->sum.counts.keys_lost += w->sum.counts.keys_lost;
-        total->sum.digest_change += w->sum.digest_change;
-        total->sum.staged_dropped += w->sum.staged_dropped;
-        total->sum.stored_kept += w->sum.stored_kept;
-        total->sum.tombstones_changed += w->sum.tombstones_changed;
+        tally_add(&total->sum, &w->sum);
         for (guint k = 0; k < w->faults->len; k++) {
             key_fault *f = &g_array_index(w->faults, key_fault, k);
             keep_fault(total->faults, &f->change, g_steal_pointer(&f->error));
@@ -368,16 +264,13 @@ static void warn_of_replaced_rows(job *j, const GArray *workers) {
 }
 
 tarn_error *decide_keys(decisions *all, const key_buckets *found, const key_buckets *changes,
-                        GPtrArray *new_tombstones, tally *out) {
-    g_autoptr(GArray) workers = workers_new(all);
+                        deferred_keys *deferred, GPtrArray *new_tombstones, tally *out) {
+    g_autoptr(GArray) workers = workers_new(all, deferred);
     key_reducer reducer = {.state_size = sizeof(key_state),
                            .step = step_key,
-                           .finish =
-                               all->options->replaces ? finish_replaced_key : finish_merged_key,
+                           .finish = finish_key,
                            .workers = workers->data,
                            .worker_size = sizeof(worker)};
-    if (all->options->mirror)
-        reducer.finish = finish_mirrored_key;
     TRY(key_buckets_reduce(found, changes, &reducer));
     TRY(gather_workers(workers, new_tombstones));
     warn_of_replaced_rows(all->options->layout->lake->job, workers);

@@ -17,8 +17,18 @@ static uint64_t *filter_slot(const key_filter *f, uint64_t hash) {
     return &f->slots[at];
 }
 
-static bool filter_has(const key_filter *f, key_bytes key) {
-    return !f->slots || *filter_slot(f, key_hash(key) | 1);
+static void filter_add(key_filter *f, uint64_t hash) {
+    if (f->slots)
+        *filter_slot(f, hash | 1) = hash | 1;
+}
+
+static bool filter_has(const key_filter *f, uint64_t hash) {
+    return *filter_slot(f, hash | 1) != 0;
+}
+
+// Stands in the filter for an upsert of this key with this sequence.
+static uint64_t tie_hash(key_bytes key, int64_t sequence) {
+    return key_hash(key) ^ key_hash((key_bytes){(const uint8_t *)&sequence, sizeof sequence});
 }
 
 // A file that may hold a wanted key.
@@ -31,7 +41,8 @@ typedef struct {
 typedef struct {
     const lookup *wanted;
     const file_layout *layout;
-    schema *key_columns;
+    schema *key_columns; // With the sequence and the deleted mark, if the content is deferred.
+    bool seeks_ties;
     key_filter filter;
     // The first `chosen` hold a wanted key in their range; of the rest that is not known yet.
     GArray *candidates;
@@ -50,10 +61,9 @@ static void want_key(void *context, const key_entry *change) {
     search *s = context;
     if ((change->kind == ENTRY_SEEN) != s->wanted->only_seen)
         return;
-    if (s->filter.slots) {
-        uint64_t hash = key_hash(change->key) | 1;
-        *filter_slot(&s->filter, hash) = hash;
-    }
+    filter_add(&s->filter, key_hash(change->key));
+    if (s->seeks_ties && change->kind == ENTRY_UPSERT)
+        filter_add(&s->filter, tie_hash(change->key, change->sequence));
     candidate *all = &g_array_index(s->candidates, candidate, 0);
     s->comparisons_left -= s->candidates->len - s->chosen;
     if (s->comparisons_left < 0)
@@ -79,23 +89,30 @@ static tarn_error *choose_files(search *s, int64_t stored_rows) {
         MEMORY_SHARES = 8
     };
     s->comparisons_left = LEAST_COMPARISONS + COMPARISONS_PER_ROW * stored_rows;
-    size_t slots = (size_t)1 << g_bit_storage(2 * key_buckets_count(s->wanted->changes));
+    int64_t hashes = key_buckets_count(s->wanted->changes) * (s->seeks_ties ? 2 : 1);
+    size_t slots = (size_t)1 << g_bit_storage(2 * hashes);
     if (slots * sizeof(uint64_t) <= job_memory_bytes(s->layout->lake->job) / MEMORY_SHARES)
         s->filter = (key_filter){.slots = g_new0(uint64_t, slots), .mask = slots - 1};
     return key_buckets_each(s->wanted->changes, want_key, s);
 }
 
-static tarn_error *holds_wanted_key(const search *s, const GPtrArray *file, bool *out) {
-    g_autoptr(parquet_reader) reader = NULL;
-    TRY(data_files_open(s->layout, file, &(parquet_scan){.wanted = s->key_columns}, &reader));
-    g_autoptr(GByteArray) buffer = g_byte_array_new();
-    for (*out = false; !*out;) {
-        g_autoptr(batch) b = NULL;
-        TRY(parquet_reader_next(reader, &b));
-        if (!b)
-            break;
-        for (size_t row = 0; row < b->count && !*out; row++)
-            *out = filter_has(&s->filter, key_of_row(b, row, buffer));
+tarn_error *lookup_content(const mirror_options *mirror, retired_values *retired, const batch *b,
+                           const bool *flags, stored_content *out) {
+    g_autoptr(row_hasher) hasher = row_hasher_new(b->schema);
+    g_autofree batch_column *neutral = mirror ? mirror_neutral_columns(mirror, b) : NULL;
+    batch hashed = *b;
+    hashed.columns = mirror ? neutral : b->columns;
+    uint128 hashes[BATCH_ROWS];
+    bool wants_all = !memchr(flags, false, b->count);
+    if (wants_all)
+        row_hasher_batch(hasher, &hashed, hashes);
+    for (size_t row = 0; row < b->count; row++) {
+        if (!flags[row])
+            continue;
+        out[row] = (stored_content){.hash = wants_all ? hashes[row]
+                                                      : row_hasher_row(hasher, &hashed, row)};
+        if (retired)
+            TRY(retired_values_save(retired, b, row, &out[row].handle));
     }
     return NULL;
 }
@@ -104,65 +121,122 @@ typedef struct {
     const search *search;
     key_buckets_part *found;
     int64_t next_row;
-    row_hasher *hasher; // NULL if the content is not needed.
     GByteArray *buffer;
 } file_search;
 
-static tarn_error *note_rows(void *context, batch *taken) {
-    file_search *f = context;
-    g_autoptr(batch) b = taken;
-    bool was_deleted[BATCH_ROWS] = {0};
-    int64_t handles[BATCH_ROWS] = {0};
-    for (size_t row = 0; f->search->wanted->retired_values && row < b->count; row++)
-        if (filter_has(&f->search->filter, key_of_row(b, row, f->buffer)))
-            TRY(retired_values_save(f->search->wanted->retired_values, b, row, &handles[row]));
-    if (f->search->wanted->mirror)
-        mirror_neutralize(f->search->wanted->mirror, b, was_deleted);
-    for (size_t row = 0; row < b->count; row++, f->next_row++) {
+// Sets a flag for each row that may have a wanted key. Returns whether any needs its content.
+static bool flag_rows(const file_search *f, const batch *b, bool *flags) {
+    const search *s = f->search;
+    if (!s->filter.slots) {
+        memset(flags, true, b->count);
+        return s->wanted->defers_content ? s->seeks_ties : s->wanted->needs_content;
+    }
+    bool has_wanted = false, has_tie = false;
+    for (size_t row = 0; row < b->count; row++) {
         key_bytes key = key_of_row(b, row, f->buffer);
-        if (!filter_has(&f->search->filter, key))
+        flags[row] = filter_has(&s->filter, key_hash(key));
+        has_wanted |= flags[row];
+        if (flags[row] && s->seeks_ties)
+            has_tie |= filter_has(&s->filter, tie_hash(key, sequence_of_row(b, row)));
+    }
+    return s->wanted->defers_content ? has_tie : s->wanted->needs_content && has_wanted;
+}
+
+// `contents` may be NULL.
+static tarn_error *note_rows(file_search *f, const batch *b, const bool *flags,
+                             const stored_content *contents) {
+    const lookup *wanted = f->search->wanted;
+    int mark = wanted->mirror ? schema_find(b->schema, DELETED_COLUMN) : -1;
+    for (size_t row = 0; row < b->count; row++) {
+        if (!flags[row])
             continue;
-        key_entry entry = {
-            .kind = f->search->wanted->kind, .key = key, .row = f->next_row, .place = handles[row]};
-        entry.content = f->hasher ? row_hasher_row(f->hasher, b, row) : 0;
+        key_entry entry = {.kind = wanted->kind,
+                           .key = key_of_row(b, row, f->buffer),
+                           .row = f->next_row + (int64_t)row,
+                           .content = contents ? contents[row].hash : CONTENT_NOT_READ,
+                           .place = contents ? contents[row].handle : 0};
         entry.sequence = entry.kind == ENTRY_TOMBSTONE ? batch_get(b, TOMBSTONE_SEQUENCE, row).int64
                                                        : sequence_of_row(b, row);
-        if (was_deleted[row])
+        if (mark >= 0 && batch_get(b, mark, row).boolean)
             entry.sequence = MARKED_SEQUENCE;
         TRY(key_buckets_part_add(f->found, &entry));
     }
+    f->next_row += (int64_t)b->count;
     return NULL;
+}
+
+// Stops before the first batch in which a row needs its content.
+static tarn_error *search_key_columns(file_search *f, const GPtrArray *file, bool *has_stopped) {
+    g_autoptr(parquet_reader) reader = NULL;
+    parquet_scan how = {.wanted = f->search->key_columns};
+    TRY(data_files_open(f->search->layout, file, &how, &reader));
+    for (;;) {
+        g_autoptr(batch) b = NULL;
+        TRY(parquet_reader_next(reader, &b));
+        bool flags[BATCH_ROWS];
+        *has_stopped = b && flag_rows(f, b, flags);
+        if (!b || *has_stopped)
+            return NULL;
+        TRY(note_rows(f, b, flags, NULL));
+    }
+}
+
+static tarn_error *search_whole_rows(void *context, batch *taken) {
+    file_search *f = context;
+    const lookup *wanted = f->search->wanted;
+    g_autoptr(batch) b = taken;
+    bool flags[BATCH_ROWS];
+    if (!flag_rows(f, b, flags))
+        return note_rows(f, b, flags, NULL);
+    stored_content contents[BATCH_ROWS];
+    TRY(lookup_content(wanted->mirror, wanted->retired_values, b, flags, contents));
+    return note_rows(f, b, flags, contents);
 }
 
 static tarn_error *search_file(void *context, size_t index) {
     const search *s = context;
+    const lookup *wanted = s->wanted;
     const candidate *c = &g_array_index(s->candidates, candidate, index);
     g_autoptr(GPtrArray) file = data_files_of_one(c->file);
-    bool needs_content = s->wanted->needs_content, holds = true;
-    if (needs_content && s->filter.slots)
-        TRY(holds_wanted_key(s, file, &holds));
-    if (!holds)
-        return NULL;
-    g_autoptr(row_hasher) hasher = needs_content ? row_hasher_new(s->layout->schema) : NULL;
     g_autoptr(GByteArray) buffer = g_byte_array_new();
-    file_search f = {s, c->found, c->first_row, hasher, buffer};
-    bool only_keys = !needs_content && s->wanted->kind == ENTRY_STORED;
-    parquet_scan how = {.wanted = only_keys ? s->key_columns : NULL};
-    TRY(data_files_read(s->layout, file, &how, note_rows, &f));
+    file_search f = {s, c->found, c->first_row, buffer};
+    bool reads_whole_rows = wanted->kind != ENTRY_STORED ||
+                            (wanted->needs_content && !wanted->defers_content && !s->filter.slots);
+    if (!reads_whole_rows)
+        TRY(search_key_columns(&f, file, &reads_whole_rows));
+    parquet_scan rest = {.offset = f.next_row - c->first_row};
+    if (reads_whole_rows)
+        TRY(data_files_read(s->layout, file, &rest, search_whole_rows, &f));
     if (f.next_row != c->first_row + c->file->rows)
         return error_new(TARN_FAILED, "%s does not hold the rows it should", c->file->name);
     return key_buckets_part_close(c->found);
+}
+
+// Returns its index in `to`, which may have it already.
+static int include_column(schema *to, const column *c) {
+    if (schema_find(to, c->name) < 0)
+        schema_add_column(to, c->name, c->type, c->nullable);
+    return schema_find(to, c->name);
+}
+
+static schema *key_columns_new(const lookup *wanted, const schema *all) {
+    schema *s = schema_project(all, all->key, all->key_count);
+    for (size_t i = 0; i < all->key_count; i++)
+        schema_add_key(s, i);
+    if (wanted->defers_content && all->sequence >= 0)
+        s->sequence = include_column(s, &all->columns[all->sequence]);
+    if (wanted->defers_content && wanted->mirror)
+        include_column(s, &all->columns[schema_find(all, DELETED_COLUMN)]);
+    return s;
 }
 
 tarn_error *lookup_keys(const lookup *wanted, const file_layout *layout, const GPtrArray *files,
                         key_buckets *found) {
     if (files->len == 0)
         return NULL;
-    const schema *columns = layout->schema;
     g_auto(search) s = {.wanted = wanted, .layout = layout};
-    s.key_columns = schema_project(columns, columns->key, columns->key_count);
-    for (size_t i = 0; i < columns->key_count; i++)
-        schema_add_key(s.key_columns, i);
+    s.key_columns = key_columns_new(wanted, layout->schema);
+    s.seeks_ties = wanted->defers_content && layout->schema->sequence >= 0;
     s.candidates = g_array_new(FALSE, FALSE, sizeof(candidate));
     int64_t rows = 0;
     for (guint i = 0; i < files->len; i++) {

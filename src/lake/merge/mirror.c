@@ -1,14 +1,15 @@
 #include "lake/merge/mirror.h"
 
-void mirror_neutralize(const mirror_options *mirror, batch *b, bool *was_deleted) {
+batch_column *mirror_neutral_columns(const mirror_options *mirror, const batch *b) {
+    static const bool none_deleted[BATCH_ROWS];
+    batch_column *columns = g_memdup2(b->columns, b->schema->column_count * sizeof *columns);
     for (const char *const *name = mirror->retired; name && *name; name++) {
         int index = schema_find(b->schema, *name);
-        for (size_t row = 0; index >= 0 && row < b->count; row++)
-            batch_set_null(b, index, row);
+        if (index >= 0)
+            memset(columns[index].present, 0, sizeof columns->present);
     }
-    bool *deleted = b->columns[schema_find(b->schema, DELETED_COLUMN)].cells;
-    memcpy(was_deleted, deleted, b->count);
-    memset(deleted, false, b->count);
+    columns[schema_find(b->schema, DELETED_COLUMN)].cells = (void *)none_deleted;
+    return columns;
 }
 
 void mirror_mark_row(const mirror_options *mirror, batch *b, size_t row) {

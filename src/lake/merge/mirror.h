@@ -21,7 +21,7 @@ typedef struct {
     const char *const *retired;
 } mirror_options;
 
-// Clears the deleted mark and the retired columns of stored rows, so that they hash like upserts.
-// `was_deleted` gets each row's mark.
-void mirror_neutralize(const mirror_options *mirror, batch *b, bool *was_deleted);
+// The columns of stored rows without their deleted marks and retired values, so that they hash like
+// upserts. They borrow their cells, and are only for hashing. The caller frees the array.
+batch_column *mirror_neutral_columns(const mirror_options *mirror, const batch *b);
 void mirror_mark_row(const mirror_options *mirror, batch *b, size_t row);

@@ -5,7 +5,7 @@
 #include "lake/merge/rewrite.h"
 
 static tarn_error *find_stored(const decisions *all, const key_buckets *changes,
-                               const content *stored, key_buckets *found) {
+                               const content *stored, bool defers_content, key_buckets *found) {
     const reconcile_options *options = all->options;
     const staged_changes *staged = stage_result(options->changes);
     lookup wanted = {.changes = changes, .kind = ENTRY_STORED};
@@ -18,6 +18,7 @@ static tarn_error *find_stored(const decisions *all, const key_buckets *changes,
         return lookup_keys(&wanted, options->layout, stored->files, found);
     }
     wanted.needs_content = options->mode != MODE_APPEND;
+    wanted.defers_content = defers_content;
     wanted.mirror = options->mirror;
     wanted.retired_values = all->retired_values;
     wanted.changes = options->sweeps ? NULL : changes;
@@ -33,16 +34,43 @@ static bool keys_matter(const reconcile_options *options, const content *stored)
            (meets_stored || !stage_result(options->changes)->has_distinct_upserts);
 }
 
-static tarn_error *match_keys(decisions *all, const content *stored, GPtrArray *new_tombstones,
-                              tally *out) {
+// NULL if the stored rows are compared as they are found. A sweep reads every row in any case.
+static deferred_keys *defer_comparing(const decisions *all, const key_buckets *changes,
+                                      const content *stored) {
+    const reconcile_options *options = all->options;
+    if (options->mode != MODE_MERGE || options->replaces || options->sweeps ||
+        stored->files->len == 0)
+        return NULL;
+    return deferred_keys_new(all, key_buckets_count(changes), data_files_rows(stored->files));
+}
+
+static tarn_error *match_keys(decisions *all, const content *stored, deferred_keys **deferred,
+                              GPtrArray *new_tombstones, tally *out) {
     const key_buckets *changes = NULL;
     TRY(stage_keys(all->options->changes, &changes));
     bool asks_of_all = all->options->counts_losses || all->options->sweeps;
     if (key_buckets_count(changes) == 0 && !asks_of_all)
         return NULL;
+    *deferred = defer_comparing(all, changes, stored);
+    all->rewrite_subtracts_stored = *deferred || all->options->mirror;
     g_autoptr(key_buckets) found = key_buckets_new(all->options->layout->lake->job, true);
-    TRY(find_stored(all, changes, stored, found));
-    return decide_keys(all, found, changes, new_tombstones, out);
+    TRY(find_stored(all, changes, stored, *deferred != NULL, found));
+    return decide_keys(all, found, changes, *deferred, new_tombstones, out);
+}
+
+// Drops and marks the chosen rows of `files`, the stored ones. `deferred` may be NULL.
+static tarn_error *rewrite_stored(const decisions *all, deferred_keys *deferred, GPtrArray *files,
+                                  tally *total) {
+    uint128 digest_change = 0;
+    row_edits edits = {all->stored_chosen, all->options->mirror, all->stored_marked, &digest_change,
+                       .subtract_dropped_from_digest = all->rewrite_subtracts_stored};
+    if (all->options->replaces)
+        row_set_invert(all->stored_chosen, data_files_rows(files));
+    if (deferred)
+        deferred_keys_join(deferred, total, &edits);
+    TRY(rewrite_rows(all->options->layout, &edits, files));
+    total->digest_change += digest_change;
+    return NULL;
 }
 
 enum {
@@ -65,8 +93,9 @@ static tarn_error *add_and_compact(const reconcile_options *options, const GPtrA
     return NULL;
 }
 
-static tarn_error *apply_decisions(const decisions *all, const GPtrArray *new_tombstones,
-                                   content *rows) {
+// `kept` is the stored files, after rewrite_stored().
+static tarn_error *apply_decisions(const decisions *all, const GPtrArray *kept,
+                                   const GPtrArray *new_tombstones, content *rows) {
     const file_layout *layout = all->options->layout;
     g_autoptr(GPtrArray) added = data_files_copy(stage_result(all->options->changes)->files);
     const mirror_options *mirror = all->options->mirror;
@@ -77,12 +106,8 @@ static tarn_error *apply_decisions(const decisions *all, const GPtrArray *new_to
                      added));
     TRY(rewrite_by_partition(layout, added));
     g_autoptr(GPtrArray) stored = data_files_copy(rows->files);
-    if (all->options->replaces)
-        row_set_invert(all->stored_chosen, data_files_rows(rows->files));
-    TRY(rewrite_rows(layout,
-                     &(row_edits){all->stored_chosen, mirror, all->stored_marked, &rows->digest,
-                                  .subtract_dropped_from_digest = mirror != NULL},
-                     rows->files));
+    g_ptr_array_set_size(rows->files, 0);
+    data_files_extend(rows->files, kept);
     TRY(add_and_compact(all->options, stored, added, rows->files));
     TRY(rewrite_rows(&all->tombstone_layout, &(row_edits){.dropped = all->tombstones_dropped},
                      rows->tombstones));
@@ -119,8 +144,14 @@ tarn_error *reconcile(const reconcile_options *options, content *rows, reconcile
     tally total = {0};
     g_autoptr(GPtrArray) new_tombstones = data_files_new();
     bool by_key = keys_matter(options, rows);
+    g_autoptr(deferred_keys) deferred = NULL;
     if (by_key)
-        TRY(match_keys(&all, rows, new_tombstones, &total));
+        TRY(match_keys(&all, rows, &deferred, new_tombstones, &total));
+    // A merge's counts are complete only after this. It writes nothing unless a row changes.
+    g_autoptr(GPtrArray) kept = data_files_copy(rows->files);
+    if (!options->replaces)
+        TRY(rewrite_stored(&all, deferred, kept, &total));
+    g_clear_pointer(&deferred, deferred_keys_free);
 
     uint128 digest = staged->digest + total.digest_change + (options->replaces ? 0 : rows->digest);
     *out = total.counts;
@@ -134,6 +165,8 @@ tarn_error *reconcile(const reconcile_options *options, content *rows, reconcile
     out->changed = out->inserted || out->updated || out->deleted || total.tombstones_changed;
     if (!out->changed)
         return NULL;
+    if (options->replaces)
+        TRY(rewrite_stored(&all, NULL, kept, &total));
     rows->digest = digest;
-    return apply_decisions(&all, new_tombstones, rows);
+    return apply_decisions(&all, kept, new_tombstones, rows);
 }

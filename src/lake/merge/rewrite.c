@@ -5,13 +5,25 @@
 #include "model/batch/row_hash.h"
 
 #define SMALL_FILE_BYTES ((int64_t)(16 * MIB))
+enum {
+    HELD_MEMORY_SHARES = 16
+};
+
+// Batches that wait until it is known whether their file is written.
+typedef GQueue held_batches;
+
+static void held_batches_clear(held_batches *held) {
+    g_queue_clear_full(held, (GDestroyNotify)batch_free);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(held_batches, held_batches_clear)
 
 // Files that are to be replaced together. Without `rewrites`, they stay.
 typedef struct {
     GPtrArray *files;
     bool rewrites;
     const row_edits *edits; // May be NULL.
-    int64_t next_row;       // Its number in the row sets of `edits`.
+    // Numbers in the row sets of `edits`. All rows before `decided_end` are decided.
+    int64_t next_row, end_row, decided_end;
     uint128 digest_change;
     file_writer *writer;
 } file_group;
@@ -53,13 +65,14 @@ static int64_t count_edits(const row_edits *edits, int64_t first, int64_t count)
 
 static tarn_error *edit_batch(file_group *g, batch *b) {
     const row_edits *edits = g->edits;
-    g_autoptr(row_hasher) hasher = edits->mirror ? row_hasher_new(b->schema) : NULL;
+    bool hashes = edits->mirror || edits->subtract_dropped_from_digest;
+    g_autoptr(row_hasher) hasher = hashes ? row_hasher_new(b->schema) : NULL;
     bool kept[BATCH_ROWS] = {0};
     for (size_t row = 0; row < b->count; row++) {
         int64_t number = g->next_row + (int64_t)row;
         kept[row] = !row_set_has(edits->dropped, number);
-        if (!edits->mirror ||
-            !(kept[row] ? count_edits(edits, number, 1) > 0 : edits->subtract_dropped_from_digest))
+        if (kept[row] ? !edits->mirror || count_edits(edits, number, 1) == 0
+                      : !edits->subtract_dropped_from_digest)
             continue;
         g->digest_change -= row_hasher_row(hasher, b, row);
         if (!kept[row])
@@ -76,29 +89,85 @@ static tarn_error *edit_batch(file_group *g, batch *b) {
     return NULL;
 }
 
-static tarn_error *copy_batch(void *group, batch *taken) {
-    file_group *g = group;
-    g_autoptr(batch) b = taken;
-    int64_t count = (int64_t)b->count;
-    if (g->edits && count_edits(g->edits, g->next_row, count) > 0)
-        TRY(edit_batch(g, b));
-    g->next_row += count;
-    return file_writer_put(g->writer, g_steal_pointer(&b));
+// Whether one of the rows from `decided_end` up to `end` is undecided.
+static bool has_undecided(const file_group *g, int64_t end) {
+    return g->edits && g->edits->undecided && end > g->decided_end &&
+           row_set_count(g->edits->undecided, g->decided_end, end - g->decided_end) > 0;
+}
+
+// Reads the batch that starts at the row `first`, and has its rows decided unless they are.
+static tarn_error *read_batch(file_group *g, parquet_reader *reader, int64_t first, batch **out) {
+    TRY(parquet_reader_next(reader, out));
+    int64_t end = first + (*out ? (int64_t)(*out)->count : 0);
+    if (*out ? end > g->end_row : end != g->end_row)
+        return error_hint(error_new(TARN_FAILED, "a data file does not hold the rows it should"),
+                          "run tarn verify to find it");
+    if (has_undecided(g, end))
+        TRY(g->edits->decide(g->edits->context, *out, first));
+    g->decided_end = MAX(g->decided_end, end);
+    return NULL;
+}
+
+// Reads up to the first edit, if there is one, and sets `rewrites`. `held` gets all the batches so
+// far, or none if they took too much memory.
+static tarn_error *seek_edit(const rewrite *r, file_group *g, parquet_reader *reader,
+                             held_batches *held) {
+    const job *j = r->layout->lake->job;
+    size_t bytes = 0, most_bytes = job_memory_bytes(j) / HELD_MEMORY_SHARES / job_threads(j);
+    int64_t undecided = row_set_count(g->edits->undecided, g->next_row, g->end_row - g->next_row);
+    while (!g->rewrites && undecided > 0) {
+        g_autoptr(batch) b = NULL;
+        int64_t first = g->decided_end;
+        TRY(read_batch(g, reader, first, &b));
+        undecided -= row_set_count(g->edits->undecided, first, (int64_t)b->count);
+        g->rewrites = count_edits(g->edits, first, (int64_t)b->count) > 0;
+        bytes += g->rewrites ? 0 : batch_size_bytes(b);
+        if (bytes <= most_bytes)
+            g_queue_push_tail(held, g_steal_pointer(&b));
+        else
+            held_batches_clear(held);
+    }
+    return NULL;
+}
+
+// Writes the batches of `held`, and then the reader's.
+static tarn_error *copy_rows(file_group *g, held_batches *held, parquet_reader *reader) {
+    for (;;) {
+        g_autoptr(batch) b = g_queue_pop_head(held);
+        if (!b)
+            TRY(read_batch(g, reader, g->next_row, &b));
+        if (!b)
+            return NULL;
+        int64_t count = (int64_t)b->count;
+        if (g->edits && count_edits(g->edits, g->next_row, count) > 0)
+            TRY(edit_batch(g, b));
+        g->next_row += count;
+        TRY(file_writer_put(g->writer, g_steal_pointer(&b)));
+    }
 }
 
 static tarn_error *rewrite_group(void *context, size_t index) {
     const rewrite *r = context;
     file_group *g = r->groups->pdata[index];
+    g->decided_end = g->next_row;
+    g->end_row = g->next_row + data_files_rows(g->files);
+    g_auto(held_batches) held = G_QUEUE_INIT;
+    g_autoptr(parquet_reader) reader = NULL;
+    if (!g->rewrites && has_undecided(g, g->end_row)) {
+        TRY(data_files_open(r->layout, g->files, &r->order, &reader));
+        TRY(seek_edit(r, g, reader, &held));
+    }
     if (!g->rewrites)
         return NULL;
+    if (held.length == 0) {
+        g_clear_pointer(&reader, parquet_reader_free);
+        TRY(data_files_open(r->layout, g->files, &r->order, &reader));
+    }
     // Staged files have no partition yet, and get one only by being sorted.
     bool by_partition = r->order.order_count > 0 || data_files_at(g->files, 0)->partition;
     g->writer = file_writer_new(r->layout, by_partition);
-    int64_t end = g->next_row + data_files_rows(g->files);
-    TRY(data_files_read(r->layout, g->files, &r->order, copy_batch, g));
-    if (g->next_row != end)
-        return error_hint(error_new(TARN_FAILED, "a data file does not hold the rows it should"),
-                          "run tarn verify to find it");
+    TRY(copy_rows(g, &held, reader));
+    g_clear_pointer(&reader, parquet_reader_free);
     g_ptr_array_set_size(g->files, 0);
     TRY(file_writer_finish(g->writer, g->files));
     g_clear_pointer(&g->writer, file_writer_free);
@@ -133,7 +202,7 @@ tarn_error *rewrite_rows(const file_layout *layout, const row_edits *edits, GPtr
         first += f->rows;
     }
     TRY(rewrite_all(&(rewrite){.layout = layout, .groups = groups}, files));
-    for (guint i = 0; edits->mirror && i < groups->len; i++)
+    for (guint i = 0; edits->digest && i < groups->len; i++)
         *edits->digest += ((file_group *)groups->pdata[i])->digest_change;
     return NULL;
 }

@@ -22,10 +22,15 @@ typedef struct {
     // Is shown each batch that has a dropped row, from any thread, with a flag for each row that
     // stays. May be NULL.
     tarn_error *(*see_dropped)(void *context, const batch *b, const bool *kept);
-    void *context;
+    void *context; // For `see_dropped` and `decide`.
+    // May be NULL. Rows that may yet join `dropped` or `marked`, which `decide` settles when it is
+    // shown their batch: once, from any thread. Their file is written only if one of its rows is
+    // edited.
+    const row_set *undecided;
+    tarn_error *(*decide)(void *context, const batch *b, int64_t first_row);
 } row_edits;
 
-// Removes rows, or marks them as deleted. Only files that have such a row are read.
+// Removes rows, or marks them as deleted. Only files that may have such a row are read.
 MUST_USE tarn_error *rewrite_rows(const file_layout *layout, const row_edits *edits,
                                   GPtrArray *files);
 
