@@ -14,6 +14,8 @@ enum {
 struct pg_client {
     job *job;
     PGconn *connection;
+    bool is_for_replication;
+    char *received; // The last message of a stream.
     char state[STATE_SIZE + 1];
     int64_t connect_timeout_us; // 0 for none.
     struct {
@@ -148,19 +150,22 @@ static int64_t read_connect_timeout_us(const pg_client *c) {
 static void drop_notice(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const PGresult *notice) {
 }
 
-tarn_error *pg_connect(job *j, const char *address, pg_client **out) {
-    return pg_try_connect(j, address, &(bool){false}, out);
-}
-
-tarn_error *pg_try_connect(job *j, const char *address, bool *was_refused, pg_client **out) {
+static tarn_error *open_client(job *j, const char *address, bool for_replication, bool *was_refused,
+                               pg_client **out) {
     TRY(pg_check_address(address));
     // The address overrides what stands before it.
-    const char *keys[] = {"fallback_application_name", "keepalives_idle",
-                          "keepalives_interval",       "dbname",
-                          "client_encoding",           NULL};
-    const char *values[] = {"tarn", "60", "10", address, "UTF8", NULL};
+    const char *keys[] = {"fallback_application_name",
+                          "keepalives_idle",
+                          "keepalives_interval",
+                          "dbname",
+                          "client_encoding",
+                          "replication",
+                          NULL};
+    const char *values[] = {
+        "tarn", "60", "10", address, "UTF8", for_replication ? "database" : NULL, NULL};
     g_autoptr(pg_client) c = g_new0(pg_client, 1);
     c->job = j;
+    c->is_for_replication = for_replication;
     c->connection = PQconnectStartParams(keys, values, true);
     PQsetNoticeReceiver(c->connection, drop_notice, NULL);
     PQsetErrorVerbosity(c->connection, PQERRORS_VERBOSE);
@@ -182,6 +187,18 @@ tarn_error *pg_try_connect(job *j, const char *address, bool *was_refused, pg_cl
     PQsetnonblocking(c->connection, true);
     *out = g_steal_pointer(&c);
     return NULL;
+}
+
+tarn_error *pg_connect(job *j, const char *address, pg_client **out) {
+    return open_client(j, address, false, &(bool){false}, out);
+}
+
+tarn_error *pg_try_connect(job *j, const char *address, bool *was_refused, pg_client **out) {
+    return open_client(j, address, false, was_refused, out);
+}
+
+tarn_error *pg_connect_replication(job *j, const char *address, pg_client **out) {
+    return open_client(j, address, true, &(bool){false}, out);
 }
 
 typedef struct {
@@ -213,8 +230,10 @@ static void stop_statement(const pg_client *c) {
 void pg_close(pg_client *c) {
     if (!c)
         return;
-    if (PQtransactionStatus(c->connection) == PQTRANS_ACTIVE)
+    // A server that streams reads from its client as it goes.
+    if (PQtransactionStatus(c->connection) == PQTRANS_ACTIVE && !c->is_for_replication)
         stop_statement(c);
+    PQfreemem(c->received);
     PQfinish(c->connection);
     if (c->silence.free_context)
         c->silence.free_context(c->silence.context);
@@ -270,7 +289,8 @@ static tarn_error *collect(pg_client *c, bool was_sent, PGresult **out) {
         return lost_connection(c);
     g_autoptr(tarn_error) fault = NULL;
     g_autoptr(PGresult) last = NULL;
-    while (PQresultStatus(last) != PGRES_COPY_OUT) {
+    while (PQresultStatus(last) != PGRES_COPY_OUT && PQresultStatus(last) != PGRES_COPY_BOTH &&
+           PQresultStatus(last) != PGRES_COPY_IN) {
         while (PQisBusy(c->connection)) {
             g_autoptr(tarn_error) broke = exchange(c);
             if (broke) // A server that ends a session says why first.
@@ -304,6 +324,8 @@ tarn_error *pg_query(pg_client *c, const char *sql, const char *const *parameter
 
 tarn_error *pg_query_counted(pg_client *c, const char *sql, const char *const *parameters,
                              int count, PGresult **out) {
+    if (c->is_for_replication)
+        return collect(c, PQsendQuery(c->connection, sql), out);
     return collect(c, PQsendQueryParams(c->connection, sql, count, NULL, parameters, NULL, NULL, 0),
                    out);
 }
@@ -326,6 +348,37 @@ tarn_error *pg_copy(pg_client *c, const char *sql, pg_copy_handler handler, void
         PQfreemem(message);
         TRY(fault);
     }
+}
+
+tarn_error *pg_start_streaming(pg_client *c, const char *command) {
+    return pg_query(c, command, NULL, NULL);
+}
+
+tarn_error *pg_receive(pg_client *c, const char **message, size_t *size) {
+    g_clear_pointer(&c->received, PQfreemem);
+    int found = PQgetCopyData(c->connection, &c->received, true);
+    if (found == -1) {
+        TRY(collect(c, true, NULL));
+        return error_new(TARN_TRANSIENT, "PostgreSQL has ended the stream of changes");
+    }
+    if (found < 0)
+        return lost_connection(c);
+    *message = c->received;
+    *size = (size_t)found;
+    return NULL;
+}
+
+tarn_error *pg_await_input(pg_client *c, int64_t limit_us, bool *has_come) {
+    *has_come = true;
+    if (!limit_us)
+        return exchange(c);
+    TRY(await_socket(c, POLLIN, g_get_monotonic_time() + limit_us, has_come));
+    return !*has_come || PQconsumeInput(c->connection) ? NULL : lost_connection(c);
+}
+
+tarn_error *pg_send(pg_client *c, const void *message, size_t size) {
+    bool is_sent = PQputCopyData(c->connection, message, (int)size) > 0;
+    return is_sent && PQflush(c->connection) >= 0 ? NULL : lost_connection(c);
 }
 
 const char *pg_text(const PGresult *rows, int row, const char *name) {

@@ -20,6 +20,8 @@ MUST_USE tarn_error *pg_connect(job *j, const char *address, pg_client **out);
 // The same. Sets `*was_refused` if it failed although a server answered, as one with no room does.
 MUST_USE tarn_error *pg_try_connect(job *j, const char *address, bool *was_refused,
                                     pg_client **out);
+// A session of logical replication. Its statements take no parameters.
+MUST_USE tarn_error *pg_connect_replication(job *j, const char *address, pg_client **out);
 void pg_close(pg_client *c); // Also stops what the server is doing for it. Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pg_client, pg_close)
 
@@ -50,6 +52,16 @@ MUST_USE tarn_error *pg_describe(pg_client *c, const char *sql, PGresult **out);
 // can only be closed.
 typedef tarn_error *(*pg_copy_handler)(void *context, const char *message, size_t size);
 MUST_USE tarn_error *pg_copy(pg_client *c, const char *sql, pg_copy_handler handler, void *context);
+
+// Runs a replication command that streams in both directions. The client can then only take the
+// next three calls, and be closed.
+MUST_USE tarn_error *pg_start_streaming(pg_client *c, const char *command);
+// The next message, which lasts until the next call. `*size` is 0 if none has come yet. The end of
+// the stream is a fault.
+MUST_USE tarn_error *pg_receive(pg_client *c, const char **message, size_t *size);
+// Waits for more to come, for at most about `limit_us`. 0 sets no limit.
+MUST_USE tarn_error *pg_await_input(pg_client *c, int64_t limit_us, bool *has_come);
+MUST_USE tarn_error *pg_send(pg_client *c, const void *message, size_t size);
 
 // Cells of a result, by their column's name.
 const char *pg_text(const PGresult *rows, int row, const char *name); // NULL for a null.

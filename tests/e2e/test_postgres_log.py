@@ -86,6 +86,26 @@ def test_more_changes_than_memory_holds_keep_their_order(project, postgres, docs
     assert docs() == [(1, "late", body(5)), (2, "late", body(2))]
 
 
+def test_the_changes_are_streamed(project, postgres, docs):
+    postgres.sql("delete from docs where id = 1")
+    postgres.sql(f"alter database {postgres.name} set log_replication_commands = on")
+    assert project.run("shop")["rows_read"] == 1
+    slot = postgres.value(f"select slot_name {SLOT}")
+    assert f'START_REPLICATION SLOT "{slot}"' in (postgres.server.folder / "log").read_text()
+
+
+def test_a_login_that_may_not_stream_reads_the_slot_by_a_query(project, postgres):
+    acting, _ = postgres.role("acting", "superuser")
+    login, url = postgres.role("login", f"in role {acting}")
+    postgres.sql(f"alter role {login} set role {acting}; create table t (id integer primary key)")
+    define_source(project, connector(url), {"cdc": True})
+    project.run("shop")
+    postgres.sql("insert into t values (1)")
+    record = project.run("shop")
+    assert (complete_reads(record), live(project, "t", "id")) == ([], [(1,)])
+    assert "cannot be streamed" in project.tarn("logs", record["run_id"]).stdout
+
+
 def test_a_truncation_and_a_new_column_are_followed(project, postgres, docs):
     postgres.sql("truncate docs; insert into docs values (2, 'new', 'b')")
     project.run("shop")

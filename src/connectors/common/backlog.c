@@ -5,17 +5,15 @@ typedef spill *shared_spill;
 
 struct table_backlog {
     backlog *owner;
-    const table_plan *plan;
     shared_spill *file; // NULL while it has no records.
     spill_queue records;
     char *gap;
-    bool is_listed; // In the owner's `changed`.
 };
 
 struct backlog {
     job *job;
     GHashTable *tables; // By plan.
-    GPtrArray *changed; // Of table_backlog.
+    int64_t gap_count;
     shared_spill *file; // For tables that get their first record. May be NULL.
 };
 
@@ -45,9 +43,7 @@ static void table_backlog_free(void *self) {
 
 backlog *backlog_new(job *j) {
     backlog *b = g_new(backlog, 1);
-    *b = (backlog){.job = j,
-                   .tables = g_hash_table_new_full(NULL, NULL, NULL, table_backlog_free),
-                   .changed = g_ptr_array_new()};
+    *b = (backlog){.job = j, .tables = g_hash_table_new_full(NULL, NULL, NULL, table_backlog_free)};
     return b;
 }
 
@@ -55,7 +51,6 @@ void backlog_free(backlog *b) {
     if (!b)
         return;
     g_hash_table_unref(b->tables);
-    g_ptr_array_unref(b->changed);
     g_clear_pointer(&b->file, release_spill);
     g_free(b);
 }
@@ -69,27 +64,17 @@ table_backlog *backlog_add_table(backlog *b, const table_plan *plan) {
     if (t)
         return t;
     t = g_new(table_backlog, 1);
-    *t = (table_backlog){.owner = b, .plan = plan};
+    *t = (table_backlog){.owner = b};
     g_hash_table_insert(b->tables, (table_plan *)plan, t);
     return t;
 }
 
-GPtrArray *backlog_take_changed(backlog *b) {
-    GPtrArray *plans = g_ptr_array_sized_new(b->changed->len);
-    for (guint i = 0; i < b->changed->len; i++) {
-        table_backlog *t = b->changed->pdata[i];
-        t->is_listed = false;
-        g_ptr_array_add(plans, (table_plan *)t->plan);
-    }
-    g_ptr_array_set_size(b->changed, 0);
+void backlog_change_file(backlog *b) {
     g_clear_pointer(&b->file, release_spill);
-    return plans;
 }
 
-static void list_as_changed(table_backlog *t) {
-    if (!t->is_listed)
-        g_ptr_array_add(t->owner->changed, t);
-    t->is_listed = true;
+int64_t backlog_count_gaps(const backlog *b) {
+    return b->gap_count;
 }
 
 tarn_error *backlog_append(table_backlog *t, const GString *records) {
@@ -100,7 +85,6 @@ tarn_error *backlog_append(table_backlog *t, const GString *records) {
         b->file = g_rc_box_dup(sizeof(shared_spill), &(shared_spill){spill_new(b->job)});
     if (!t->file)
         t->file = g_rc_box_acquire(b->file);
-    list_as_changed(t);
     return spill_add(*t->file, &t->records, records);
 }
 
@@ -108,8 +92,8 @@ void backlog_set_gap(table_backlog *t, const char *why) {
     if (t->gap || !why)
         return;
     t->gap = g_strdup(why);
+    t->owner->gap_count++;
     drop_records(t);
-    list_as_changed(t);
 }
 
 const char *backlog_gap(const table_backlog *t) {

@@ -17,9 +17,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(backlog, backlog_free)
 table_backlog *backlog_add_table(backlog *b, const table_plan *plan); // Unless it has it already.
 table_backlog *backlog_find(const backlog *b,
                             const table_plan *plan); // NULL if it or `b` is absent.
-// The plans whose tables got records or a gap since the last call. The caller unrefs the array.
-// Later records go to another file, so that each file goes once its tables have been cleared.
-GPtrArray *backlog_take_changed(backlog *b);
+// Tables that are empty now put their next records in a new file. A file goes once all its tables
+// have been cleared.
+void backlog_change_file(backlog *b);
+int64_t backlog_count_gaps(const backlog *b); // That were ever set.
 
 // Adds whole records. It drops them if the table has a gap.
 MUST_USE tarn_error *backlog_append(table_backlog *t, const GString *records);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "connectors/postgres/capture/capture.h"
 #include "connectors/postgres/read/catalog.h"
+#include "connectors/postgres/read/catalog_stamp.h"
 #include "connectors/postgres/read/edition.h"
 #include "connectors/postgres/read/fingerprint.h"
 #include "connectors/postgres/read/stream.h"
@@ -19,6 +20,7 @@ static void close_server(void *self) {
     pg_server *s = self;
     pg_capture_free(s->capture);
     pg_close(s->client);
+    g_free(s->catalog_stamp);
     g_free(s->url);
     g_free(s);
 }
@@ -57,6 +59,9 @@ static void write_literal(GString *out, const source_column *field, value v) {
 static tarn_error *discover(void *self, const source_request *request, arena *memory,
                             source_catalog *out) {
     pg_server *s = self;
+    g_clear_pointer(&s->catalog_stamp, g_free);
+    if (request->is_followed)
+        TRY(pg_catalog_stamp(s, &s->catalog_stamp));
     TRY(pg_discover(s, memory, out));
     g_clear_pointer(&s->capture, pg_capture_free);
     return pg_capture_open(s, request, memory, out, &s->capture);
@@ -144,12 +149,14 @@ static tarn_error *read_table(void *self, table_read_request *request, batch_sin
         return pg_capture_read(capture_of(self), request, sink);
     if (request->plan->follows != READ_LOG || request->resume)
         return database_read_table(self, request, sink);
-    request->next_position = pg_capture_start(capture_of(self), request->plan);
+    const json *start = request->plan->start;
+    request->next_position =
+        start ? json_copy(start) : pg_capture_start(capture_of(self), request->plan);
     TRY(database_read_table(self, request, sink));
     // Row security came after discovery, so the log cannot go on from what was read.
     if (!request->chunk_rows && request->coverage != SAW_ALL && request->next_position)
         pg_fingerprint_set(json_get(request->next_position, "fingerprint"), "security", "");
-    return pg_capture_end(capture_of(self), request);
+    return start ? NULL : pg_capture_end(capture_of(self), request);
 }
 
 static tarn_error *finish(void *self, source_session *session) {
@@ -160,6 +167,14 @@ static tarn_error *finish(void *self, source_session *session) {
 
 static tarn_error *confirm(void *self, const source_session *session) {
     return capture_of(self) ? pg_capture_confirm(capture_of(self), session) : NULL;
+}
+
+static tarn_error *next_pass(void *self, G_GNUC_UNUSED source_session *session) {
+    return pg_capture_next_pass(capture_of(self));
+}
+
+static json *start_position(void *self, const table_plan *plan) {
+    return pg_capture_start_beside(capture_of(self), plan);
 }
 
 static const source_ops source = {
@@ -176,6 +191,8 @@ static const source_ops source = {
     .fetch = database_fetch,
     .finish = finish,
     .confirm = confirm,
+    .next_pass = next_pass,
+    .start_position = start_position,
 };
 
 const connector_ops postgres_connector = {.type = "postgres",

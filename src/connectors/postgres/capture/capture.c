@@ -1,11 +1,13 @@
 #include "connectors/postgres/capture/capture.h"
 
+#include "base/clock.h"
 #include "base/limits.h"
 #include "connectors/postgres/capture/changes.h"
+#include "connectors/postgres/capture/ddl_watch.h"
 #include "connectors/postgres/capture/guard.h"
 #include "connectors/postgres/capture/history.h"
+#include "connectors/postgres/capture/log_reader.h"
 #include "connectors/postgres/capture/publishing.h"
-#include "connectors/postgres/capture/slot.h"
 #include "connectors/postgres/read/catalog.h"
 
 enum {
@@ -14,6 +16,7 @@ enum {
 };
 #define SLOT_CHARACTERS G_CSET_a_2_z G_CSET_DIGITS "_"
 #define ALARMING_RETENTION_BYTES (4096 * (int64_t)MIB)
+#define PUBLISH_AGAIN_US (20 * SECOND_US)
 
 struct pg_capture {
     pg_server *server;
@@ -24,6 +27,12 @@ struct pg_capture {
     // Of the last pass over the log. Both are NULL while there is no slot to read.
     pg_changes *changes;
     log_guard *guard;
+    json *pass_position;
+    // A follower's.
+    bool is_followed;
+    log_reader *reader;
+    ddl_watch watch;
+    int64_t publish_again_us; // When to try a table that could not be added, or 0. Monotonic.
 };
 
 static const options *cdc_names(const options *definition) {
@@ -89,6 +98,7 @@ tarn_error *pg_capture_open(pg_server *s, const source_request *request, arena *
     *c = (pg_capture){
         .server = s,
         .memory = memory,
+        .is_followed = request->is_followed,
         .slot = {.server = s,
                  .name = options_text(names, "slot", name, &checked_before),
                  .publication = publication},
@@ -105,6 +115,9 @@ tarn_error *pg_capture_open(pg_server *s, const source_request *request, arena *
 void pg_capture_free(pg_capture *c) {
     if (!c)
         return;
+    log_reader_close(c->reader);
+    ddl_watch_clear(&c->watch);
+    json_free(c->pass_position);
     pg_publication_clear(&c->publication);
     pg_changes_free(c->changes);
     log_guard_free(c->guard);
@@ -147,40 +160,102 @@ void pg_capture_review(pg_capture *c, table_plan *plan) {
 tarn_error *pg_capture_check_rights(const pg_capture *c) {
     tarn_error *faults = pg_publication_check_rights(&c->publication);
     error_add(&faults, pg_slot_check_rights(&c->slot));
+    if (!faults && c->is_followed)
+        return log_reader_check_following(c->server);
     return faults;
 }
 
-typedef struct {
-    pg_changes *changes;
-    log_guard *guard;
-} pass_readers;
+static tarn_error *take_message(void *self, const log_message *m) {
+    const pg_capture *c = self;
+    log_guard_add(c->guard, m);
+    return pg_changes_add(c->changes, m);
+}
 
-static tarn_error *take_message(void *context, const log_message *m) {
-    const pass_readers *pass = context;
-    log_guard_add(pass->guard, m);
-    return pg_changes_add(pass->changes, m);
+static void describe_pass(pg_capture *c, const log_progress *progress) {
+    json_free(c->pass_position);
+    c->pass_position = log_guard_pass_position(c->guard);
+    c->session->pass = (log_pass){.changes = pg_changes_backlog(c->changes),
+                                  .position = c->pass_position,
+                                  .as_of_us = progress->as_of_us,
+                                  .covers_us = progress->covers_us,
+                                  .retained_bytes = c->slot.retained_bytes,
+                                  .is_outdated = c->session->pass.is_outdated};
+}
+
+// Gives a gap to each table whose position the log cannot be trusted to go on from.
+static void mark_doubts(const pg_capture *c, const char *if_behind_slot) {
+    for (size_t i = 0; i < c->session->plan_count; i++) {
+        const table_plan *plan = c->session->plans[i];
+        table_backlog *changes = backlog_find(pg_changes_backlog(c->changes), plan);
+        if (!changes || !plan->position)
+            continue;
+        if (position_lsn(plan->position) < c->slot.confirmed)
+            backlog_set_gap(changes, if_behind_slot);
+        backlog_set_gap(changes, log_guard_find_doubt(c->guard, plan, plan->position));
+    }
+}
+
+static bool needs_changes(const pg_capture *c, const table_plan *plan) {
+    if (c->is_followed)
+        return plan->is_due && plan->follows == READ_LOG;
+    return plan->is_due && plan->method == READ_LOG && !plan->has_succeeded;
+}
+
+static const char *describe_missed(const pg_capture *c) {
+    return arena_printf(c->memory, "the replication slot %s no longer has its changes",
+                        c->slot.name);
+}
+
+static tarn_error *heed_ddl(pg_capture *c, bool is_quiet, bool is_urgent) {
+    bool has_changed = false;
+    TRY(ddl_watch_look(&c->watch, is_quiet, is_urgent, &has_changed));
+    if (!has_changed)
+        return NULL;
+    c->session->pass.is_outdated = true;
+    TRY(log_guard_look_again(c->guard));
+    mark_doubts(c, NULL);
+    return NULL;
+}
+
+static tarn_error *make_first_pass(pg_capture *c) {
+    if (c->is_followed)
+        TRY(ddl_watch_start(&c->watch, &c->publication));
+    TRY(log_guard_open(&c->publication, c->session, &c->guard));
+    g_autoptr(log_reader) reader = NULL;
+    TRY(log_reader_open(&c->slot, c->is_followed, &reader));
+    log_progress progress;
+    TRY(log_reader_pass(reader, take_message, c, &progress));
+    if (c->is_followed)
+        c->reader = g_steal_pointer(&reader);
+    g_clear_pointer(&reader, log_reader_close);
+    TRY(log_guard_finish(c->guard, c->slot.confirmed, progress.until));
+    mark_doubts(c, describe_missed(c));
+    if (c->is_followed)
+        TRY(heed_ddl(c, false, true));
+    describe_pass(c, &progress);
+    return NULL;
+}
+
+static void forget_pass(pg_capture *c) {
+    c->session->pass = (log_pass){0};
+    g_clear_pointer(&c->changes, pg_changes_free);
+    g_clear_pointer(&c->guard, log_guard_free);
 }
 
 // Gathers the changes of the tables that are still to be read from the log, and of `also`.
-static tarn_error *gather(pg_capture *c, const table_read_request *also) {
-    g_autoptr(pg_changes) changes = pg_changes_new(c->server->job);
+static tarn_error *gather(pg_capture *c, const table_plan *also) {
+    forget_pass(c);
+    TRY(pg_slot_await(&c->slot));
+    c->changes = pg_changes_new(c->server->job);
     for (size_t i = 0; i < c->session->plan_count; i++) {
         const table_plan *plan = c->session->plans[i];
-        if (plan->is_due && plan->method == READ_LOG && !plan->has_succeeded)
-            pg_changes_keep(changes, plan, position_lsn(plan->position));
+        if (plan == also || needs_changes(c, plan))
+            pg_changes_keep(c->changes, plan, position_lsn(plan->position));
     }
-    if (also)
-        pg_changes_keep(changes, also->plan, position_lsn(also->position));
-    g_autoptr(log_guard) guard = NULL;
-    TRY(log_guard_open(&c->publication, c->session, &guard));
-    lsn until = 0;
-    TRY(pg_slot_peek(&c->slot, take_message, &(pass_readers){changes, guard}, &until));
-    TRY(log_guard_finish(guard, c->slot.confirmed, until));
-    pg_changes_free(c->changes);
-    log_guard_free(c->guard);
-    c->changes = g_steal_pointer(&changes);
-    c->guard = g_steal_pointer(&guard);
-    return NULL;
+    tarn_error *fault = make_first_pass(c);
+    if (fault)
+        forget_pass(c);
+    return fault;
 }
 
 static tarn_error *make_slot(pg_capture *c) {
@@ -203,7 +278,12 @@ static tarn_error *set_up(pg_capture *c) {
     TRY(pg_publishing_configure(&c->publication, c->session));
     if (!c->slot.exists)
         TRY(make_slot(c));
-    return pg_publishing_add(&c->publication, c->session);
+    if (c->is_followed) // It never comes to pg_capture_finish().
+        json_set(c->session->memory, "slot", json_new_string(c->slot.name));
+    bool has_left_out = false;
+    TRY(pg_publishing_add(&c->publication, c->session, &has_left_out));
+    c->publish_again_us = has_left_out ? g_get_monotonic_time() + PUBLISH_AGAIN_US : 0;
+    return NULL;
 }
 
 tarn_error *pg_capture_begin(pg_capture *c, source_session *session) {
@@ -223,16 +303,27 @@ tarn_error *pg_capture_begin(pg_capture *c, source_session *session) {
     job_warn(c->server->job, "%s; a new slot is needed", fault->message);
     if (session->dry_run)
         return NULL;
+    TRY(pg_slot_await(&c->slot));
     TRY(pg_slot_drop(&c->slot));
     TRY(make_slot(c));
     return gather(c, NULL);
 }
 
-static tarn_error *check_position(const pg_capture *c, const table_read_request *request) {
-    if (!c->changes || position_lsn(request->position) < c->slot.confirmed)
-        return error_new(TARN_CURSOR_GAP, "the replication slot %s no longer has its changes",
-                         c->slot.name);
-    return log_guard_check(c->guard, request->plan, request->position);
+tarn_error *pg_capture_next_pass(pg_capture *c) {
+    log_pass *pass = &c->session->pass;
+    int64_t gaps_before = backlog_count_gaps(pass->changes);
+    log_progress progress;
+    TRY(log_reader_pass(c->reader, take_message, c, &progress));
+    log_guard_extend(c->guard, progress.until);
+    TRY(heed_ddl(c, progress.is_quiet, backlog_count_gaps(pass->changes) > gaps_before));
+    pass->is_outdated |= c->publish_again_us && g_get_monotonic_time() > c->publish_again_us;
+    TRY(pg_slot_inspect(&c->slot));
+    describe_pass(c, &progress);
+    return NULL;
+}
+
+json *pg_capture_start_beside(const pg_capture *c, const table_plan *plan) {
+    return log_guard_position_beside(c->guard, plan);
 }
 
 json *pg_capture_start(const pg_capture *c, const table_plan *plan) {
@@ -246,12 +337,12 @@ tarn_error *pg_capture_end(const pg_capture *c, const table_read_request *reques
 }
 
 tarn_error *pg_capture_read(pg_capture *c, table_read_request *request, batch_sink *sink) {
-    TRY(check_position(c, request));
+    if (!c->slot.exists || (c->session->dry_run && !c->changes))
+        return error_new(TARN_CURSOR_GAP, "%s", describe_missed(c));
     // A long first read catches up with what has happened since the run began.
-    if (!pg_changes_keeps(c->changes, request->plan, position_lsn(request->position))) {
-        TRY(gather(c, request));
-        TRY(check_position(c, request));
-    }
+    if (!c->is_followed && !(c->changes && pg_changes_keeps(c->changes, request->plan,
+                                                            position_lsn(request->position))))
+        TRY(gather(c, request->plan));
     request->coverage = SAW_PART;
     request->next_position = pg_capture_start(c, request->plan);
     return pg_changes_replay(c->changes, request->plan, sink);
@@ -268,9 +359,13 @@ void pg_capture_finish(const pg_capture *c, source_session *session) {
 tarn_error *pg_capture_confirm(pg_capture *c, const source_session *session) {
     if (!c->guard || session->dry_run)
         return NULL;
-    lsn needed = 0;
-    TRY(log_guard_find_needed(c->guard, &needed));
-    if (needed > c->slot.confirmed)
+    lsn needed = log_guard_find_needed(c->guard);
+    if (c->is_followed)
+        return needed > c->slot.confirmed ? log_reader_confirm(c->reader, needed) : NULL;
+    bool is_same_server = false;
+    TRY(log_guard_is_same_server(c->guard, &is_same_server));
+    TRY(pg_slot_await(&c->slot));
+    if (is_same_server && needed > c->slot.confirmed)
         TRY(pg_slot_advance(&c->slot, needed));
     if (c->slot.retained_bytes > ALARMING_RETENTION_BYTES)
         job_warn(c->server->job, "%s", describe_retention(c));

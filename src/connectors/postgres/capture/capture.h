@@ -22,6 +22,8 @@ MUST_USE tarn_error *pg_capture_begin(pg_capture *c, source_session *session);
 MUST_USE tarn_error *pg_capture_read(pg_capture *c, table_read_request *request, batch_sink *sink);
 void pg_capture_finish(const pg_capture *c, source_session *session);
 MUST_USE tarn_error *pg_capture_confirm(pg_capture *c, const source_session *session);
+MUST_USE tarn_error *pg_capture_next_pass(pg_capture *c);
+json *pg_capture_start_beside(const pg_capture *c, const table_plan *plan); // As `start_position`.
 
 // The position for a complete read that is about to begin. NULL in a dry run that has no slot.
 json *pg_capture_start(const pg_capture *c, const table_plan *plan);

@@ -246,6 +246,8 @@ tarn_error *pg_changes_add(pg_changes *c, const log_message *m) {
     case MESSAGE_DELETE:
         check_described(c, m);
         return add_change(c, m);
+    case MESSAGE_COMMIT:
+        break;
     }
     return NULL;
 }

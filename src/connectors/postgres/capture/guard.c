@@ -85,10 +85,20 @@ tarn_error *log_guard_finish(log_guard *g, lsn from, lsn until) {
     g->until = until;
     if (!log_history_finish(g->history, from, until))
         TRY(log_guard_void_positions(g->session));
+    return log_guard_look_again(g);
+}
+
+void log_guard_extend(log_guard *g, lsn until) {
+    g->until = until;
+    log_history_extend(g->history, until);
+}
+
+tarn_error *log_guard_look_again(log_guard *g) {
+    g_clear_pointer(&g->after, g_hash_table_unref);
     return take_fingerprints(g, &g->after);
 }
 
-static const char *find_doubt(const log_guard *g, const table_plan *plan, const json *position) {
+const char *log_guard_find_doubt(const log_guard *g, const table_plan *plan, const json *position) {
     const json *stored = json_get(position, "fingerprint"),
                *now = g_hash_table_lookup(g->after, plan);
     if (!stored)
@@ -102,15 +112,16 @@ static const char *find_doubt(const log_guard *g, const table_plan *plan, const 
     return pg_fingerprint_compare(stored, now, false);
 }
 
-tarn_error *log_guard_check(const log_guard *g, const table_plan *plan, const json *position) {
-    const char *doubt = find_doubt(g, plan, position);
-    return doubt ? error_new(TARN_CURSOR_GAP, "%s", doubt) : NULL;
-}
-
 static json *end_of_pass(const log_guard *g) {
     json *position = json_new_object();
     log_history_mark(g->history, position);
     json_add(position, "generation", json_new_int(generation_of(g->session->memory)));
+    return position;
+}
+
+json *log_guard_pass_position(const log_guard *g) {
+    json *position = end_of_pass(g);
+    json_add(position, "read_ahead", NULL);
     return position;
 }
 
@@ -124,20 +135,28 @@ tarn_error *log_guard_note_read(const log_guard *g, bool has_more, json *positio
     return log_history_mark_read(g->history, has_more, position);
 }
 
+json *log_guard_position_beside(const log_guard *g, const table_plan *plan) {
+    json *position = log_guard_position(g, plan);
+    log_history_mark_read_beside(g->history, position);
+    return position;
+}
+
 void log_guard_remember(const log_guard *g) {
     json_set(g->session->memory, "seen", end_of_pass(g));
 }
 
-tarn_error *log_guard_find_needed(const log_guard *g, lsn *out) {
-    bool is_same_server = false;
-    TRY(log_history_is_current(g->history, &is_same_server));
-    *out = is_same_server ? g->until : 0;
+lsn log_guard_find_needed(const log_guard *g) {
+    lsn needed = g->until;
     for (size_t i = 0; i < g->session->plan_count; i++) {
-        const json *position = g->session->plans[i]->position;
+        const table_plan *plan = g->session->plans[i];
         // A table whose position is void, or behind the slot, needs a complete read anyway.
-        if (g->session->plans[i]->follows == READ_LOG && is_current(g, position) &&
-            position_lsn(position) >= g->from)
-            *out = MIN(*out, position_lsn(position));
+        if (!plan->is_in_step && plan->follows == READ_LOG && is_current(g, plan->position) &&
+            position_lsn(plan->position) >= g->from)
+            needed = MIN(needed, position_lsn(plan->position));
     }
-    return NULL;
+    return needed;
+}
+
+tarn_error *log_guard_is_same_server(const log_guard *g, bool *out) {
+    return log_history_is_current(g->history, out);
 }

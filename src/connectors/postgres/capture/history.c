@@ -118,6 +118,10 @@ bool log_history_finish(log_history *h, lsn from, lsn until) {
     return holds;
 }
 
+void log_history_extend(log_history *h, lsn until) {
+    h->until = until;
+}
+
 void log_history_mark(const log_history *h, json *position) {
     add_lsn(position, "lsn", h->until);
     json *anchor = json_set(position, "anchor", json_new_object());
@@ -126,15 +130,22 @@ void log_history_mark(const log_history *h, json *position) {
         json_add(anchor, "time", json_new_int(h->last.time_us));
 }
 
+static void add_read_ahead(const log_history *h, lsn slot_place, json *position) {
+    json *read = json_set(position, "read_ahead", json_new_object());
+    add_lsn(read, "lsn", slot_place);
+    json_add(read, "started", json_new_int(h->before.started_us));
+    json_add(read, "timeline", json_new_int(h->timeline));
+}
+
+void log_history_mark_read_beside(const log_history *h, json *position) {
+    add_read_ahead(h, h->until, position);
+}
+
 tarn_error *log_history_mark_read(const log_history *h, bool has_more, json *position) {
     pg_moment now;
     TRY(pg_server_look(h->server, &now));
-    if (!has_more && memcmp(&now, &h->before, sizeof now) == 0)
-        return NULL;
-    json *read = json_set(position, "read_ahead", json_new_object());
-    add_lsn(read, "lsn", h->from);
-    json_add(read, "started", json_new_int(h->before.started_us));
-    json_add(read, "timeline", json_new_int(h->timeline));
+    if (has_more || memcmp(&now, &h->before, sizeof now) != 0)
+        add_read_ahead(h, h->from, position);
     return NULL;
 }
 

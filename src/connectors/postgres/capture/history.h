@@ -29,10 +29,15 @@ void log_history_expect(log_history *h, const json *position);
 void log_history_add(log_history *h, const log_message *m);
 bool log_history_finish(log_history *h, lsn from, lsn until);
 
+// A later pass over the same connection has ended. It needs no proof of its own.
+void log_history_extend(log_history *h, lsn until);
+
 // Sets the position's `lsn` to the end of the pass, and adds what will prove it.
 void log_history_mark(const log_history *h, json *position);
 // For a position whose complete read has ended, or which has further chunks to read.
 MUST_USE tarn_error *log_history_mark_read(const log_history *h, bool has_more, json *position);
+// For one whose read goes on while the slot is advanced to it, which then proves nothing.
+void log_history_mark_read_beside(const log_history *h, json *position);
 // False once the server has started again, when what the pass showed may no longer be true.
 MUST_USE tarn_error *log_history_is_current(const log_history *h, bool *out);
 

@@ -5,11 +5,14 @@
 
 typedef uint64_t lsn; // A log sequence number: a byte offset in the write-ahead log.
 
+#define PG_EPOCH_US INT64_C(946684800000000) // The year 2000, from which the server counts time.
+
 lsn lsn_read(const char *text); // 0 for NULL, and for text that is no LSN.
 char *lsn_to_text(lsn place);
 
 typedef enum {
     MESSAGE_BEGIN = 'B',
+    MESSAGE_COMMIT = 'C', // Only its kind is read.
     MESSAGE_RELATION = 'R',
     MESSAGE_INSERT = 'I',
     MESSAGE_UPDATE = 'U',

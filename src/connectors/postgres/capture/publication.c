@@ -38,6 +38,24 @@ static const char listed_sql[] =
     "select r.prrelid as oid, r.prrelid::regclass as name from pg_publication_rel r "
     "join pg_publication p on p.oid = r.prpubid where p.pubname = $1";
 
+#define STAMP_SQL(schemas)                                                                         \
+    "select concat(min(concat_ws(' ', p.oid, p.xmin, " schemas                                     \
+    "  (select sum(r.oid::int8) from pg_publication_rel r where prpubid = p.oid)))) as stamp "     \
+    "from pg_publication p where pubname = $1"
+
+static const char stamp_sql[] =
+    STAMP_SQL("(select sum(n.oid::int8) from pg_publication_namespace n where pnpubid = p.oid),");
+static const char stamp_without_schemas_sql[] = STAMP_SQL("");
+
+tarn_error *pg_publication_stamp(const pg_publication *p, char **out) {
+    bool has_schemas = p->server_version >= VERSION_WITH_SCHEMAS;
+    g_autoptr(PGresult) rows = NULL;
+    TRY(pg_server_query(p->server, has_schemas ? stamp_sql : stamp_without_schemas_sql,
+                        NAMES(p->name), &rows));
+    *out = g_strdup(pg_text(rows, 0, "stamp"));
+    return NULL;
+}
+
 void pg_publication_clear(pg_publication *p) {
     g_clear_pointer(&p->members, g_hash_table_unref);
 }

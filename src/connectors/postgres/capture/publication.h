@@ -16,6 +16,8 @@ typedef struct {
 } pg_publication;
 
 MUST_USE tarn_error *pg_publication_inspect(pg_publication *p);
+// A text that changes whenever it is altered, or gains or loses a member by name.
+MUST_USE tarn_error *pg_publication_stamp(const pg_publication *p, char **out);
 void pg_publication_clear(pg_publication *p);
 
 // Fails if it does not exist, and the role may not make it.

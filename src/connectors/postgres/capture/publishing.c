@@ -78,7 +78,8 @@ static tarn_error *note_published(const pg_publication *p, source_session *sessi
     return session->save_memory(session);
 }
 
-tarn_error *pg_publishing_add(const pg_publication *p, source_session *session) {
+tarn_error *pg_publishing_add(const pg_publication *p, source_session *session,
+                              bool *has_left_out) {
     for (size_t i = 0; i < session->plan_count; i++) {
         table_plan *plan = session->plans[i];
         if (plan->follows != READ_LOG || !plan->is_due || pg_publication_member(p, plan->table))
@@ -89,6 +90,7 @@ tarn_error *pg_publishing_add(const pg_publication *p, source_session *session) 
         TRY(job_check(p->server->job));
         if (fault)
             read_completely(p, plan, fault->message);
+        *has_left_out |= fault != NULL;
     }
     return NULL;
 }

@@ -17,5 +17,6 @@ MUST_USE tarn_error *pg_publishing_configure(const pg_publication *p,
 // that cannot be taken out. A plan that loses its table is switched to a complete read.
 MUST_USE tarn_error *pg_publishing_withdraw(const pg_publication *p, source_session *session);
 // Adds the tables that are due and follow the log. One that cannot be added now is read completely,
-// and tried again by the next run.
-MUST_USE tarn_error *pg_publishing_add(const pg_publication *p, source_session *session);
+// and tried again by the next run; `*has_left_out` then becomes true.
+MUST_USE tarn_error *pg_publishing_add(const pg_publication *p, source_session *session,
+                                       bool *has_left_out);

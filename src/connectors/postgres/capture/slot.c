@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/job/turn.h"
-#include "connectors/postgres/read/copy.h"
 
 #define BUSY_WAIT_US (20 * SECOND_US)
 
@@ -90,90 +89,13 @@ tarn_error *pg_slot_advance(pg_slot *s, lsn to) {
                        NAMES(s->name, place));
 }
 
-typedef struct {
-    log_message_handler handler;
-    void *context;
-    lsn until;
-    bool has_stopped;
-    // Of a snapshot taken when the log had reached `until`.
-    uint32_t first_unstarted;
-    GHashTable *running;
-    copy_framing framing;
-    log_message *message;
-} peek;
-
-// A transaction is in the log before others can see it: for long, if it waits for a standby.
-static bool is_visible(const peek *p, uint32_t id) {
-    return (int32_t)(id - p->first_unstarted) < 0 &&
-           !g_hash_table_contains(p->running, GUINT_TO_POINTER(id));
+void pg_slot_write_publication(GString *out, const pg_slot *s) {
+    g_autoptr(GString) name = g_string_new(NULL);
+    text_append_quoted(name, '"', s->publication);
+    pg_write_literal(out, name->str);
 }
 
-static tarn_error *take_message(void *context, const char *bytes, size_t size) {
-    peek *p = context;
-    wire row;
-    TRY(copy_open_row(&p->framing, bytes, size, &row));
-    if (!row.at || p->has_stopped)
-        return NULL;
-    pg_cell data = wire_cell(&row);
-    const log_message *m = p->message;
-    TRY(log_message_read(p->message, data.data ? data.data : "", (size_t)MAX(data.size, 0)));
-    if (m->kind == MESSAGE_BEGIN &&
-        (m->committed_at >= p->until || !is_visible(p, m->transaction_id))) {
-        p->until = MIN(p->until, m->committed_at);
-        p->has_stopped = true;
-        return NULL;
-    }
-    return p->handler(p->context, m);
-}
-
-// A snapshot reads "oldest:first unstarted:running,running", and the log has the ids' low halves.
-static tarn_error *find_horizon(pg_client *c, peek *p) {
-    g_autoptr(PGresult) end = NULL, snapshot = NULL;
-    TRY(pg_query(c, "select pg_current_wal_flush_lsn() as place", NULL, &end));
-    TRY(pg_query(c, "select pg_current_snapshot() as ids", NULL, &snapshot));
-    p->until = lsn_read(pg_text(end, 0, "place"));
-    g_auto(GStrv) ids = g_strsplit_set(pg_text(snapshot, 0, "ids"), ":,", -1);
-    for (guint i = 1; ids[0] && ids[i]; i++) {
-        uint32_t id = (uint32_t)g_ascii_strtoull(ids[i], NULL, 10);
-        if (i == 1)
-            p->first_unstarted = id;
-        else
-            g_hash_table_add(p->running, GUINT_TO_POINTER(id));
-    }
-    return NULL;
-}
-
-static char *peek_sql(const pg_slot *s, lsn until) {
-    g_autoptr(GString) publication = g_string_new(NULL);
-    text_append_quoted(publication, '"', s->publication);
-    g_autofree char *place = lsn_to_text(until);
-    GString *sql = g_string_new("copy (select data from pg_logical_slot_peek_binary_changes(");
-    pg_write_literal(sql, s->name);
-    g_string_append_printf(sql, ", '%s', null, 'proto_version', '1', 'publication_names', ", place);
-    pg_write_literal(sql, publication->str);
-    return g_string_free(g_string_append(sql, ")) to stdout (format binary)"), FALSE);
-}
-
-tarn_error *pg_slot_peek(pg_slot *s, log_message_handler handler, void *context, lsn *until) {
-    g_autoptr(GHashTable) running = g_hash_table_new(NULL, NULL);
-    g_autoptr(log_message) message = log_message_new();
-    peek p = {.handler = handler,
-              .context = context,
-              .running = running,
-              .framing.cell_count = 1,
-              .message = message};
-    pg_client *c = NULL;
-    TRY(pg_server_client(s->server, &c));
-    TRY(find_horizon(c, &p));
-    g_autofree char *sql = peek_sql(s, p.until);
-    tarn_error *fault = pg_copy(c, sql, take_message, &p);
-    // The server would fail at the same change in every run: a file of the log is gone, the change
-    // is older than the publication, or one of its values cannot be sent.
-    if (fault && fault->kind == TARN_FAILED && pg_failed_with(c, "") && !pg_failed_with(c, "42501"))
-        fault->kind = TARN_CURSOR_GAP;
-    TRY_AS(fault, "reading the slot %s", s->name);
-    // Had another moved the slot since the last look, the changes would begin later.
-    TRY(pg_slot_inspect(s));
-    *until = MAX(p.until, s->confirmed);
-    return NULL;
+bool pg_slot_fault_lasts(const pg_client *c, const tarn_error *fault) {
+    return fault && fault->kind == TARN_FAILED && pg_failed_with(c, "") &&
+           !pg_failed_with(c, "42501");
 }

@@ -20,11 +20,9 @@ MUST_USE tarn_error *pg_slot_inspect(pg_slot *s);
 MUST_USE tarn_error *pg_slot_await(pg_slot *s);
 MUST_USE tarn_error *pg_slot_create(pg_slot *s); // Waits for the transactions that are writing.
 MUST_USE tarn_error *pg_slot_drop(pg_slot *s);
-
-typedef tarn_error *(*log_message_handler)(void *context, const log_message *m);
-// Hands over the changes that it holds, and consumes none. All that was committed before `*until`
-// has then been given, and is visible to any later snapshot. TARN_CURSOR_GAP if the slot will never
-// give them.
-MUST_USE tarn_error *pg_slot_peek(pg_slot *s, log_message_handler handler, void *context,
-                                  lsn *until);
 MUST_USE tarn_error *pg_slot_advance(pg_slot *s, lsn to);
+
+void pg_slot_write_publication(GString *out, const pg_slot *s); // As pgoutput's option takes it.
+// Whether a read of a slot through `c` would fail at the same change in every run: a file of the
+// log is gone, the change is older than the publication, or one of its values cannot be sent.
+bool pg_slot_fault_lasts(const pg_client *c, const tarn_error *fault);

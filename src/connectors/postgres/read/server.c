@@ -16,16 +16,20 @@ static const char settings[] =
     "set timezone = 'UTC'; set datestyle = 'ISO'; set intervalstyle = 'postgres';"
     "set extra_float_digits = 3; set bytea_output = 'hex'; set standard_conforming_strings = on";
 
-tarn_error *pg_server_connect(const pg_server *s, pg_client **out) {
-    g_autoptr(pg_client) c = NULL;
-    TRY(pg_connect(s->job, s->url, &c));
+tarn_error *pg_server_set_up(const pg_server *s, pg_client *c) {
     TRY(pg_watchdog_start(c, s->job, s->url));
     int version = pg_version(c);
-    TRY(pg_execute(
+    return pg_execute(
         c, "%s%s%s",
         version >= VERSION_WITH_TRANSACTION_TIMEOUT ? "set transaction_timeout = 0;" : "",
         version >= VERSION_WITH_IDLE_SESSION_TIMEOUT ? "set idle_session_timeout = 0;" : "",
-        settings));
+        settings);
+}
+
+tarn_error *pg_server_connect(const pg_server *s, pg_client **out) {
+    g_autoptr(pg_client) c = NULL;
+    TRY(pg_connect(s->job, s->url, &c));
+    TRY(pg_server_set_up(s, c));
     *out = g_steal_pointer(&c);
     return NULL;
 }
@@ -68,7 +72,7 @@ tarn_error *pg_server_look(pg_server *s, pg_moment *out) {
     g_autoptr(PGresult) rows = NULL;
     TRY(pg_server_query(
         s,
-        "select (extract(epoch from pg_postmaster_start_time()) * 1e6)::int8"
+        "select " PG_STARTED_SQL
         "  as started, txid_snapshot_xmax(ids) as next_id, hashtext(ids::text) as ids "
         "from txid_current_snapshot() ids",
         NULL, &rows));

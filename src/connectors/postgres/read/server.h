@@ -12,10 +12,13 @@ typedef struct {
     char *url;
     pg_client *client;   // Reached through pg_server_client().
     pg_capture *capture; // NULL without change capture.
+    char *catalog_stamp; // From before the tables were last looked at. Only a follower has one.
 } pg_server;
 
 // Opens a further read-only session, with the output formats that values.h expects.
 MUST_USE tarn_error *pg_server_connect(const pg_server *s, pg_client **out);
+// Gives those settings to a session that the caller has opened.
+MUST_USE tarn_error *pg_server_set_up(const pg_server *s, pg_client *c);
 // The main session, borrowed until the next call. One that broke, or that a failure left in
 // a transaction, is replaced.
 MUST_USE tarn_error *pg_server_client(pg_server *s, pg_client **out);
@@ -30,6 +33,8 @@ typedef struct {
     int64_t next_transaction_id;
     int64_t snapshot_hash; // Changes whenever a transaction that wrote has ended.
 } pg_moment;
+
+#define PG_STARTED_SQL "(extract(epoch from pg_postmaster_start_time()) * 1e6)::int8"
 
 MUST_USE tarn_error *pg_server_look(pg_server *s, pg_moment *out);
 
