@@ -1,4 +1,4 @@
-"""What a merge reads and writes, as the kernel counts it, and its ways round a lack of memory."""
+"""What a merge reads and writes, as the kernel counts it."""
 
 import base64
 import random
@@ -86,14 +86,11 @@ def test_a_late_change_keeps_the_equal_rows_before_it_in_place(project, limits):
 
 
 @pytest.mark.parametrize("dataset", [{}, {"sequence_by": "at"}])
-def test_changes_too_many_to_wait_in_memory_merge_alike(project, dataset):
-    define(project, {"memory": "256MiB"}, **dataset)
+def test_changes_to_much_of_a_table_merge_alike(project, dataset):
+    define(project, **dataset)
     project.write("d", "merge", [{"id": n, "at": 1, "v": "old"} for n in range(3)])
     changes = [{"id": 0, "at": 1, "v": "old"}, {"id": 1, "at": 2, "v": "new"}]
     changes.append(delete(2, dataset))
-    added = "".join(f'{{"id":{n},"at":1,"v":""}}\n' for n in range(3, 400_003))
-    project.file("changes.jsonl", json_lines(changes) + added)
-    (record,) = project.json("write", "d", "changes.jsonl", "--mode", "merge")
-    assert counts(record) == (400_000, 1, 1)
-    assert project.query("from d where id < 3 order by id") == changes[:2]
+    assert counts(project.write("d", "merge", changes)) == (0, 1, 1)
+    assert project.query("from d order by id") == changes[:2]
     project.tarn("verify")

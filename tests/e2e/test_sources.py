@@ -215,6 +215,29 @@ def test_a_dropped_column_keeps_its_values_when_rows_change(project, db):
     project.tarn("verify")
 
 
+def test_a_read_by_cursor_keeps_dropped_values_and_revives_an_equal_row(project, db):
+    db.script("""
+        create table t (id integer primary key, stamp integer, words text);
+        insert into t values (1, 1, 'changed'), (2, 5, 'same'), (3, 5, 'back');
+    """)
+    for number in range(50, 99):  # So that the cursor reads a small share of the rows.
+        db.execute("insert into t values (?, 0, null)", number)
+    source = {"overrides": {"t": {"cursor": "stamp"}}}
+    define_source(project, db.connector, source)
+    project.run()
+    db.script("alter table t drop column words; delete from t where id = 3")
+    assert project.run("--full")["deleted"] == 1
+    db.script("update t set stamp = 6 where id = 1; insert into t values (3, 5)")
+    record = project.run()
+    assert (record["rows_read"], record["updated"]) == (3, 2)
+    assert values(project, "shop.t", "id", "stamp", "words", "_deleted")[:3] == [
+        (1, 6, "changed", False),
+        (2, 5, "same", False),
+        (3, 5, "back", False),
+    ]
+    project.tarn("verify")
+
+
 @pytest.mark.parametrize(("policy", "select"), [("hold", "id"), ("apply", "* exclude (name)")])
 def test_a_new_column_waits_under_hold_or_if_it_would_break_a_step(project, db, policy, select):
     db.script("create table people (id integer primary key, name text)")

@@ -128,7 +128,7 @@ static void assert_reads_as_written(engine *e, const parquet_scan *scan, const G
             assert_same_row(expected, k, b, row++);
         }
     }
-    assert_int_equal(row, b->count);
+    assert_true(b && row == b->count);
     g_clear_pointer(&b, batch_free);
     assert_ok(parquet_reader_next(r, &b));
     assert_null(b);

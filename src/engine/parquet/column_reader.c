@@ -118,10 +118,12 @@ static bool decode_bytes(page *open, bool is_text, size_t count, arena *memory, 
 }
 
 static bool decode_booleans(page *p, size_t count, bool *cells) {
-    if ((p->booleans_read + count + 7) / 8 > (size_t)(p->end - p->at))
+    page rest = *p; // A batch may end within a byte, so they are not taken from the page itself.
+    const uint8_t *bits = take_bytes(&rest, (p->booleans_read + count + 7) / 8);
+    if (!bits)
         return false;
     for (size_t i = 0, bit = p->booleans_read; i < count; i++, bit++)
-        cells[i] = p->at[bit / 8] >> bit % 8 & 1;
+        cells[i] = bits[bit / 8] >> bit % 8 & 1;
     p->booleans_read += count;
     return true;
 }

@@ -34,14 +34,21 @@ static bool keys_matter(const reconcile_options *options, const content *stored)
            (meets_stored || !stage_result(options->changes)->has_distinct_upserts);
 }
 
-// NULL if the stored rows are compared as they are found. A sweep reads every row in any case.
+// NULL if the stored rows are compared as they are found. That costs less where a read brings much
+// of the table, which is then mostly unchanged; but with a sequence no key has to wait.
 static deferred_keys *defer_comparing(const decisions *all, const key_buckets *changes,
                                       const content *stored) {
+    enum {
+        LEAST_ROWS_PER_CHANGE = 4
+    };
     const reconcile_options *options = all->options;
-    if (options->mode != MODE_MERGE || options->replaces || options->sweeps ||
-        stored->files->len == 0)
+    int64_t count = key_buckets_count(changes), stored_rows = data_files_rows(stored->files);
+    bool too_many_would_wait =
+        options->layout->schema->sequence < 0 && count > stored_rows / LEAST_ROWS_PER_CHANGE;
+    if (options->mode != MODE_MERGE || options->replaces || options->sweeps || stored_rows == 0 ||
+        too_many_would_wait)
         return NULL;
-    return deferred_keys_new(all, key_buckets_count(changes), data_files_rows(stored->files));
+    return deferred_keys_new(all, count, stored_rows);
 }
 
 static tarn_error *match_keys(decisions *all, const content *stored, deferred_keys **deferred,
