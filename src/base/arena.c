@@ -50,6 +50,12 @@ char *arena_printf(arena *a, const char *format, ...) {
     return arena_strdup(a, text);
 }
 
+void *arena_copy_array(arena *a, GArray *array) {
+    size_t size = g_array_get_element_size(array);
+    void *copy = arena_alloc(a, (array->len + 1) * size);
+    return array->len ? memcpy(copy, array->data, array->len * size) : copy;
+}
+
 size_t arena_size(const arena *a) {
     return a->total;
 }

@@ -17,8 +17,9 @@ void *arena_alloc(arena *a, size_t size);                     // Zeroed, and ali
 char *arena_strdup(arena *a, const char *text);               // NULL for NULL.
 char *arena_strndup(arena *a, const char *text, size_t size); // Exactly `size` bytes, then a NUL.
 char *arena_printf(arena *a, const char *format, ...) PRINTF(2, 3);
-size_t arena_size(const arena *a); // Bytes held.
-void arena_free(arena *a);         // Accepts NULL.
+void *arena_copy_array(arena *a, GArray *array); // Its elements, then a zeroed one.
+size_t arena_size(const arena *a);               // Bytes held.
+void arena_free(arena *a);                       // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(arena, arena_free)
 
 void arena_add_block(arena *a, size_t least_size); // Private.

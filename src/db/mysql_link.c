@@ -14,6 +14,7 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "db/mysql_errors.h"
 #include "db/mysql_tls.h"
 
 // The server's defaults could end a long read, cut a result or a value short, pad a value, or hold
@@ -38,6 +39,9 @@ struct mysql_link {
     tarn_error *interruption; // Why we broke off the call that is under way.
     bool was_interrupted;     // The server may still be at work on the statement.
     bool is_mariadb;
+    unsigned long version;
+    struct st_mariadb_methods packet_methods; // See read_packet().
+    unsigned long packet_size;
 };
 
 // The library starts by making the whole process ignore SIGPIPE, which is not ours to decide.
@@ -101,55 +105,6 @@ static int await(mysql_link *link, int wanted, int64_t timeout_us) {
     return MYSQL_WAIT_TIMEOUT;
 }
 
-static bool is_transient(unsigned code) {
-    switch (code) {
-    case CR_CONNECTION_ERROR:
-    case CR_CONN_HOST_ERROR:
-    case CR_UNKNOWN_HOST:
-    case CR_SERVER_GONE_ERROR:
-    case CR_SERVER_LOST:
-    case CR_ERR_NET_READ:
-    case CR_ERR_NET_WRITE:
-    case ER_CON_COUNT_ERROR:
-    case ER_TOO_MANY_USER_CONNECTIONS:
-    case ER_SERVER_SHUTDOWN:
-    case ER_CONNECTION_KILLED:
-    case ER_QUERY_INTERRUPTED:
-    case ER_LOCK_WAIT_TIMEOUT:
-    case ER_LOCK_DEADLOCK:
-    case ER_TABLE_DEF_CHANGED:
-        return true;
-    default:
-        return false;
-    }
-}
-
-static const char *hint_for(unsigned code) {
-    switch (code) {
-    case CR_CONNECTION_ERROR:
-    case CR_CONN_HOST_ERROR:
-    case CR_UNKNOWN_HOST:
-        return "check the host and port in the URL, and that the server is running";
-    case CR_SSL_CONNECTION_ERROR:
-        return "check the host, ssl-mode and ssl-ca in the URL against the server's certificate";
-    case CR_PLUGIN_NOT_ALLOWED:
-        return "a password is sent as it is only with ssl-mode=verify_identity in the URL";
-    case ER_ACCESS_DENIED_ERROR:
-        return "check the user and password in the URL, and whether the account requires TLS";
-    case ER_BAD_DB_ERROR:
-    case ER_NO_DB_ERROR:
-        return "name the database in the URL, after the host";
-    case ER_DBACCESS_DENIED_ERROR:
-    case ER_TABLEACCESS_DENIED_ERROR:
-    case ER_COLUMNACCESS_DENIED_ERROR:
-        return "check the name, and have the owner run: GRANT SELECT ON database.* TO user";
-    case ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION:
-        return "Tarn only reads: take out of the query what writes";
-    default:
-        return NULL;
-    }
-}
-
 static tarn_error *take_error(mysql_link *link, bool is_connected) {
     if (link->interruption)
         return g_steal_pointer(&link->interruption);
@@ -157,10 +112,7 @@ static tarn_error *take_error(mysql_link *link, bool is_connected) {
     // This is how a connection under TLS says that it was cut.
     if (is_connected && code == CR_SSL_CONNECTION_ERROR)
         code = CR_SERVER_LOST;
-    g_autofree char *words = g_utf8_make_valid(mysql_error(link->handle), -1);
-    tarn_error *error =
-        error_new(is_transient(code) ? TARN_TRANSIENT : TARN_FAILED, "%s (error %u)", words, code);
-    return hint_for(code) ? error_hint(error, "%s", hint_for(code)) : error;
+    return mysql_error_from(code, mysql_error(link->handle));
 }
 
 static void disconnect(mysql_link *link) {
@@ -225,6 +177,7 @@ static tarn_error *sign_in(mysql_link *link) {
         return take_error(link, false);
     TRY(mysql_tls_check(link->handle, url));
     link->is_mariadb = mariadb_connection(link->handle);
+    link->version = mysql_get_server_version(link->handle);
     probe_idle_peer(mysql_get_socket(link->handle));
     // The library leaves the socket blocking, and under TLS would then never come back to us.
     if (!g_unix_set_fd_nonblocking(mysql_get_socket(link->handle), TRUE, NULL))
@@ -312,6 +265,44 @@ tarn_error *mysql_link_query(mysql_link *link, const char *sql, const mysql_rece
     return error;
 }
 
+// The library has no call that reads a bare packet without blocking. But the one that reads a
+// result goes through the handle's table of methods, where this takes that method's place.
+static int read_packet(MYSQL *handle) {
+    mysql_link *link =
+        (mysql_link *)((char *)handle->methods - offsetof(mysql_link, packet_methods));
+    link->packet_size = mysql_net_read_packet(handle);
+    return link->packet_size == packet_error;
+}
+
+tarn_error *mysql_link_start_stream(mysql_link *link, uint8_t command, const GString *arguments) {
+    G_GNUC_UNUSED g_auto(pipe_guard) guard = pipe_guard_begin();
+    MYSQL *handle = link->handle;
+    if (handle->methods->db_command(handle, command, arguments->str, arguments->len, true, NULL))
+        return take_error(link, true);
+    link->packet_methods = *handle->methods;
+    link->packet_methods.db_read_query_result = read_packet;
+    handle->methods = &link->packet_methods;
+    return NULL;
+}
+
+tarn_error *mysql_link_read_stream(mysql_link *link, mysql_packet_handler handler, void *context) {
+    G_GNUC_UNUSED g_auto(pipe_guard) guard = pipe_guard_begin();
+    for (bool is_enough = false; !is_enough;) {
+        my_bool failed = false;
+        int wanted = mysql_read_query_result_start(&failed, link->handle);
+        while (wanted)
+            wanted = mysql_read_query_result_cont(&failed, link->handle,
+                                                  await(link, wanted, link->url->read_timeout_us));
+        if (failed || link->interruption)
+            return take_error(link, true);
+        const char *packet = (const char *)link->handle->net.read_pos;
+        if (link->packet_size == 0 || packet[0] != 0)
+            return error_new(TARN_TRANSIENT, "the server has ended the stream");
+        TRY(handler(context, packet + 1, link->packet_size - 1, &is_enough));
+    }
+    return NULL;
+}
+
 typedef struct {
     size_t column_count;
     char *text;
@@ -363,6 +354,10 @@ tarn_error *mysql_link_check_whole(mysql_link *link) {
 
 bool mysql_link_is_mariadb(const mysql_link *link) {
     return link->is_mariadb;
+}
+
+unsigned long mysql_link_version(const mysql_link *link) {
+    return link->version;
 }
 
 tarn_error *mysql_link_open(job *j, const mysql_url *url, mysql_link **out) {

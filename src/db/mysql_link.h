@@ -17,6 +17,7 @@ MUST_USE tarn_error *mysql_link_open(job *j, const mysql_url *url, mysql_link **
 void mysql_link_close(mysql_link *link); // Accepts NULL.
 
 bool mysql_link_is_mariadb(const mysql_link *link);
+unsigned long mysql_link_version(const mysql_link *link); // The server's: 80022 for 8.0.22.
 
 // What takes a result. Either function may be NULL; neither may use the link. Their arguments are
 // borrowed for the call. A cell is NULL, or `sizes[i]` bytes and a NUL.
@@ -34,3 +35,13 @@ MUST_USE tarn_error *mysql_link_query(mysql_link *link, const char *sql,
 MUST_USE tarn_error *mysql_link_check_whole(mysql_link *link);
 // The last cell of the last row, or NULL.
 MUST_USE tarn_error *mysql_link_query_text(mysql_link *link, const char *sql, char **out);
+
+// Sends a command that the server answers with packets for ever. It must follow a statement that
+// succeeded. From then on the link can only be read, and after a fault only be closed.
+MUST_USE tarn_error *mysql_link_start_stream(mysql_link *link, uint8_t command,
+                                             const GString *arguments);
+// The packet comes without its status byte, and is borrowed for the call.
+typedef tarn_error *(*mysql_packet_handler)(void *context, const char *packet, size_t size,
+                                            bool *is_enough);
+MUST_USE tarn_error *mysql_link_read_stream(mysql_link *link, mysql_packet_handler handler,
+                                            void *context);

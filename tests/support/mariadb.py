@@ -1,10 +1,14 @@
 """The fixture `mariadb`: an empty database on a server that the whole test run shares.
 
-That is Debian's MariaDB, or the MySQL that is installed in the folder TARN_TEST_MYSQL.
+That is Debian's MariaDB, or the MySQL that is installed in the folder TARN_TEST_MYSQL. The fixtures
+`binlog` and `binlog_alone` give one on a second server, which has a binary log.
 """
 
 import contextlib
+import copy
+import fcntl
 import getpass
+import json
 import os
 import shutil
 import signal
@@ -32,6 +36,8 @@ def program(name):
 class Server:
     """A server on loopback, with all its files in one folder. Processes may share it."""
 
+    LOG = ("--skip-log-bin",)
+
     def __init__(self, folder):
         self.folder = folder
         self.certificate = folder / "certificate.pem"
@@ -53,9 +59,9 @@ class Server:
         return [program("mariadbd"), *common]
 
     def _install_mysql(self, common):
-        lean = ["--skip-log-bin", "--innodb-doublewrite=0"]
+        lean = ["--innodb-doublewrite=0"]
         command = [f"{MYSQL_HOME}/bin/mysqld", *common, *lean, "--innodb-redo-log-capacity=32M"]
-        self._run(*command, "--initialize-insecure")
+        self._run(*command, "--skip-log-bin", "--initialize-insecure")
         return [*command, "--mysqlx=0"]
 
     def start(self):
@@ -97,18 +103,24 @@ class Server:
             f"--init-file={self.folder}/start.sql",
             "--autocommit=0",
         ]
+        (self.folder / "command").write_text(json.dumps([*command, *settings, *self.LOG]))
+        self.launch()
+
+    def launch(self, *settings):
+        """Serves the data folder as it is."""
+        command = [*json.loads((self.folder / "command").read_text()), *settings]
         log = self.folder / "log"
+        (self.folder / "socket.lock").unlink(missing_ok=True)  # Its killed owner is a zombie.
         with log.open("w") as file:
-            command += settings
             process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
         wait_until(lambda: process.poll() is not None or "ready for conn" in log.read_text())
         assert process.poll() is None, log.read_text()
 
-    def stop(self):
+    def stop(self, how=signal.SIGKILL):
         if self.is_running:
             pid = int((self.folder / "pid").read_text())
             with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+                os.kill(pid, how)
             wait_until(lambda: has_ended(pid))
 
     def _run(self, *command):
@@ -116,24 +128,52 @@ class Server:
         assert done.returncode == 0, done.stdout + done.stderr
 
 
+class LoggingServer(Server):
+    LOG = (
+        "--log-bin=bin",
+        "--binlog-format=row",
+        "--sync-binlog=0",
+        "--server-id=1",
+        "--innodb-file-per-table=1",
+    )
+
+
 class Database:
     """A database, an administrator's session in it, and an account that may only read it."""
 
     def __init__(self, server):
-        import pymysql  # Runs that need no database need no driver.
-
         self.server = server
         self.name = "t" + uuid.uuid4().hex[:12]
+        self._connect()
+        self.sql(f"create database {self.name}")
+        self.sql(f"use {self.name}")
+        self.account("", f"select on {self.name}.*")
+
+    def _connect(self):
+        import pymysql  # Runs that need no database need no driver.
+
         self.connection = pymysql.connect(
-            unix_socket=str(server.socket), user="root", autocommit=True
+            unix_socket=str(self.server.socket), user="root", autocommit=True
         )
         self.sql("set time_zone = '+00:00', sql_select_limit = 100000000, sql_big_selects = 1")
         self.sql("set sql_mode = 'STRICT_TRANS_TABLES', autocommit = 1")
         if IS_MYSQL:
             self.sql("set max_execution_time = 0")
-        self.sql(f"create database {self.name}")
-        self.sql(f"use {self.name}")
-        self.account("", f"select on {self.name}.*")
+
+    def session(self, server=None):
+        """Another session in the same database, perhaps on a copy of the server."""
+        other = copy.copy(self)
+        other.server = server or self.server
+        other._connect()
+        other.sql(f"use {self.name}")
+        return other
+
+    def restart(self, *settings, how=signal.SIGTERM, meanwhile=lambda: None):
+        self.connection.close()
+        self.server.stop(how)
+        meanwhile()
+        self.server.launch(*settings)
+        self.connection = self.session().connection
 
     def sql(self, text, *parameters):
         """The rows of one statement, as tuples."""
@@ -170,6 +210,7 @@ def numbers(count):
 
 def pytest_configure(config):
     servers.reserve(config, "mariadb", Server)
+    servers.reserve(config, "binlog", LoggingServer)
 
 
 def pytest_collection_modifyitems(items):
@@ -182,3 +223,24 @@ def mariadb():
     database = Database(servers.running("mariadb", Server))
     yield database
     database.connection.close()
+
+
+def logging_database(lock_kind):
+    with open(os.environ["TARN_TEST_BINLOG_FOLDER"] + "/use", "w") as lock:
+        fcntl.flock(lock, lock_kind)
+        database = Database(servers.running("binlog", LoggingServer))
+        database.sql(f"grant replication client, replication slave on *.* to {database.name}")
+        yield database
+        database.connection.close()
+
+
+@pytest.fixture
+def binlog():
+    """For a test that writes nothing to the log which could bear on another database."""
+    yield from logging_database(fcntl.LOCK_SH)
+
+
+@pytest.fixture
+def binlog_alone():
+    """For any other. It must leave the server running, with the settings that it had."""
+    yield from logging_database(fcntl.LOCK_EX)

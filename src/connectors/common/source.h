@@ -214,6 +214,10 @@ typedef struct {
     // All that it hands back lives in `memory`, which outlives the connector.
     tarn_error *(*discover)(void *self, const source_request *request, arena *memory,
                             source_catalog *out);
+    // Asked where the identity or the traces say that the server is another. Sets `*out` if it has
+    // provably taken over from the one that the session's `memory` was kept for, as by a failover.
+    // The source then stays bound as it is.
+    tarn_error *(*has_taken_over)(void *self, const json *memory, bool *out);
     // May change `follows` and `note`, where the log cannot serve what the user has asked for.
     void (*review)(void *self, table_plan *plan);
     // Fails if the credential lacks a right that `begin` needs. For `tarn check --connect`.

@@ -2,24 +2,19 @@
 
 #include <string.h>
 
+#include "connectors/mysql/capture/capture.h"
 #include "connectors/mysql/read/catalog.h"
 #include "connectors/mysql/read/rows.h"
 #include "connectors/mysql/read/types.h"
 
-typedef struct {
-    job *job;
-    arena *memory;
-    mysql_url url;
-    mysql_link *link;
-} server;
-
 static void server_close(void *self) {
-    server *s = self;
+    mysql_server *s = self;
+    mysql_capture_free(s->capture);
     mysql_link_close(s->link);
     arena_free(s->memory);
     g_free(s);
 }
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(server, server_close)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(mysql_server, server_close)
 
 static void check_config(const options *config, tarn_error **faults) {
     options_allow(config, NAMES("type", "url"), faults);
@@ -35,27 +30,32 @@ static tarn_error *server_connect(const connector_context *context, const option
     tarn_error *faults = NULL;
     const char *url = options_text(config, "url", "", &faults);
     TRY(faults);
-    g_autoptr(server) s = g_new(server, 1);
-    *s = (server){.job = context->job, .memory = arena_new()};
+    g_autoptr(mysql_server) s = g_new(mysql_server, 1);
+    *s = (mysql_server){.job = context->job, .memory = arena_new()};
     TRY(mysql_url_parse(url, context->project_folder, s->memory, &s->url));
     TRY(mysql_link_open(s->job, &s->url, &s->link));
     *out = g_steal_pointer(&s);
     return NULL;
 }
 
-static tarn_error *discover(void *self, G_GNUC_UNUSED const source_request *request, arena *memory,
+static tarn_error *discover(void *self, const source_request *request, arena *memory,
                             source_catalog *out) {
-    const server *s = self;
-    return mysql_catalog_discover(s->link, s->url.database, memory, out);
+    mysql_server *s = self;
+    g_clear_pointer(&s->capture, mysql_capture_free);
+    TRY(mysql_capture_open(s, request, memory, &s->capture));
+    TRY(mysql_catalog_discover(s->link, s->url.database, memory, out));
+    for (guint i = 0; s->capture && i < out->tables->len; i++)
+        ((source_table *)out->tables->pdata[i])->has_log = true;
+    return NULL;
 }
 
 static tarn_error *describe(void *self, const char *from, arena *memory, source_table *out) {
-    return mysql_catalog_describe(((server *)self)->link, from, memory, out);
+    return mysql_catalog_describe(((mysql_server *)self)->link, from, memory, out);
 }
 
 // MariaDB drops the ORDER BY of a query in brackets unless it has a LIMIT. One that will not take a
 // LIMIT has its own.
-static tarn_error *keep_query_order(const server *s, GString *from) {
+static tarn_error *keep_query_order(const mysql_server *s, GString *from) {
     const char *bracket = strrchr(from->str, ')');
     if (!bracket || !mysql_link_is_mariadb(s->link) || !database_query_is_ordered(from->str))
         return NULL;
@@ -75,7 +75,7 @@ static void keep_key_order(const source_table *table, GString *from) {
 }
 
 static tarn_error *stream(void *self, const database_select *select, batch_sink *sink) {
-    const server *s = self;
+    const mysql_server *s = self;
     g_autoptr(GString) from = g_string_new(select->from);
     if (!select->table->name)
         TRY(keep_query_order(s, from));
@@ -104,14 +104,14 @@ static tarn_error *find_cursor_flaw(G_GNUC_UNUSED void *self,
 static tarn_error *find_edition(void *self, const database_select *select,
                                 G_GNUC_UNUSED const source_column *field, json **out) {
     g_autofree char *text = NULL;
-    TRY(mysql_catalog_find_edition(((server *)self)->link, select->table, &text));
+    TRY(mysql_catalog_find_edition(((mysql_server *)self)->link, select->table, &text));
     *out = text ? json_new_string(text) : NULL;
     return NULL;
 }
 
 static tarn_error *read_clock(void *self, int64_t *now_us) {
     g_autofree char *text = NULL;
-    TRY(mysql_link_query_text(((server *)self)->link, "SELECT UTC_TIMESTAMP(6)", &text));
+    TRY(mysql_link_query_text(((mysql_server *)self)->link, "SELECT UTC_TIMESTAMP(6)", &text));
     return timestamp_from_text(text ? text : "", now_us);
 }
 
@@ -133,7 +133,62 @@ static tarn_error *open_mysql(const connector_context *context, const options *c
     return database_open(&dialect, context, config, out);
 }
 
-static const source_ops source = {DATABASE_SOURCE_OPS};
+static void check_source(const options *definition, tarn_error **faults) {
+    options_boolean(definition, "cdc", false, faults);
+}
+
+static mysql_capture *capture_of(void *self) {
+    return ((mysql_server *)database_connection(self))->capture;
+}
+
+static tarn_error *has_taken_over(void *self, const json *memory, bool *out) {
+    return capture_of(self) ? mysql_capture_has_taken_over(capture_of(self), memory, out) : NULL;
+}
+
+static void review(void *self, table_plan *plan) {
+    if (plan->follows == READ_LOG)
+        mysql_capture_review(capture_of(self), plan);
+}
+
+static tarn_error *check_rights(void *self) {
+    return capture_of(self) ? mysql_capture_check_rights(capture_of(self)) : NULL;
+}
+
+static tarn_error *begin(void *self, source_session *session) {
+    return capture_of(self) ? mysql_capture_begin(capture_of(self), session) : NULL;
+}
+
+static tarn_error *read_table(void *self, table_read_request *request, batch_sink *sink) {
+    if (request->method == READ_LOG)
+        return mysql_capture_read(capture_of(self), request, sink);
+    if (request->plan->follows != READ_LOG)
+        return database_read_table(self, request, sink);
+    return mysql_capture_read_completely(self, request, sink);
+}
+
+static tarn_error *next_pass(void *self, G_GNUC_UNUSED source_session *session) {
+    return mysql_capture_next_pass(capture_of(self));
+}
+
+static json *start_position(void *self, const table_plan *plan) {
+    return mysql_capture_position(capture_of(self), plan);
+}
+
+static const source_ops source = {
+    .takes_cursor = true,
+    .takes_where = true,
+    .discover = database_discover,
+    .fetch = database_fetch,
+    .keys = NAMES("cdc"),
+    .check = check_source,
+    .has_taken_over = has_taken_over,
+    .review = review,
+    .check_rights = check_rights,
+    .begin = begin,
+    .read = read_table,
+    .next_pass = next_pass,
+    .start_position = start_position,
+};
 
 const connector_ops mysql_connector = {
     .type = "mysql",

@@ -121,12 +121,16 @@ static tarn_error *bind_identity(survey *s) {
     s->is_rebound =
         bound && found &&
         (!g_str_equal(bound, found) || shares_no_trace(record->traces, s->catalog.traces));
+    bool has_taken_over = false;
+    if (s->is_rebound && s->ops->has_taken_over)
+        TRY(s->ops->has_taken_over(s->connector, record->memory, &has_taken_over));
+    s->is_rebound &= !has_taken_over;
     if (s->is_rebound && !s->runner->options.full)
         return refuse_other_server(s, bound, found);
     s->is_rebound |= note_connection(s, record);
     if (s->is_rebound)
         forget_server(record);
-    if (found)
+    if (found && !has_taken_over)
         record->identity = found;
     if (s->catalog.traces)
         record->traces = s->catalog.traces;

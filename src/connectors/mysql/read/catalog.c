@@ -221,17 +221,12 @@ static tarn_error *find_json_columns(const discovery *d, table_draft *draft) {
     return NULL;
 }
 
-static void *keep_array(arena *memory, GArray *array) {
-    size_t size = (size_t)array->len * g_array_get_element_size(array);
-    return size ? memcpy(arena_alloc(memory, size), array->data, size) : NULL;
-}
-
 static void choose_key(const discovery *d, const table_draft *draft) {
     for (guint i = 0; i < draft->candidates->len; i++) {
         const key_candidate *key = draft->candidates->pdata[i];
         if (key->is_unfit)
             continue;
-        draft->table->key = keep_array(d->memory, key->columns);
+        draft->table->key = arena_copy_array(d->memory, key->columns);
         draft->table->key_count = key->columns->len;
         draft->table->can_resume = key->is_ordered;
         draft->table->detail = key->is_ordered ? key->name : NULL;
@@ -249,7 +244,7 @@ static tarn_error *finish_table(const discovery *d, table_draft *draft) {
     if (draft->columns->len == 0)
         table->unreadable =
             "the account may SELECT none of its columns, or the server cannot open it";
-    table->columns = keep_array(d->memory, draft->columns);
+    table->columns = arena_copy_array(d->memory, draft->columns);
     table->column_count = draft->columns->len;
     choose_key(d, draft);
     return NULL;

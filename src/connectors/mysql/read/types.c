@@ -17,6 +17,7 @@ typedef struct {
     bool can_page;
     bool is_listed;
     bool may_lose_bytes;
+    mysql_type type;
 } column_traits;
 
 // Selected plainly, a float would arrive rounded to six digits, and a bit as raw bytes.
@@ -89,6 +90,10 @@ void mysql_type_assign(const mysql_type *type, arena *memory, source_column *out
             *traits = families[i].traits;
         }
     }
+    traits->type = *type;
+    traits->type.name = arena_strdup(memory, type->name);
+    traits->type.charset = arena_strdup(memory, type->charset);
+    traits->type.collation = arena_strdup(memory, type->collation);
     traits->can_page &= text_can_page(type);
     traits->may_lose_bytes = kind == TYPE_STRING && type->charset && !fits_unicode(type->charset);
     out->type = fit_type(type, kind);
@@ -143,6 +148,10 @@ void mysql_type_assign_field(const MYSQL_FIELD *field, arena *memory, source_col
 
 static const column_traits *traits_of(const source_column *field) {
     return field->detail;
+}
+
+const mysql_type *mysql_column_type(const source_column *field) {
+    return &traits_of(field)->type;
 }
 
 bool mysql_column_can_page(const source_column *field) {

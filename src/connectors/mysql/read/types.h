@@ -17,6 +17,7 @@ typedef struct {
 void mysql_type_assign(const mysql_type *type, arena *memory, source_column *out);
 void mysql_type_assign_field(const MYSQL_FIELD *field, arena *memory, source_column *out);
 
+const mysql_type *mysql_column_type(const source_column *field);
 // Whether values that were read compare, as literals, the way in which the column sorts.
 bool mysql_column_can_page(const source_column *field);
 // Whether it is an enum or a set, which sorts by its members' numbers but compares as text.
