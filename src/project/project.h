@@ -12,6 +12,7 @@
 #include "project/files/files.h"
 
 #define UPKEEP_ID "maintain" // The id and the kind of the runs that do the daily upkeep.
+#define FLUSH_ID "flush"     // Likewise, of those that flush the tails which are due.
 
 // Paths are absolute.
 typedef struct {
@@ -29,6 +30,9 @@ typedef struct {
     struct {
         int64_t versions_us, runs_us, grace_us;
     } retention;
+    struct {
+        int64_t versions_us, grace_us;
+    } tail_retention; // For a dataset with a tail, where each flush may leave a copy of the table.
 } project_settings;
 
 // A kind refers only to kinds above it, and to itself. Triggers are linked last.
@@ -71,6 +75,12 @@ typedef struct {
     bool uses_oauth;
 } connector_def;
 
+// `tail` and `flush_after`.
+typedef struct {
+    bool is_on;
+    int64_t flush_after_us;
+} tail_rule;
+
 typedef struct {
     definition def;
     const schema *schema; // NULL if its columns come from a step's query or a source's table.
@@ -78,6 +88,7 @@ typedef struct {
     const struct dataset_outline *outline;
     GPtrArray *writers;  // The definitions of the syncs and steps that write to it.
     GPtrArray *compared; // The other datasets that its checks read. NULL if there are none.
+    tail_rule tail;
 } dataset_def;
 
 // What syncs and steps have in common.
@@ -107,6 +118,7 @@ typedef struct {
     const char *name;
     const dataset_def *dataset;
     bool only_changes; // The rows added or changed since the step's last commit.
+    bool has_old_rows; // With that: also the rows that have gone, as `changes: all` asks.
 } step_input;
 
 typedef struct {

@@ -116,7 +116,7 @@ static tarn_error *describe_dataset(catalog *c, const char *id, sql_table *out) 
     const query_scope *scope = c->scope;
     if (g_strcmp0(id, scope->staged.id) == 0) {
         out->schema = schema_ref(scope->staged.schema);
-        out->files = g_array_ref((GArray *)scope->staged.files);
+        out->files = scope->staged.files ? version_files_ref(scope->staged.files) : NULL;
         return NULL;
     }
     const table *t = NULL;

@@ -29,7 +29,7 @@ typedef struct {
     struct {
         const char *id;
         const schema *schema;
-        const GArray *files; // Of parquet_file.
+        const version_files *files; // NULL for none.
     } staged;
 } query_scope;
 

@@ -42,6 +42,11 @@ static tarn_error *upkeep_body(const runner *r, G_GNUC_UNUSED journal *log,
     return upkeep_run(r);
 }
 
+static tarn_error *flush_body(const runner *r, G_GNUC_UNUSED journal *log,
+                              G_GNUC_UNUSED const void *nothing, G_GNUC_UNUSED run_record *record) {
+    return upkeep_run_flush(r);
+}
+
 static const dataset_def *sync_writes(const definition *d) {
     return ((const sync_def *)d)->into;
 }
@@ -103,6 +108,7 @@ const run_kind run_kinds[] = {
     {"projection", DEFINITION_PROJECTION, WORKER_PROJECTION, NULL, projection_body,
      .without_version = "it writes no version, so leave it out"},
     {UPKEEP_ID, DEFINITION_KINDS, WORKER_SYNC, .run = upkeep_body},
+    {FLUSH_ID, DEFINITION_KINDS, WORKER_SYNC, .run = flush_body},
     {0},
 };
 // clang-format on

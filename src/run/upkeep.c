@@ -3,27 +3,13 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "run/projection/projection_record.h"
+#include "project/ingest/source.h"
 #include "run/projection/telemetry.h"
 #include "state/history.h"
-
-static tarn_error *oldest_in_use(const void *p, lake *l, const table *head, int64_t *version) {
-    return projections_oldest_needed(p, l, head, version);
-}
 
 tarn_error *upkeep_list_tables(lake *l, GPtrArray **out) {
     TRY(lake_list(l, out));
     return telemetry_add_stored_ids(l, *out);
-}
-
-retention upkeep_retention(const project *p, const char *table_id) {
-    const project_settings *settings = project_settings_of(p);
-    bool has_readers_of_its_past = !g_str_has_prefix(table_id, TELEMETRY_FOLDER);
-    return (retention){.versions_us = has_readers_of_its_past ? settings->retention.versions_us : 0,
-                       .runs_us = settings->retention.runs_us,
-                       .grace_us = settings->retention.grace_us,
-                       .oldest_in_use = oldest_in_use,
-                       .context = p};
 }
 
 int64_t upkeep_history_start_us(const project *p) {
@@ -36,10 +22,47 @@ tarn_error *upkeep_prune_history(workspace *w, bool dry_run, int64_t *count) {
                             dry_run, count);
 }
 
+static tarn_error *list_tailed(const project *p, lake *l, GPtrArray **out) {
+    TRY(lake_list_folders(l, out));
+    for (guint i = (*out)->len; i-- > 0;)
+        if (!project_tail_of(p, (*out)->pdata[i]).is_on)
+            g_ptr_array_remove_index(*out, i);
+    return NULL;
+}
+
+// A dataset that cannot be opened is reported by whatever writes or reads it.
+tarn_error *upkeep_next_flush_us(const project *p, lake *l, int64_t *out) {
+    g_autoptr(GPtrArray) ids = NULL;
+    TRY(list_tailed(p, l, &ids));
+    *out = INT64_MAX;
+    for (guint i = 0; i < ids->len; i++) {
+        TRY(job_check(l->job));
+        g_autoptr(table) t = NULL;
+        g_autoptr(tarn_error) e = table_open(l, ids->pdata[i], &t);
+        if (!e)
+            *out =
+                MIN(*out, upkeep_flush_due_us(t, project_tail_of(p, table_id(t)).flush_after_us));
+    }
+    return NULL;
+}
+
+tarn_error *upkeep_run_flush(const runner *r) {
+    g_autoptr(GPtrArray) ids = NULL;
+    TRY(list_tailed(workspace_project(r->workspace), r->lake, &ids));
+    g_autoptr(tarn_error) faults = NULL;
+    for (guint i = 0; i < ids->len; i++) {
+        error_add(&faults, dataset_flush_if_due(workspace_project(r->workspace), r->lake,
+                                                ids->pdata[i], r->lock));
+        TRY(job_check(r->lake->job));
+    }
+    return g_steal_pointer(&faults);
+}
+
 static tarn_error *maintain_dataset(const runner *r, const char *id) {
-    retention keep = upkeep_retention(workspace_project(r->workspace), id);
+    upkeep_request request =
+        upkeep_request_for(workspace_project(r->workspace), r->lake, id, r->lock);
     upkeep_report done = {0};
-    TRY(upkeep_maintain(r->lake, id, &keep, false, r->lock, &done));
+    TRY(upkeep_maintain(&request, &done));
     job_log(r->lake->job, LOG_INFO,
             "%s: %" PRId64 " files compacted, %" PRId64 " versions expired, %" PRId64
             " files removed",

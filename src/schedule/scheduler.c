@@ -1,10 +1,11 @@
 #include "schedule/scheduler.h"
 
+#include "run/consumers/projection_record.h"
 #include "run/kinds.h"
-#include "run/projection/projection_record.h"
 #include "run/upkeep.h"
 #include "schedule/alerts.h"
 #include "schedule/cause.h"
+#include "schedule/flush_watch.h"
 #include "schedule/inbox_watch.h"
 #include "state/history.h"
 #include "state/queue/dead_process.h"
@@ -187,16 +188,23 @@ static void *send_alerts(void *h) {
     return NULL;
 }
 
+static void *watch_tails(void *h) {
+    flush_watch_run(h);
+    return NULL;
+}
+
 void scheduler_run(host *h) {
     g_autoptr(GArray) timers = g_array_new(FALSE, FALSE, sizeof(timer));
     scheduler s = {.host = h, .state = host_state(h), .timers = timers};
     // On a thread of its own, so that a slow receiver holds up no run.
     GThread *sender = g_thread_new("tarn-alerts", send_alerts, h);
+    GThread *flusher = g_thread_new("tarn-tails", watch_tails, h);
     inbox_watch *inboxes = inbox_watch_start(h); // For what a server took before it died.
     do
         host_note_fault(h, poll_once(&s));
     while (host_pause(h, POLL_US));
     inbox_watch_stop(inboxes);
+    g_thread_join(flusher);
     g_thread_join(sender);
     project_free(s.project);
 }

@@ -222,7 +222,7 @@ def test_commands_print_the_fields_that_their_page_lists(project, db):
     for command, operands in {
         **dict.fromkeys(["status", "schedules", "datasets", "schema-changes", "connections"], ""),
         **dict.fromkeys(["pause", "resume", "tables", "logs"], "db"),
-        **dict.fromkeys(["describe", "versions", "maintain", "verify"], "db.t"),
+        **dict.fromkeys(["describe", "versions", "flush", "maintain", "verify"], "db.t"),
         "diff": "db.t 0 1",
         "objects": "T",
         "rejects": "n",

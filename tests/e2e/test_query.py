@@ -160,3 +160,13 @@ def test_a_reserved_word_as_a_name_gets_a_hint_at_quotes(project):
     for sql, word in [("from t where at >= 1", "at"), ("select id, Order from t", "order")]:
         assert f'double quotes: "{word}"' in project.fails("query", sql, status=2)
     assert "quotes" not in project.fails("query", "from t where flat >= >=", status=2)
+
+
+def test_a_union_of_large_joins_streams_in_order(project):
+    """DuckDB's streamed result never opens for such a plan, unless its rows are collected first."""
+    project.define({"limits": {"threads": 1}})
+    branch = "select {} as side from range(500000) a join range(500000) b using (range)"
+    project.tarn("query", f"{branch.format(1)} union all {branch.format(2)}", "--output", "all.csv")
+    assert (project.path / "all.csv").read_text().split() == ["side"] + ["1"] * 500000 + [
+        "2"
+    ] * 500000

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "lake/read/version_reader.h"
 #include "lake/table/table_state.h"
 #include "model/builder/builder.h"
 
@@ -168,9 +169,9 @@ tarn_error *rig_write(lake *l, const model_shape *shape, const model_write *w) {
 }
 
 tarn_error *rig_maintain(lake *l, bool expires_versions) {
-    retention keep = {.versions_us = expires_versions ? 0 : DAY_US};
+    upkeep_request request = {l, RIG_DATASET, .keep.versions_us = expires_versions ? 0 : DAY_US};
     upkeep_report report;
-    return upkeep_maintain(l, RIG_DATASET, &keep, false, NULL, &report);
+    return upkeep_maintain(&request, &report);
 }
 
 int64_t rig_entry(lake *l) {

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "lake/read/version_reader.h"
 #include "lake/records/inbox.h"
 #include "project/load/load.h"
 #include "run/projection/objects.h"

@@ -18,8 +18,10 @@ static tarn_error *resolve(void *context, const sql_name *name, sql_table *out) 
     out->schema = schema_new();
     schema_add_column(out->schema, "n", (column_type){.kind = TYPE_INT64}, true);
     schema_add_column(out->schema, "doc", (column_type){.kind = TYPE_JSON}, true);
-    out->files = parquet_files_new();
-    g_array_append_vals(out->files, &(parquet_file){.path = data_path(context), .width = 2}, 1);
+    out->files = version_files_new();
+    out->files->base = parquet_files_new();
+    g_array_append_vals(out->files->base, &(parquet_file){.path = data_path(context), .width = 2},
+                        1);
     return NULL;
 }
 

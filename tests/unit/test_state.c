@@ -82,7 +82,7 @@ static void a_pipeline_reads_back_with_its_steps_warnings_and_errors(void **stat
     run_record *step = run_record_new(pipeline->run_id, "step", "paid", "manual");
     g_ptr_array_add(pipeline->steps, step);
     step->position = 1;
-    step->result = (txn_result){INT64_MAX, 2, 3, 4, 5, 6, true};
+    step->result = (txn_result){INT64_MAX, 2, 3, 4, 5, 6, true, false};
     g_ptr_array_add(step->warnings, g_strdup("not UTF-8: \xff"));
     run_record_finish(step, NULL);
     tarn_error *faults = error_hint(error_new(TARN_REFUSED, "first"), "mend it");

@@ -25,8 +25,19 @@ static void print_version(const pinned_dataset *d) {
     }
     terminal_print("%-14s%s, of %s\n", "version", words_number(v->number).text,
                    words_instant(v->created_us).text);
-    terminal_print("%-14s%s, %s in %s\n", "size", words_plural(v->rows, "row").text,
-                   words_bytes(d->size_bytes).text, words_plural(d->file_count, "file").text);
+    terminal_print("%-14s%s%s, %s in %s\n", "size", d->tail.changes ? "about " : "",
+                   words_plural(v->rows, "row").text, words_bytes(d->size_bytes).text,
+                   words_plural(d->file_count, "file").text);
+}
+
+static void print_tail(const tail_info *tail) {
+    if (!tail->changes) {
+        terminal_print("%-14sempty, so other engines read this version\n", "tail");
+        return;
+    }
+    terminal_print("%-14s%s, %s; other engines read version %s, behind since %s\n", "tail",
+                   words_plural(tail->changes, "change").text, words_bytes(tail->size_bytes).text,
+                   words_number(tail->base_version).text, words_instant(tail->since_us).text);
 }
 
 static void print_columns(const json *columns) {
@@ -54,6 +65,8 @@ static tarn_error *describe(invocation *call) {
     print_fact("dataset", json_get(facts, "id"));
     print_fact("description", json_get(facts, "description"));
     print_version(d);
+    if (json_kind_of(json_get(facts, "tail")) == JSON_OBJECT && d->version->number != NO_VERSION)
+        print_tail(&d->tail);
     print_fact("primary key", json_get(facts, "primary_key"));
     print_fact("sequence by", json_get(facts, "sequence_by"));
     print_fact("partition by", json_get(facts, "partition_by"));

@@ -86,8 +86,12 @@ static tarn_error *print_text(void *context, const char *before, const char *aft
 static tarn_error *diff(invocation *call) {
     g_autoptr(pinned_dataset) from = NULL;
     g_autoptr(pinned_dataset) to = NULL;
-    TRY(operand_dataset(call, operand(call, 1), &from));
-    TRY(operand_dataset(call, operand(call, 2), &to));
+    if (operand(call, 1)) {
+        TRY(operand_dataset(call, operand(call, 1), &from));
+        TRY(operand_dataset(call, operand(call, 2), &to));
+    } else {
+        TRY(ops_open_last_two(call->ops, operand(call, 0), &from, &to));
+    }
     if (call->json)
         return ops_diff(from, to, print_json, NULL);
     tally t = {.schema = to->schema};
@@ -99,10 +103,11 @@ static tarn_error *diff(invocation *call) {
 
 const command command_diff = {
     .name = "diff",
-    .operands = "DATASET FROM TO",
+    .operands = "DATASET [FROM] [TO]",
     .summary = "Show the rows that differ between two versions",
-    .details = "Rows are matched by key, or without one by content.\n"
+    .details = "Without versions it compares the last two; without TO, FROM and the current one.\n"
+               "Rows are matched by key, or without one by content.\n"
                "+ marks a row that was added, ~ one that changed, and - one that was removed.",
-    .examples = NAMES("tarn diff shop.orders 0 1"),
+    .examples = NAMES("tarn diff shop.orders", "tarn diff shop.orders 0 1"),
     .run = diff,
 };

@@ -1,4 +1,4 @@
-// `tarn maintain` and `tarn verify`, which go through stored datasets one by one.
+// `tarn flush`, `tarn maintain` and `tarn verify`, which go through stored datasets one by one.
 #include "ops/data/upkeep.h"
 #include "cli/invocation/flags.h"
 #include "cli/terminal/interrupt.h"
@@ -31,6 +31,9 @@ static int64_t count_of(const json *report, const char *key) {
 
 static void print_report(const char *id, bool dry_run, const json *r) {
     g_autoptr(GString) done = g_string_new(NULL);
+    if (count_of(r, "changes_flushed"))
+        g_string_append_printf(done, ", %s %s", dry_run ? "would flush" : "flushed",
+                               words_plural(count_of(r, "changes_flushed"), "change").text);
     if (count_of(r, "files_compacted"))
         g_string_append_printf(done, ", %s %s as %s", dry_run ? "would rewrite" : "rewrote",
                                words_plural(count_of(r, "files_compacted"), "file").text,
@@ -43,6 +46,20 @@ static void print_report(const char *id, bool dry_run, const json *r) {
                                words_plural(count_of(r, "files_removed"), "file").text,
                                words_bytes(count_of(r, "bytes_removed")).text);
     terminal_print("%s: %s\n", id, done->len ? done->str + strlen(", ") : "nothing to do");
+}
+
+static tarn_error *flush_dataset(invocation *call, const char *id) {
+    g_autoptr(json) report = NULL;
+    TRY(ops_flush(call->ops, id, &report));
+    if (call->json)
+        terminal_json(g_steal_pointer(&report));
+    else
+        print_report(id, false, report);
+    return NULL;
+}
+
+static tarn_error *flush(invocation *call) {
+    return each_table(call, flush_dataset);
 }
 
 static tarn_error *maintain_dataset(invocation *call, const char *id) {
@@ -83,8 +100,8 @@ static json *verdict_to_json(const char *id, int64_t version, const tarn_error *
 }
 
 static tarn_error *verify_dataset(invocation *call, const char *id) {
-    int64_t version = NO_VERSION, rows = 0;
-    tarn_error *faults = ops_verify(call->ops, id, &version, &rows);
+    int64_t version = NO_VERSION, rows = 0, changes = 0;
+    tarn_error *faults = ops_verify(call->ops, id, &version, &rows, &changes);
     if (faults && faults->kind == TARN_CANCELLED)
         return faults;
     if (call->json)
@@ -93,6 +110,10 @@ static tarn_error *verify_dataset(invocation *call, const char *id) {
         terminal_print("failed   %s\n", id);
     else if (version == NO_VERSION)
         terminal_print("ok       %s has no version yet\n", id);
+    else if (changes)
+        terminal_print("ok       %s version %s, %s and a tail of %s\n", id,
+                       words_number(version).text, words_plural(rows, "row").text,
+                       words_plural(changes, "change").text);
     else
         terminal_print("ok       %s version %s, %s\n", id, words_number(version).text,
                        words_plural(rows, "row").text);
@@ -106,12 +127,24 @@ static tarn_error *verify(invocation *call) {
     return each_table(call, verify_dataset);
 }
 
+const command command_flush = {
+    .name = "flush",
+    .operands = "[DATASET...]",
+    .summary = "Bring the plain Delta table up to date",
+    .details =
+        "Other engines read a dataset with tail: true as of its last flush. This changes no\n"
+        "row and makes no version. With no dataset it takes all of them.",
+    .examples = NAMES("tarn flush", "tarn flush shop.orders"),
+    .writes = true,
+    .run = flush,
+};
+
 const command command_maintain = {
     .name = "maintain",
     .operands = "[DATASET...]",
     .summary = "Compact files, and remove what retention allows",
-    .details = "Changes no row and makes no version. With no dataset it takes all of them, and\n"
-               "also removes old runs from the history.",
+    .details = "Flushes any tail first. Changes no row and makes no version. With no dataset it\n"
+               "takes all of them, and also removes old runs from the history.",
     .flags = FLAGS({"--dry-run", NULL, "Say what it would do, and change nothing"}),
     .examples = NAMES("tarn maintain --dry-run", "tarn maintain shop.orders"),
     .writes = true,

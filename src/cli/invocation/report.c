@@ -20,7 +20,8 @@ void report_line(const invocation *call, const char *status, const char *id, con
 
 static void append_counts(GString *text, const txn_result *result) {
     const int64_t counts[] = {result->inserted, result->updated, result->deleted, result->rejected};
-    const char *const names[] = {"inserted", "updated", "deleted", "rejected"};
+    const char *const names[] = {"inserted", result->is_in_tail ? "upserted" : "updated", "deleted",
+                                 "rejected"};
     g_string_append_printf(text, ": %s read", words_plural(result->rows_read, "row").text);
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
         if (counts[i])

@@ -1,6 +1,7 @@
 #include "engine/duckdb/result_stream.h"
 
 #include "engine/duckdb/call.h"
+#include "engine/duckdb/stall.h"
 #include "engine/duckdb/vector.h"
 
 struct stream {
@@ -27,8 +28,8 @@ static void find_shapes(stream *s) {
     }
 }
 
-// Wraps the query, if a column is of a type that no batch holds.
-static tarn_error *cast_columns(stream *s, const char *query) {
+// Wraps the query, if a column is of a type that no batch holds, or if it `may_stall`.
+static tarn_error *wrap_query(stream *s, const char *query, bool may_stall) {
     g_autoptr(GString) sql = g_string_new("SELECT ");
     bool needs_cast = false;
     for (size_t i = 0; i < s->shape_count; i++) {
@@ -43,11 +44,11 @@ static tarn_error *cast_columns(stream *s, const char *query) {
         }
         g_string_append(sql, ", ");
     }
-    if (!needs_cast)
+    if (!needs_cast && !may_stall)
         return NULL;
     // As a string, so that a last semicolon or comment does no harm.
     quote_text(g_string_append(sql, "FROM query("), query);
-    g_string_append_c(sql, ')');
+    g_string_append(sql, may_stall ? ")" STALL_GUARD : ")");
     s->text = arena_strdup(s->memory, sql->str);
     duckdb_destroy_prepare(&s->statement);
     return connection_prepare(s->connection, s->text, false, &s->statement);
@@ -60,26 +61,29 @@ static schema *nearest_schema(const stream *s) {
     return nearest;
 }
 
-static tarn_error *bind_query(connection *c, const char *query, bool is_users, const schema *known,
-                              stream **out) {
+static tarn_error *bind_query(connection *c, const char *query, bool is_users, bool has_union,
+                              const schema *known, stream **out) {
     g_autoptr(stream) s = g_new0(stream, 1);
     s->connection = c;
     s->memory = arena_new();
     s->text = arena_strdup(s->memory, query);
     TRY(connection_prepare(c, query, is_users, &s->statement));
     find_shapes(s);
-    TRY(cast_columns(s, query));
+    bool may_stall = false;
+    if (has_union)
+        TRY(stall_is_possible(c, query, &may_stall));
+    TRY(wrap_query(s, query, may_stall));
     s->schema = known ? schema_ref(known) : nearest_schema(s);
     *out = g_steal_pointer(&s);
     return NULL;
 }
 
 tarn_error *stream_open(connection *c, const char *query, const schema *known, stream **out) {
-    return bind_query(c, query, false, known, out);
+    return bind_query(c, query, false, false, known, out);
 }
 
-tarn_error *stream_open_users(connection *c, const char *query, stream **out) {
-    return bind_query(c, query, true, NULL, out);
+tarn_error *stream_open_users(connection *c, const char *query, bool has_union, stream **out) {
+    return bind_query(c, query, true, has_union, NULL, out);
 }
 
 const schema *stream_schema(const stream *s) {

@@ -12,7 +12,8 @@ typedef struct stream stream;
 MUST_USE tarn_error *stream_open(connection *c, const char *query, const schema *known,
                                  stream **out);
 // A query that has passed syntax_check(). See connection_prepare() for its faults.
-MUST_USE tarn_error *stream_open_users(connection *c, const char *query, stream **out);
+MUST_USE tarn_error *stream_open_users(connection *c, const char *query, bool has_union,
+                                       stream **out);
 
 const schema *stream_schema(const stream *s);
 // Lets `edit` change the columns' names and how their cells are read, before the first batch. It

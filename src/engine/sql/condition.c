@@ -29,12 +29,12 @@ static tarn_error *not_a_condition(const char *cause) {
 static tarn_error *bind_condition(conditions *c, const char *condition, stream **out) {
     g_autofree char *select = g_strdup_printf("SELECT (%s\n)", condition);
     g_autoptr(GArray) tables = NULL;
-    TRY(syntax_check(c->connection, select, &tables));
+    TRY(syntax_check(c->connection, select, &tables, NULL));
     if (tables->len > 0)
         return not_a_condition("a condition cannot read a table");
 
     g_autofree char *query = g_strdup_printf("%s FROM this_row", select);
-    TRY(stream_open_users(c->connection, query, out));
+    TRY(stream_open_users(c->connection, query, false, out));
     const schema *result = stream_schema(*out);
     if (result->column_count != 1 || result->columns[0].type.kind != TYPE_BOOLEAN)
         return not_a_condition("the condition is not true or false");

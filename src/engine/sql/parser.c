@@ -19,7 +19,7 @@ tarn_error *sql_parser_tables(sql_parser *p, const char *text, GArray **out) {
         TRY(instance_open(p->job, 1, &p->instance));
     if (!p->connection)
         TRY(connection_open(p->instance, &p->connection));
-    return syntax_check(p->connection, text, out);
+    return syntax_check(p->connection, text, out, NULL);
 }
 
 void sql_parser_free(sql_parser *p) {

@@ -15,11 +15,12 @@ struct sql_query {
     instance *instance;
     connection *connection;
     stream *stream;
+    query_traits traits;
 };
 
 static void table_clear(sql_table *t) {
     schema_unref(t->schema);
-    g_clear_pointer(&t->files, g_array_unref);
+    version_files_unref(t->files);
     json_free(t->rows);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(sql_table, table_clear)
@@ -34,14 +35,12 @@ static void write_rows(GString *sql, const sql_table *t) {
     relation_write_rows(sql, columns, t->rows);
 }
 
-// Adds to `paths` what DuckDB must be allowed to open.
-static void write_files(GString *sql, const sql_table *t, GPtrArray *paths) {
-    size_t count = t->files ? t->files->len : 0;
-    const parquet_file *files = count ? &g_array_index(t->files, parquet_file, 0) : NULL;
-    relation_write_files(sql, t->schema, t->schema, files, count, JSON_AS_JSON);
-    for (size_t i = 0; i < count; i++) {
-        g_ptr_array_add(paths, path_absolute(files[i].path));
-        g_ptr_array_add(paths, path_pattern(files[i].path));
+// Adds to `paths` what DuckDB must be allowed to open. `files` may be NULL.
+static void allow_files(const GArray *files, GPtrArray *paths) {
+    for (guint i = 0; files && i < files->len; i++) {
+        const char *path = g_array_index(files, parquet_file, i).path;
+        g_ptr_array_add(paths, path_absolute(path));
+        g_ptr_array_add(paths, path_pattern(path));
     }
 }
 
@@ -95,7 +94,11 @@ static tarn_error *create_view(sql_query *q, const GArray *names, const sql_name
     if (t->rows)
         write_rows(sql, t);
     else
-        write_files(sql, t, paths);
+        version_files_write_query(sql, t->schema, t->files);
+    if (t->files) {
+        allow_files(t->files->base, paths);
+        allow_files(t->files->tail, paths);
+    }
     g_autofree char *dotted = g_strjoinv(".", name->parts);
     TRY_AS(connection_run(q->connection, sql->str), "cannot read %s", dotted);
     return NULL;
@@ -124,13 +127,13 @@ tarn_error *sql_open(engine *e, const char *text, sql_resolver resolve, void *co
     TRY(connection_open(q->instance, &q->connection));
     q->connection->may_abandon = true;
     g_autoptr(GArray) names = NULL;
-    TRY(syntax_check(q->connection, text, &names));
+    TRY(syntax_check(q->connection, text, &names, &q->traits));
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     TRY(create_views(q, names, resolve, context, paths));
     // Binding a query to tables without rows leaves no trace on disk.
     TRY(connection_limit_memory(q->connection, paths->len > 0 || names->len == 0));
     TRY(connection_lock(q->connection, paths));
-    TRY(stream_open_users(q->connection, text, &q->stream));
+    TRY(stream_open_users(q->connection, text, q->traits.has_union, &q->stream));
     *out = g_steal_pointer(&q);
     return NULL;
 }
@@ -153,6 +156,10 @@ void sql_free(sql_query *q) {
 
 job *sql_job(const sql_query *q) {
     return q->job;
+}
+
+bool sql_orders_rows(const sql_query *q) {
+    return q->traits.orders_rows;
 }
 
 const schema *sql_result_schema(const sql_query *q) {

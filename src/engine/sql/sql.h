@@ -4,6 +4,7 @@
 // place is known. A failure while it runs is TARN_FAILED. Not thread-safe.
 #pragma once
 
+#include "engine/duckdb/version_files.h"
 #include "engine/parquet/parquet.h"
 #include "model/batch/sink.h"
 
@@ -16,8 +17,8 @@ typedef struct {
 // What a name stands for: data files, or rows in memory.
 typedef struct {
     schema *schema;
-    GArray *files; // Of parquet_file. NULL for none.
-    json *rows;    // If not NULL, an array of objects in place of the files.
+    version_files *files; // NULL for none.
+    json *rows;           // If not NULL, an array of objects in place of the files.
 } sql_table;
 
 // Fills the zeroed `out`, whose members then belong to the caller, also after a failure.
@@ -33,6 +34,8 @@ void sql_free(sql_query *q); // Stops it, if it is running. Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sql_query, sql_free)
 
 job *sql_job(const sql_query *q); // The one that it was opened with.
+// Whether it or a subquery has ORDER BY. That of a window or an aggregate does not count.
+bool sql_orders_rows(const sql_query *q);
 
 // The result's columns, all nullable, under the query's own names, which may repeat. Borrowed.
 //

@@ -55,6 +55,7 @@ typedef struct {
     const char *text;
     GPtrArray *common_tables; // The names of those in scope.
     GArray *tables;
+    query_traits traits;
 } inspection;
 
 static int line_of(const inspection *in, const json *node) {
@@ -105,6 +106,10 @@ static bool calls_one_of(const json *call, const char *const *names) {
 static tarn_error *inspect_node(inspection *in, const json *node) {
     if (field_is(node, "type", "BASE_TABLE"))
         note_table(in, node);
+    in->traits.has_union |= field_is(node, "type", "SET_OPERATION_NODE");
+    const json *modifiers = json_get(node, "modifiers");
+    for (size_t i = 0; i < json_count(modifiers); i++)
+        in->traits.orders_rows |= field_is(json_at(modifiers, i), "type", "ORDER_MODIFIER");
     const json *call = json_get(node, "function");
     if (field_is(node, "type", "TABLE_FUNCTION") && !calls_one_of(call, table_functions))
         return refuse_function(in, call);
@@ -189,7 +194,7 @@ static void name_clear(void *self) {
     g_strfreev(((sql_name *)self)->parts);
 }
 
-tarn_error *syntax_check(connection *c, const char *text, GArray **tables) {
+tarn_error *syntax_check(connection *c, const char *text, GArray **tables, query_traits *traits) {
     if (!g_utf8_validate(text, -1, NULL))
         return error_new(TARN_INVALID, "the SQL is not valid UTF-8");
     g_autoptr(json) tree = NULL;
@@ -204,8 +209,10 @@ tarn_error *syntax_check(connection *c, const char *text, GArray **tables) {
     g_autoptr(GPtrArray) common_tables = g_ptr_array_new();
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(sql_name));
     g_array_set_clear_func(found, name_clear);
-    TRY(inspect(&(inspection){.text = text, .common_tables = common_tables, .tables = found},
-                tree));
+    inspection in = {.text = text, .common_tables = common_tables, .tables = found};
+    TRY(inspect(&in, tree));
+    if (traits)
+        *traits = in.traits;
     *tables = g_steal_pointer(&found);
     return NULL;
 }

@@ -6,14 +6,9 @@
 // One row that differs, as JSON text. `before` is NULL if it was added, `after` if it was removed.
 typedef tarn_error *(*difference_handler)(void *context, const char *before, const char *after);
 
-// Rows are matched by key, or without one by content. Only files that differ are read.
+// The change feed, with the rows paired and ordered by key. Without one, the removed come first.
 MUST_USE tarn_error *history_diff(const table *from, const table *to, difference_handler handler,
                                   void *context);
-
-// Narrows `t` to the rows that version `since` did not have, reading only the files in which the
-// two differ. If that version is not kept, it sets `*expired` and leaves all rows. With
-// `only_shared`, the value that a new column first got in an old row is no change of that row.
-MUST_USE tarn_error *history_keep_changes(table *t, int64_t since, bool only_shared, bool *expired);
 
 // Fails as history_restore() would for a version that is not there, and changes nothing.
 MUST_USE tarn_error *history_check_restorable(lake *l, const char *dataset_id, int64_t version);

@@ -5,6 +5,7 @@
 #include "lake/table/head.h"
 #include "lake/upkeep/upkeep.h"
 #include "lake/write/writer.h"
+#include "lake/tail/apply.h"
 
 // The log wants a file's statistics with each add, and only the old entries have them.
 static tarn_error *recover_stats(const table *old, const GPtrArray *files) {
@@ -22,7 +23,8 @@ static tarn_error *recover_stats(const table *old, const GPtrArray *files) {
     }
     for (guint i = 0; i < files->len; i++) {
         data_file *f = data_files_at(files, i);
-        f->stats = g_strdup(g_hash_table_lookup(stats, f->name));
+        if (!f->local)
+            f->stats = g_strdup(g_hash_table_lookup(stats, f->name));
     }
     return NULL;
 }
@@ -46,6 +48,7 @@ static tarn_error *accept_foreign_rows(draft *d) {
     TRY(content_measure(&d->content, &layout, &d->content.digest, &rows));
     TRY_AS(upkeep_verify_content(&layout, &d->content),
            "the rows that another engine has left cannot be kept");
+    TRY(tail_apply(&layout, &d->content));
     writers_restore(d, d->base);
     return NULL;
 }
@@ -54,7 +57,7 @@ static tarn_error *accept_foreign_rows(draft *d) {
 static tarn_error *find_target(const table *base, int64_t version, table **out) {
     g_autoptr(tarn_error) e = table_find_version(base, version, out);
     if (!e)
-        return table_check_files(*out, (*out)->content.files);
+        return table_check_files(*out, NULL);
     if (e->kind != TARN_INVALID || version != base->version.number ||
         !is_foreign_entry(base, base->entry))
         return g_steal_pointer(&e);
@@ -70,6 +73,8 @@ static tarn_error *plan_restore(void *context, draft *d, bool *writes) {
         return accept_foreign_rows(d);
     g_autoptr(table) old = NULL;
     TRY(find_target(d->base, r->version, &old));
+    file_layout old_layout = table_layout(old);
+    TRY(tail_apply(&old_layout, &old->content));
     g_autoptr(GPtrArray) added = data_files_without(old->content.files, d->content.files);
     g_autoptr(GPtrArray) removed = data_files_without(d->content.files, old->content.files);
     if (added->len > 0)

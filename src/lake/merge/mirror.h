@@ -1,12 +1,11 @@
 // What is particular to a dataset that mirrors a source's table.
 //
-// Whoever fills the transaction sets the columns below like any others. The lake only marks rows as
+// Whoever fills the transaction sets its own columns like any others. The lake only marks rows as
 // deleted, and knows which columns do not count when it asks whether a row has changed.
 #pragma once
 
 #include "model/batch/batch.h"
 
-#define DELETED_COLUMN "_deleted" // A required boolean, false in every upsert.
 // The key of a table that has none: a hash of the row, and its number among equal rows.
 #define ROW_KEY_COLUMN "_row_key"
 // A nullable json. Declared as the last column, it is stored only once a row has a value there.

@@ -2,7 +2,6 @@
 
 #include "lake/keys/row_set.h"
 #include "lake/merge/lookup.h"
-#include "lake/table/table_state.h"
 
 typedef struct {
     int64_t row;
@@ -38,18 +37,17 @@ static tarn_error *pass_missing(void *context, batch *taken) {
     return b->count ? s->handler(s->context, g_steal_pointer(&b)) : NULL;
 }
 
-tarn_error *missing_rows_read(const table *t, const key_buckets *changes,
+tarn_error *missing_rows_read(const file_layout *layout, const GPtrArray *files, const key_buckets *changes,
                               const mirror_options *mirror, const schema *wanted,
                               batch_handler handler, void *context) {
-    file_layout layout = table_layout(t);
-    g_autoptr(key_buckets) stored = key_buckets_new(t->lake->job, true);
+    g_autoptr(key_buckets) stored = key_buckets_new(layout->lake->job, true);
     TRY(lookup_keys(&(lookup){.needs_content = true, .kind = ENTRY_STORED, .mirror = mirror},
-                    &layout, t->content.files, stored));
-    g_autofree row_set *rows = row_set_new(data_files_rows(t->content.files));
+                    layout, files, stored));
+    g_autofree row_set *rows = row_set_new(data_files_rows(files));
     search s = {.rows = rows, .handler = handler, .context = context};
     // All workers share the one set.
     key_reducer reducer = {
         .state_size = sizeof(key_state), .step = step_key, .finish = finish_key, .workers = &s};
     TRY(key_buckets_reduce(stored, changes, &reducer));
-    return table_read(t, wanted, 0, -1, pass_missing, &s);
+    return data_files_read(layout, files, &(parquet_scan){.wanted = wanted}, pass_missing, &s);
 }

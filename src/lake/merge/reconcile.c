@@ -80,10 +80,6 @@ static tarn_error *rewrite_stored(const decisions *all, deferred_keys *deferred,
     return NULL;
 }
 
-enum {
-    SMALL_FILES_TO_COMPACT = 32
-};
-
 // `files` is what is left of `stored`. If that is all of it, the new rows get files of their own,
 // so that the log can tell them from the rows that compaction only moves.
 static tarn_error *add_and_compact(const reconcile_options *options, const GPtrArray *stored,

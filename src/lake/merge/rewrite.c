@@ -1,10 +1,8 @@
 #include "lake/merge/rewrite.h"
 
-#include "base/limits.h"
 #include "lake/table/file_writer.h"
 #include "model/batch/row_hash.h"
 
-#define SMALL_FILE_BYTES ((int64_t)(16 * MIB))
 enum {
     HELD_MEMORY_SHARES = 16
 };
@@ -240,13 +238,9 @@ static GPtrArray *split_by_partition(const GPtrArray *files) {
     return partitions;
 }
 
-static bool is_small(const file_layout *layout, const data_file *f) {
-    return f->rows < layout->lake->file_rows / 2 && f->size < SMALL_FILE_BYTES;
-}
-
 static bool joins_previous(const file_layout *layout, const GPtrArray *files, size_t index) {
-    return index > 0 && is_small(layout, data_files_at(files, index - 1)) &&
-           is_small(layout, data_files_at(files, index));
+    return index > 0 && data_file_is_small(layout, data_files_at(files, index - 1)) &&
+           data_file_is_small(layout, data_files_at(files, index));
 }
 
 tarn_error *rewrite_small(const file_layout *layout, size_t least, GPtrArray *files) {

@@ -37,6 +37,10 @@ MUST_USE tarn_error *rewrite_rows(const file_layout *layout, const row_edits *ed
 // Regroups staged files so that each holds one partition.
 MUST_USE tarn_error *rewrite_by_partition(const file_layout *layout, GPtrArray *files);
 
+enum {
+    SMALL_FILES_TO_COMPACT = 32 // What a write passes as `least`.
+};
+
 // Joins neighbouring small files, in each partition that has at least `least` to join. Keeps the
 // order of a partition's rows.
 MUST_USE tarn_error *rewrite_small(const file_layout *layout, size_t least, GPtrArray *files);

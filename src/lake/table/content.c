@@ -1,21 +1,52 @@
 #include "lake/table/content.h"
 
 content content_empty(void) {
-    return (content){.files = data_files_new(), .tombstones = data_files_new()};
+    return (content){
+        .files = data_files_new(), .tombstones = data_files_new(), .tail = tail_empty()};
 }
 
 content content_copy(const content *c) {
     return (content){data_files_copy(c->files), data_files_copy(c->tombstones), c->digest,
-                     c->digest_omits_synced_at};
+                     c->digest_omits_synced_at, tail_copy(&c->tail)};
 }
 
 bool content_is_empty(const content *c) {
-    return c->files->len == 0 && c->tombstones->len == 0;
+    return c->files->len == 0 && c->tombstones->len == 0 && tail_is_empty(&c->tail);
 }
 
 void content_clear(content *c) {
     g_clear_pointer(&c->files, g_ptr_array_unref);
     g_clear_pointer(&c->tombstones, g_ptr_array_unref);
+    tail_clear(&c->tail);
+}
+
+static json *upserts_of(int64_t version) {
+    json *constants = json_new_object();
+    json_add(constants, TAIL_VERSION_COLUMN, json_new_int(version));
+    json_add(constants, TAIL_OPERATION_COLUMN, json_new_int(TAIL_UPSERT));
+    return constants;
+}
+
+tarn_error *content_fetch(const content *c, const file_layout *layout, version_files **out) {
+    g_autoptr(version_files) v = version_files_new();
+    TRY(data_files_fetch(layout, c->files, &v->base));
+    const GPtrArray *files = c->tail.files;
+    if (files->len > 0) {
+        v->tail_schema = tail_schema_new(layout->schema);
+        file_layout of_tail = file_layout_of_tail(layout, v->tail_schema);
+        TRY(data_files_fetch(&of_tail, files, &v->tail));
+        for (guint i = 0; i < files->len; i++)
+            if (tail_file_is_bare(data_files_at(files, i), layout->schema))
+                g_array_index(v->tail, parquet_file, i).constants =
+                    upserts_of(data_files_at(files, i)->last_version);
+        v->base_version = c->tail.base_version;
+        v->has_one_version = data_files_at(files, 0)->first_version ==
+                             data_files_at(files, files->len - 1)->last_version;
+        v->has_marks = c->tail.totals.marks > 0;
+        v->retired = g_strdupv(c->tail.retired);
+    }
+    *out = g_steal_pointer(&v);
+    return NULL;
 }
 
 row_hasher *content_hasher(const content *c, const schema *s) {

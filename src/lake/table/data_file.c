@@ -2,6 +2,10 @@
 
 #include <unistd.h>
 
+#include "base/limits.h"
+
+#define SMALL_FILE_BYTES ((int64_t)(16 * MIB))
+
 data_file *data_file_new(void) {
     return g_atomic_rc_box_new0(data_file);
 }
@@ -53,6 +57,10 @@ json *data_file_to_json(const data_file *f) {
         json_add(j, "low", bound_to_json(f->low));
         json_add(j, "high", bound_to_json(f->high));
     }
+    if (f->last_version) {
+        json_add(j, "first_version", json_new_int(f->first_version));
+        json_add(j, "last_version", json_new_int(f->last_version));
+    }
     if (f->sorted)
         json_add(j, "sorted", json_new_boolean(true));
     if (f->foreign)
@@ -71,6 +79,8 @@ tarn_error *data_file_from_json(const json *j, data_file **out) {
     f->high = bound_from_json(json_get(j, "high"));
     f->sorted = json_is_true(json_get(j, "sorted"));
     f->foreign = json_is_true(json_get(j, "foreign"));
+    f->first_version = json_int(json_get(j, "first_version"), 0);
+    f->last_version = json_int(json_get(j, "last_version"), 0);
     f->stats = g_strdup(json_text_at(j, "stats"));
     if (!f->name || f->rows < 0 || f->size < 0 || !f->width || !f->low != !f->high)
         return error_new(TARN_REFUSED, "the record of a data file is incomplete");
@@ -144,6 +154,10 @@ file_layout file_layout_of_tombstones(lake *l, const char *dataset_id) {
     static GOnce once = G_ONCE_INIT;
     const schema *s = g_once(&once, tombstone_schema_new, NULL);
     return (file_layout){.lake = l, .dataset_id = dataset_id, .schema = s};
+}
+
+bool data_file_is_small(const file_layout *layout, const data_file *f) {
+    return f->rows < layout->lake->file_rows / 2 && f->size < SMALL_FILE_BYTES;
 }
 
 // Fills `paths`, which has a place for each key.

@@ -17,6 +17,8 @@ typedef struct {
     GBytes *low, *high;
     bool only_moves; // A new file whose rows the table already had, in files that it replaces.
     bool sorted;     // By key.
+    bool is_uploaded; // A new file that has its name, since it was put ahead of its commit.
+    int64_t first_version, last_version; // Of the changes in a tail's file. Else 0.
     char *stats;     // For the log. Only a file that is about to be added has them.
 } data_file;
 
@@ -65,6 +67,9 @@ enum {
     TOMBSTONE_KEY,
     TOMBSTONE_SEQUENCE
 };
+
+// Whether it is worth joining with its neighbours.
+bool data_file_is_small(const file_layout *layout, const data_file *f);
 
 // An array of parquet_file.
 MUST_USE tarn_error *data_files_fetch(const file_layout *layout, const GPtrArray *files,

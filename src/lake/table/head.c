@@ -173,7 +173,7 @@ static tarn_error *advise_repair(lake *l, const char *dataset_id, tarn_error *da
     g_autoptr(table) t = NULL;
     g_autoptr(tarn_error) unfit = open_past_damage(l, dataset_id, &t);
     if (t && !unfit)
-        unfit = table_check_files(t, t->content.files);
+        unfit = table_check_files(t, NULL);
     if (unfit || !t || t->version.number == NO_VERSION)
         return error_hint(damage,
                           "bring it back from a backup; else give up all its rows, and start "

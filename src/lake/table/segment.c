@@ -9,7 +9,8 @@
 // A map keeps up to this many entries in the state file itself. A list's segments have about as
 // many.
 enum {
-    SEGMENT_ENTRIES = 64
+    SEGMENT_ENTRIES = 64,
+    LONGEST_PAGE_ENTRIES = 2 * SEGMENT_ENTRIES, // Every commit writes a list's last page again.
 };
 
 struct commit_files {
@@ -62,6 +63,15 @@ const char *commit_files_add_file(commit_files *pending, const char *path, const
     return name;
 }
 
+void commit_files_add_data(commit_files *pending, data_file *f, file_role role) {
+    static const char *const suffixes[] = {[FILE_OF_ROWS] = ".parquet",
+                                           [FILE_OF_TOMBSTONES] = "-tombstones.parquet",
+                                           [FILE_OF_TAIL] = "-tail.parquet"};
+    g_free(f->name);
+    f->name = g_strdup(commit_files_add_file(
+        pending, f->local, role == FILE_OF_ROWS ? "" : STATE_FOLDER, suffixes[role]));
+}
+
 tarn_error *commit_files_add_json(commit_files *pending, const char *name, const json *j) {
     char *path = NULL;
     TRY(job_scratch_path(pending->lake->job, ".json", &path));
@@ -81,6 +91,8 @@ tarn_error *commit_files_add_shared(commit_files *pending, const char *name, con
 
 tarn_error *commit_files_upload(commit_files *pending) {
     store *s = pending->lake->store;
+    if (pending->uploads->len == 0)
+        return NULL;
     return s->ops->upload(s, &g_array_index(pending->uploads, store_upload, 0),
                           pending->uploads->len);
 }
@@ -236,8 +248,9 @@ tarn_error *segment_list_save(const json *previous, const json *records, commit_
         // A hash of the file's name decides where a page ends, so a change in one page leaves the
         // others as they are.
         const json *name = json_get(json_push(page, json_copy(json_at(records, i))), "name");
-        if (json_count(records) > SEGMENT_ENTRIES &&
-            XXH3_64bits(json_text(name), json_text_size(name)) % SEGMENT_ENTRIES == 0) {
+        bool ends = XXH3_64bits(json_text(name), json_text_size(name)) % SEGMENT_ENTRIES == 0 ||
+                    json_count(page) == LONGEST_PAGE_ENTRIES;
+        if (json_count(records) > SEGMENT_ENTRIES && ends) {
             TRY(save_page(previous, page, pending, segments));
             json_free(page);
             page = json_new_array();

@@ -14,6 +14,13 @@ void commit_files_free(commit_files *pending); // Accepts NULL.
 // Returns a new name for the local file: `prefix`, random digits and `suffix`. Borrowed.
 const char *commit_files_add_file(commit_files *pending, const char *path, const char *prefix,
                                   const char *suffix);
+typedef enum {
+    FILE_OF_ROWS,
+    FILE_OF_TOMBSTONES,
+    FILE_OF_TAIL
+} file_role;
+// The same for a new data file, which gets that name.
+void commit_files_add_data(commit_files *pending, data_file *f, file_role role);
 MUST_USE tarn_error *commit_files_add_json(commit_files *pending, const char *name, const json *j);
 // The same for the one file that a racing writer may add too, and which so is never removed again.
 MUST_USE tarn_error *commit_files_add_shared(commit_files *pending, const char *name,

@@ -13,14 +13,42 @@ tarn_error *table_open(lake *l, const char *dataset_id, table **out) {
     return NULL;
 }
 
-tarn_error *table_open_previous(const table *t, table **out) {
-    *out = NULL;
-    const json *previous = json_get(t->state, "previous");
-    if (json_int(json_get(previous, "entry"), -1) < t->horizon)
-        return NULL;
-    TRY(table_open_state(t->lake, t->id, json_int(json_get(previous, "state"), -1), out));
-    (*out)->horizon = t->horizon;
+tarn_error *table_open_earlier(const table *later, int64_t state_id, table **out) {
+    TRY(table_open_state(later->lake, later->id, state_id, out));
+    (*out)->horizon = later->horizon;
+    json_free((*out)->kept);
+    (*out)->kept = json_copy(later->kept);
     return NULL;
+}
+
+// `link` has a `state` and its `entry`, or is NULL.
+static tarn_error *follow_link(const table *t, const json *link, table **out) {
+    *out = NULL;
+    if (json_int(json_get(link, "entry"), -1) < t->horizon)
+        return NULL;
+    return table_open_earlier(t, json_int(json_get(link, "state"), -1), out);
+}
+
+tarn_error *table_open_previous(const table *t, table **out) {
+    return follow_link(t, json_get(t->state, "previous"), out);
+}
+
+tarn_error *table_open_flushed(const table *t, table **out) {
+    return follow_link(t, json_get(t->state, "flushed"), out);
+}
+
+// The record of the newest version up to `number` that is kept beyond the horizon, or NULL.
+static const json *find_kept(const table *t, int64_t number) {
+    for (size_t i = json_count(t->kept); i-- > 0;)
+        if (json_int(json_get(json_at(t->kept, i), "version"), INT64_MAX) <= number)
+            return json_at(t->kept, i);
+    return NULL;
+}
+
+tarn_error *table_open_older(const table *t, table **out) {
+    TRY(table_open_previous(t, out));
+    const json *kept = *out ? NULL : find_kept(t, t->version.number - 1);
+    return kept ? table_open_earlier(t, json_int(json_get(kept, "state"), -1), out) : NULL;
 }
 
 // Replaces `*t` by the version before it, or by NULL.
@@ -29,9 +57,39 @@ static tarn_error *step_back(table **t) {
     return table_open_previous(later, t);
 }
 
+// Each version's number is that of its entry, so the log is a shortcut to the version after
+// `number`. `*out` stays NULL if that is not found among the next few entries.
+static tarn_error *find_successor(const table *head, int64_t number, table **out) {
+    enum {
+        ENTRIES_TRIED = 8
+    };
+    delta_log log = table_log(head->lake, head->id);
+    bool is_far = number >= 0 && number + ENTRIES_TRIED < head->version.number;
+    for (int64_t at = MAX(number + 1, head->horizon), end = at + ENTRIES_TRIED; is_far && at < end;
+         at++) {
+        g_autoptr(json) entry = NULL;
+        g_autoptr(table) t = NULL;
+        TRY(delta_read_entry(&log, at, &entry));
+        if (entry_state_id(entry) >= 0)
+            TRY(table_open_earlier(head, entry_state_id(entry), &t));
+        if (t && t->version.number > number) {
+            *out = g_steal_pointer(&t);
+            break;
+        }
+    }
+    return NULL;
+}
+
 // Gives version `number`, or else the newest before it, or NULL.
 static tarn_error *walk_back_to(const table *head, int64_t number, table **t) {
-    g_autoptr(tarn_error) broken = table_open_previous(head, t);
+    const json *kept = find_kept(head, number);
+    if (kept && json_int(json_get(kept, "version"), NO_VERSION) == number)
+        return table_open_earlier(head, json_int(json_get(kept, "state"), -1), t);
+    g_autoptr(table) successor = NULL;
+    g_autoptr(tarn_error) missed = find_successor(head, number, &successor);
+    if (missed && !error_is(missed, CAUSE_DAMAGE))
+        return g_steal_pointer(&missed);
+    g_autoptr(tarn_error) broken = table_open_previous(successor ? successor : head, t);
     while (!broken && *t && (*t)->version.number > number)
         broken = step_back(t);
     if (!error_is(broken, CAUSE_DAMAGE) || number < head->horizon)
@@ -42,10 +100,21 @@ static tarn_error *walk_back_to(const table *head, int64_t number, table **t) {
     TRY(delta_read_entry(&log, number, &entry));
     if (entry_state_id(entry) < 0)
         return g_steal_pointer(&broken);
-    return table_open_state(head->lake, head->id, entry_state_id(entry), t);
+    return table_open_earlier(head, entry_state_id(entry), t);
 }
 
-tarn_error *table_check_files(const table *t, const GPtrArray *files) {
+static GPtrArray *list_row_files(const table *t) {
+    GPtrArray *files = data_files_new();
+    if (t) {
+        data_files_extend(files, t->content.files);
+        data_files_extend(files, t->content.tail.files);
+    }
+    return files;
+}
+
+tarn_error *table_check_files(const table *t, const table *whole) {
+    g_autoptr(GPtrArray) own = list_row_files(t), known = list_row_files(whole);
+    g_autoptr(GPtrArray) files = data_files_without(own, known);
     file_layout layout = table_layout(t);
     const char *missing = NULL;
     TRY(data_files_find_missing(&layout, files, &missing));
@@ -62,13 +131,12 @@ tarn_error *table_check_files(const table *t, const GPtrArray *files) {
 tarn_error *table_find_version(const table *head, int64_t number, table **out) {
     g_autoptr(table) t = NULL;
     if (head->version.number == number && number != NO_VERSION)
-        TRY(table_open_state(head->lake, head->id, head->state_id, &t));
+        TRY(table_open_earlier(head, head->state_id, &t));
     else if (head->version.number > number)
         TRY(walk_back_to(head, number, &t));
     if (t && t->version.number == number) {
         // Another engine's vacuum may have removed files that only old versions have.
-        g_autoptr(GPtrArray) replaced = data_files_without(t->content.files, head->content.files);
-        TRY(table_check_files(t, replaced));
+        TRY(table_check_files(t, head));
         *out = g_steal_pointer(&t);
         return NULL;
     }
@@ -118,7 +186,8 @@ tarn_error *table_open_at(lake *l, const char *dataset_id, int64_t instant_us, t
         if (json_kind_of(json_get(t->state, "previous")) == JSON_OBJECT) {
             TRY(step_back(&t));
         } else { // That was before its first version.
-            g_ptr_array_set_size(t->content.files, 0);
+            content_clear(&t->content);
+            t->content = content_empty();
             t->has_foreign_files = false;
             t->version = (version_info){.number = NO_VERSION};
         }
@@ -132,6 +201,10 @@ tarn_error *table_open_at(lake *l, const char *dataset_id, int64_t instant_us, t
     }
     *out = g_steal_pointer(&t);
     return NULL;
+}
+
+lake *table_lake(const table *t) {
+    return t->lake;
 }
 
 const char *table_id(const table *t) {
@@ -154,56 +227,32 @@ const version_info *table_version(const table *t) {
     return &t->version;
 }
 
-int64_t table_size_bytes(const table *t) {
+static int64_t sum_sizes(const GPtrArray *files) {
     int64_t size = 0;
-    for (guint i = 0; i < t->content.files->len; i++)
-        size += data_files_at(t->content.files, i)->size;
+    for (guint i = 0; i < files->len; i++)
+        size += data_files_at(files, i)->size;
     return size;
+}
+
+int64_t table_size_bytes(const table *t) {
+    return sum_sizes(t->content.files);
+}
+
+tail_info table_tail(const table *t) {
+    const stored_tail *own = &t->content.tail;
+    return (tail_info){.base_version = tail_is_empty(own) ? t->version.number : own->base_version,
+                       .changes = own->totals.changes,
+                       .files = own->files->len,
+                       .size_bytes = sum_sizes(own->files),
+                       .since_us = own->since_us};
 }
 
 size_t table_file_count(const table *t) {
     return t->content.files->len;
 }
 
-tarn_error *table_files(const table *t, GArray **out) {
+tarn_error *table_files(const table *t, version_files **out) {
     TRY(foreign_check_reading(t));
     file_layout layout = table_layout(t);
-    return data_files_fetch(&layout, t->content.files, out);
-}
-
-tarn_error *table_open_reader(const table *t, const schema *wanted, int64_t offset, int64_t limit,
-                              parquet_reader **out) {
-    TRY(foreign_check_reading(t));
-    int64_t left = limit < 0 ? INT64_MAX : limit, covered = 0;
-    g_autoptr(GPtrArray) files = data_files_new();
-    for (guint i = 0; i < t->content.files->len && covered - offset < left; i++) {
-        data_file *f = data_files_at(t->content.files, i);
-        if (files->len == 0 && f->rows <= offset) {
-            offset -= f->rows;
-        } else {
-            g_ptr_array_add(files, data_file_ref(f));
-            covered += f->rows;
-        }
-    }
-    if (files->len == 0)
-        return NULL;
-    file_layout layout = table_layout(t);
-    return data_files_open(&layout, files, &(parquet_scan){.wanted = wanted, .offset = offset},
-                           out);
-}
-
-tarn_error *table_read(const table *t, const schema *wanted, int64_t offset, int64_t limit,
-                       batch_handler handler, void *context) {
-    g_autoptr(parquet_reader) reader = NULL;
-    TRY(table_open_reader(t, wanted, offset, limit, &reader));
-    for (int64_t left = limit < 0 ? INT64_MAX : limit; reader && left > 0;) {
-        batch *b = NULL;
-        TRY(parquet_reader_next(reader, &b));
-        if (!b)
-            break;
-        b->count = MIN(b->count, (uint64_t)left);
-        left -= (int64_t)b->count;
-        TRY(handler(context, b));
-    }
-    return NULL;
+    return content_fetch(&t->content, &layout, out);
 }

@@ -4,6 +4,7 @@
 // with the dataset's definition, files, version and writers' checkpoints.
 #pragma once
 
+#include "engine/duckdb/version_files.h"
 #include "engine/parquet/parquet.h"
 #include "lake/table/lake.h"
 #include "model/checkpoint.h"
@@ -17,6 +18,8 @@ MUST_USE tarn_error *table_open(lake *l, const char *dataset_id, table **out);
 // TARN_INVALID if there is no such version, or no longer.
 MUST_USE tarn_error *table_open_version(lake *l, const char *dataset_id, int64_t number,
                                         table **out);
+// The same, looking back from `head`. Also TARN_INVALID if the version has lost a file.
+MUST_USE tarn_error *table_find_version(const table *head, int64_t number, table **out);
 // Changes when compaction reorders a version's rows. Page cursors store it.
 int64_t table_row_order_id(const table *t);
 // The version with that table_row_order_id(). TARN_INVALID if either is no longer kept.
@@ -25,8 +28,10 @@ MUST_USE tarn_error *table_open_in_order(lake *l, const char *dataset_id, int64_
 // What was current at that instant, which may be no version. TARN_INVALID if it has expired.
 MUST_USE tarn_error *table_open_at(lake *l, const char *dataset_id, int64_t instant_us,
                                    table **out);
-// `*out` is NULL after the oldest version that is kept.
+// The version just before. `*out` is NULL if there is none, or if retention has passed it.
 MUST_USE tarn_error *table_open_previous(const table *t, table **out);
+// The same, but it goes on to the single versions that are kept for consumers of the change feed.
+MUST_USE tarn_error *table_open_older(const table *t, table **out);
 // The pending rows (see lake/write/txn.h), as a table with no version. `*out` is NULL if there are
 // none.
 MUST_USE tarn_error *table_open_pending(const table *t, table **out);
@@ -35,6 +40,7 @@ MUST_USE tarn_error *table_pending_is_whole(const table *t, bool *out);
 void table_free(table *t); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(table, table_free)
 
+lake *table_lake(const table *t);
 const char *table_id(const table *t);
 // The Delta table's UUID, which is new after a drop. NULL if nothing is stored.
 const char *table_identity(const table *t);
@@ -43,19 +49,13 @@ const schema *table_schema(const table *t); // NULL if nothing is stored.
 // else those stored. NULL if none are known. Both arguments may be NULL.
 const schema *table_columns(const table *t, const schema *declared);
 const version_info *table_version(const table *t);
+// These two leave out the tail.
 int64_t table_size_bytes(const table *t);
 size_t table_file_count(const table *t);
+tail_info table_tail(const table *t);
 
-// Local copies of the data files, in order: an array of parquet_file.
-MUST_USE tarn_error *table_files(const table *t, GArray **out);
-// Hands over the rows in their stored order. `wanted` is as for a parquet_scan. A negative `limit`
-// is none.
-MUST_USE tarn_error *table_read(const table *t, const schema *wanted, int64_t offset, int64_t limit,
-                                batch_handler handler, void *context);
-// The same for a caller that pulls, and that stops at the limit itself. `*out` stays NULL if there
-// are no rows.
-MUST_USE tarn_error *table_open_reader(const table *t, const schema *wanted, int64_t offset,
-                                       int64_t limit, parquet_reader **out);
+// Local copies of its files, for a query. lake/read/table_reader.h gives its rows as batches.
+MUST_USE tarn_error *table_files(const table *t, version_files **out);
 
 // Fills the empty `out` with what a writer last committed. `writer` needs no run.
 MUST_USE tarn_error *table_checkpoint(const table *t, const producer *writer, checkpoint *out);

@@ -63,6 +63,7 @@ void table_free(table *t) {
     content_clear(&t->content);
     schema_unref(t->schema);
     json_free(t->state);
+    json_free(t->kept);
     g_free(t->id);
     g_free(t);
 }
@@ -99,10 +100,22 @@ static void read_version(table *t) {
         .number = json_int(json_get(version, "number"), 0),
         .mode = json_text_at(version, "mode"),
         .rows = data_files_rows(t->content.files),
+        .is_in_tail = json_is_true(json_get(version, "in_tail")),
         .created_us = json_int(json_get(version, "created_us"), 0),
         .producer = {json_text_at(by, "kind"), json_text_at(by, "id"), json_text_at(by, "run_id")},
         .inputs = json_kind_of(inputs) == JSON_OBJECT ? inputs : NULL,
     };
+}
+
+table *table_with_files(const table *t, const schema *columns, const GPtrArray *files) {
+    table *part = table_new(t->lake, t->id);
+    part->state = json_copy(t->state);
+    part->horizon = t->horizon;
+    part->schema = columns || t->schema ? schema_ref(columns ? columns : t->schema) : NULL;
+    data_files_extend(part->content.files, files);
+    if (t->version.number != NO_VERSION)
+        read_version(part);
+    return part;
 }
 
 // Format 1 names no hash rule. It left `_synced_at` out of every hash, which was right only for
@@ -117,6 +130,24 @@ static void read_hash_rule(table *t) {
     t->schema->has_own_synced_at = rule ? t->content.digest_omits_synced_at : is_mirror;
 }
 
+static tarn_error *load_tail(table *t, const json *record) {
+    stored_tail *into = &t->content.tail;
+    into->base_version = json_int(json_get(record, "base_version"), -1);
+    into->totals.changes = json_int(json_get(record, "changes"), -1);
+    into->totals.marks = json_int(json_get(record, "marks"), -1);
+    into->since_us = json_int(json_get(record, "since_us"), 0);
+    if (into->base_version < 0 || into->totals.changes < 0 || into->totals.marks < 0 ||
+        t->schema->key_count == 0 ||
+        !digest_from_text(json_text_at(record, "digest"), &into->totals.digest))
+        return error_new(TARN_REFUSED, "the record of the tail is incomplete");
+    const json *retired = json_get(record, "retired");
+    g_strfreev(into->retired);
+    into->retired = g_new0(char *, json_count(retired) + 1);
+    for (size_t i = 0; i < json_count(retired) && json_text(json_at(retired, i)); i++)
+        into->retired[i] = g_strdup(json_text(json_at(retired, i)));
+    return segment_list_load(t, json_get(record, "files"), into->files);
+}
+
 static tarn_error *load_content(table *t) {
     if (!digest_from_text(json_text_at(t->state, "digest"), &t->content.digest))
         return error_new(TARN_REFUSED, "the digest is missing");
@@ -125,6 +156,8 @@ static tarn_error *load_content(table *t) {
     if (unreadable)
         return error_new(TARN_REFUSED, "%s", unreadable->message);
     read_hash_rule(t);
+    if (json_get(t->state, "tail"))
+        TRY(load_tail(t, json_get(t->state, "tail")));
     TRY(segment_list_load(t, json_get(t->state, "files"), t->content.files));
     return segment_list_load(t, json_get(t->state, "tombstones"), t->content.tombstones);
 }
@@ -132,6 +165,7 @@ static tarn_error *load_content(table *t) {
 static tarn_error *load_state(table *t) {
     t->entry = json_int(json_get(t->state, "entry"), -1);
     t->horizon = json_int(json_get(t->state, "horizon"), -1);
+    t->kept = json_copy(json_get(t->state, "kept"));
     if (t->entry < 0 || t->horizon < 0 || !json_text_at(t->state, "table_id") ||
         json_kind_of(json_get(t->state, "writers")) != JSON_OBJECT)
         return error_new(TARN_REFUSED, "a field is missing");

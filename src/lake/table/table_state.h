@@ -28,6 +28,7 @@ struct table {
     // Its log entry, or -1. Later than its state's entry if another engine has written since.
     int64_t entry;
     int64_t horizon; // The oldest entry whose files are kept.
+    json *kept; // The versions before that which are kept too, as in the newest state. Or NULL.
     int64_t state_id;
     json *state; // NULL if nothing is stored.
     schema *schema;
@@ -43,6 +44,8 @@ struct table {
 };
 
 table *table_new(lake *l, const char *dataset_id); // One that is not stored.
+// The same version with only these files as its rows, and with `columns` unless that is NULL.
+table *table_with_files(const table *t, const schema *columns, const GPtrArray *files);
 delta_log table_log(lake *l, const char *dataset_id);
 file_layout table_layout(const table *t);
 
@@ -57,11 +60,15 @@ char *digest_to_text(uint128 digest);
 // The dataset exactly as that state left it.
 MUST_USE tarn_error *table_open_state(lake *l, const char *dataset_id, int64_t state_id,
                                       table **out);
-// Fails if the version is not kept, or has lost a file. `head` is the dataset's current version.
-MUST_USE tarn_error *table_find_version(const table *head, int64_t number, table **out);
+// The same for an older state of `later`, which knows better what is still kept.
+MUST_USE tarn_error *table_open_earlier(const table *later, int64_t state_id, table **out);
+// The state whose tail the last flush took, if nothing but flushes and commits to the tail have
+// changed the rows since. Else, and once that state has expired, `*out` is NULL.
+MUST_USE tarn_error *table_open_flushed(const table *t, table **out);
 
-// Fails if something has removed one of these files of the version.
-MUST_USE tarn_error *table_check_files(const table *t, const GPtrArray *files);
+// Fails if something has removed a file of the version. Those that `whole` has too are not looked
+// for; it may be NULL.
+MUST_USE tarn_error *table_check_files(const table *t, const table *whole);
 
 // An immutable JSON file of the dataset's, which must be there.
 MUST_USE tarn_error *table_read_json(const table *t, const char *name, json **out);

@@ -10,6 +10,7 @@
 #include "lake/write/quarantine.h"
 #include "model/batch/row_hash.h"
 #include "store/blob.h"
+#include "lake/tail/slice.h"
 
 // Opening a table probes for the newest entry, which a long gap in the log can hide.
 static tarn_error *verify_head(const delta_log *log, const table *t) {
@@ -98,7 +99,7 @@ static tarn_error *verify_blob(const file_check *c, value file_ref) {
     return NULL;
 }
 
-static tarn_error *verify_row(const file_check *c, const batch *b, size_t row) {
+static tarn_error *verify_values(const file_check *c, const batch *b, size_t row) {
     const schema *s = b->schema;
     for (size_t i = 0; i < s->column_count; i++) {
         if (!batch_has(b, i, row) && !s->columns[i].nullable)
@@ -106,6 +107,12 @@ static tarn_error *verify_row(const file_check *c, const batch *b, size_t row) {
         if (batch_has(b, i, row) && s->columns[i].type.kind == TYPE_FILE_REF)
             TRY_AS(verify_blob(c, batch_get(b, i, row)), "column %s", s->columns[i].name);
     }
+    return NULL;
+}
+
+static tarn_error *verify_row(const file_check *c, const batch *b, size_t row) {
+    const schema *s = b->schema;
+    TRY(verify_values(c, b, row));
     if (s->key_count && !data_file_may_hold(c->file, key_of_row(b, row, c->key_buffer)))
         return error_new(TARN_FAILED, "its key lies outside the file's range");
     if (s->partition_count && !c->file->foreign) {
@@ -184,6 +191,39 @@ static tarn_error *verify_keys(const content *c, const file_layout *rows,
     return key_buckets_reduce(keys, NULL, &reducer);
 }
 
+typedef struct {
+    file_check rows;
+    tail_totals totals;
+} tail_check;
+
+static tarn_error *verify_changes(void *context, batch *taken) {
+    tail_check *c = context;
+    g_autoptr(batch) b = taken;
+    tail_totals_add(&c->totals, c->rows.hasher, b);
+    bool is_upsert[BATCH_ROWS];
+    for (size_t row = 0; row < b->count; row++)
+        is_upsert[row] = tail_operation_of(b, row) == TAIL_UPSERT;
+    g_autoptr(batch) rows = batch_copy_as(b, c->rows.layout->schema, is_upsert);
+    for (size_t row = 0; row < rows->count; row++)
+        TRY_AS(verify_values(&c->rows, rows, row), "its tail");
+    return NULL;
+}
+
+static tarn_error *verify_tail(const file_layout *layout, const content *c) {
+    if (tail_is_empty(&c->tail))
+        return NULL;
+    for (guint i = 0; i < c->tail.files->len; i++) {
+        const data_file *f = data_files_at(c->tail.files, i);
+        TRY(tail_advise_repair(&c->tail, verify_object(layout, f->name, f->size)));
+    }
+    g_autoptr(row_hasher) hasher = content_hasher(c, layout->schema);
+    g_autoptr(GHashTable) blobs = text_set_new();
+    tail_check check = {.rows = {layout, .hasher = hasher, .good_blobs = blobs}};
+    TRY(tail_advise_repair(&c->tail, tail_slice_read(layout, tail_slice_of_all(&c->tail), false,
+                                                     verify_changes, &check)));
+    return tail_check_totals(&c->tail, &check.totals);
+}
+
 tarn_error *upkeep_verify_content(const file_layout *layout, const content *c) {
     file_layout tombstones = file_layout_of_tombstones(layout->lake, layout->dataset_id);
     uint128 digest = 0, of_tombstones = 0;
@@ -192,6 +232,7 @@ tarn_error *upkeep_verify_content(const file_layout *layout, const content *c) {
     if (digest != c->digest)
         return error_new(TARN_FAILED,
                          "its rows are not those that were written: the digest differs");
+    TRY(verify_tail(layout, c));
     return layout->schema->key_count ? verify_keys(c, layout, &tombstones) : NULL;
 }
 

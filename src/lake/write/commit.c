@@ -91,9 +91,12 @@ static tarn_error *publish(const commit_request *request, draft *d, bool holds_l
     e = e ? e : job_check(log.job);
     if (!e && *won) {
         // From here on a failure may have committed, so the files stay.
-        TRY(delta_write_entry(&log, number, entry, won));
-        if (*won)
-            TRY(confirm_entry(request, &log, number, state_id, won));
+        e = delta_write_entry(&log, number, entry, won);
+        if (!e && *won)
+            e = confirm_entry(request, &log, number, state_id, won);
+        if (e && request->may_have_committed)
+            *request->may_have_committed = true;
+        TRY(e);
     }
     if (e || !*won)
         commit_files_remove(d->commit_files);
@@ -102,11 +105,9 @@ static tarn_error *publish(const commit_request *request, draft *d, bool holds_l
     return e;
 }
 
-// The newest state, with the files that the log names.
-static tarn_error *open_base(const commit_request *request, table **out, int64_t *version) {
+tarn_error *commit_open_base(const commit_request *request, table **out) {
     TRY((request->repairs ? table_open_for_repair : table_open_head)(request->lake,
                                                                      request->dataset_id, out));
-    *version = (*out)->version.number;
     TRY(foreign_check_protocol(*out));
     if (!request->repairs)
         TRY(foreign_check_columns(*out));
@@ -127,7 +128,9 @@ static tarn_error *record_adoption(commit_request request, const table *base, bo
 static tarn_error *attempt(const commit_request *request, bool holds_lock, bool *done,
                            int64_t *version, bool *is_new) {
     g_autoptr(table) base = NULL;
-    TRY(open_base(request, &base, version));
+    tarn_error *unfit = commit_open_base(request, &base);
+    *version = base ? base->version.number : *version;
+    TRY(unfit);
     if (base->has_foreign_files && !request->repairs && !request->dry_run) {
         bool won = false;
         TRY(record_adoption(*request, base, holds_lock, &won));
@@ -148,6 +151,7 @@ static tarn_error *attempt(const commit_request *request, bool holds_lock, bool 
 
 tarn_error *commit_run(const commit_request *request, int64_t *version, bool *is_new) {
     const commit_lock *lock = request->lock;
+    int attempts = request->attempts ? request->attempts : ATTEMPTS;
     bool done = false;
     *is_new = false;
     TRY(attempt(request, false, &done, version, is_new));
@@ -156,13 +160,13 @@ tarn_error *commit_run(const commit_request *request, int64_t *version, bool *is
     if (lock)
         lock->acquire(lock->context, request->dataset_id);
     tarn_error *e = NULL;
-    for (int made = 1; made < ATTEMPTS && !done && !e; made++)
+    for (int made = 1; made < attempts && !done && !e; made++)
         e = attempt(request, true, &done, version, is_new);
     if (lock)
         lock->release(lock->context, request->dataset_id);
     if (e || done)
         return e;
     e = error_new(TARN_TRANSIENT, "other writers of %s came first %d times in a row",
-                  request->dataset_id, ATTEMPTS);
+                  request->dataset_id, attempts);
     return error_hint(e, "nothing was committed; run it again");
 }

@@ -2,7 +2,8 @@
 //
 // Each attempt plans against the newest entry, makes its files durable under new names, and then
 // puts the following entry if it is absent. So a commit never brings a file that upkeep could have
-// listed as an orphan before that entry, and no clock is trusted for safety.
+// listed as an orphan before that entry, and no clock is trusted for safety. prepared.h has the one
+// exception.
 #pragma once
 
 #include "lake/write/draft.h"
@@ -18,10 +19,15 @@ typedef struct {
     const commit_lock *lock; // May be NULL.
     bool repairs; // It replaces whatever another engine did to the rows, and goes on past damage.
     bool dry_run; // Its plan writes nothing, so the commit adds none of its own either.
+    int attempts; // If other writers come first. 0 for three.
+    // Set if a failure leaves open whether the entry was put. May be NULL.
+    bool *may_have_committed;
     commit_plan plan;
     void *context;
 } commit_request;
 
-// Plans and commits, with up to three attempts if other writers come first. `*version` is the
-// current one afterwards.
+// The newest state, with the files that the log names: what a plan starts from.
+MUST_USE tarn_error *commit_open_base(const commit_request *request, table **out);
+
+// Plans and commits. `*version` is the current one afterwards.
 MUST_USE tarn_error *commit_run(const commit_request *request, int64_t *version, bool *is_new);

@@ -59,14 +59,12 @@ void draft_take_content(draft *d, const table *rows) {
 
 // Names the new files, and stores the list under `key`, in place of the one that it grew from.
 static tarn_error *save_files(commit_files *uploads, json *into, const char *key,
-                              const GPtrArray *files, const char *prefix, const char *suffix) {
+                              const GPtrArray *files, file_role role) {
     g_autoptr(json) records = json_new_array();
     for (guint i = 0; i < files->len; i++) {
         data_file *f = data_files_at(files, i);
-        if (f->local) {
-            g_free(f->name);
-            f->name = g_strdup(commit_files_add_file(uploads, f->local, prefix, suffix));
-        }
+        if (f->local && !f->is_uploaded)
+            commit_files_add_data(uploads, f, role);
         json *record = json_push(records, data_file_to_json(f));
         // The log gets a pending file's statistics only when it is revealed.
         if (json_is_true(json_get(into, "hidden")) && f->stats)
@@ -93,6 +91,32 @@ tarn_error *draft_rehash(draft *d) {
     return NULL;
 }
 
+bool draft_is_flush(const draft *d) {
+    const stored_tail *before = &d->base->content.tail, *after = &d->content.tail;
+    return !d->version_mode && !tail_is_empty(before) &&
+           (tail_is_empty(after) || after->base_version != before->base_version);
+}
+
+static tarn_error *save_tail(draft *d) {
+    const stored_tail *t = &d->content.tail;
+    if (tail_is_empty(t)) {
+        json_remove(d->state, "tail");
+        return NULL;
+    }
+    json *record = json_get(d->state, "tail");
+    record = record ? record : json_add(d->state, "tail", json_new_object());
+    g_autofree char *digest = digest_to_text(t->totals.digest);
+    json_set(record, "base_version", json_new_int(t->base_version));
+    json_set(record, "changes", json_new_int(t->totals.changes));
+    json_set(record, "marks", json_new_int(t->totals.marks));
+    json_set(record, "digest", json_new_string(digest));
+    json_set(record, "since_us", json_new_int(t->since_us));
+    json *retired = json_set(record, "retired", json_new_array());
+    for (char **name = t->retired; *name; name++)
+        json_push(retired, json_new_string(*name));
+    return save_files(d->commit_files, record, "files", t->files, FILE_OF_TAIL);
+}
+
 static tarn_error *save_content(draft *d, json *into) {
     TRY(draft_rehash(d));
     g_autofree char *digest = digest_to_text(d->content.digest);
@@ -101,9 +125,9 @@ static tarn_error *save_content(draft *d, json *into) {
         into, "hash",
         json_new_string(d->content.digest_omits_synced_at ? HASH_WITHOUT_SYNCED_AT : HASH_OF_ALL));
     json_set(into, "digest", json_new_string(digest));
-    TRY(save_files(d->commit_files, into, "files", d->content.files, "", ".parquet"));
-    return save_files(d->commit_files, into, "tombstones", d->content.tombstones, STATE_FOLDER,
-                      "-tombstones.parquet");
+    TRY(save_files(d->commit_files, into, "files", d->content.files, FILE_OF_ROWS));
+    return save_files(d->commit_files, into, "tombstones", d->content.tombstones,
+                      FILE_OF_TOMBSTONES);
 }
 
 tarn_error *draft_hide_content(draft *d) {
@@ -134,18 +158,25 @@ static tarn_error *record_run(draft *d, const producer *by, int64_t now_us) {
     return NULL;
 }
 
+static void link_to_base(draft *d, const char *name) {
+    json *link = json_set(d->state, name, json_new_object());
+    json_add(link, "state", json_new_int(d->base->state_id));
+    json_add(link, "entry", json_copy(json_get(d->base->state, "entry")));
+}
+
 static void record_version(draft *d, const producer *by, int64_t now_us) {
     const table *base = d->base;
-    if (base->version.number != NO_VERSION) {
-        json *previous = json_set(d->state, "previous", json_new_object());
-        json_add(previous, "state", json_new_int(base->state_id));
-        json_add(previous, "entry", json_copy(json_get(base->state, "entry")));
-    }
+    if (base->version.number != NO_VERSION)
+        link_to_base(d, "previous");
+    if (!d->is_in_tail) // No tail tells what this version changed.
+        json_remove(d->state, "flushed");
     json *version = json_set(d->state, "version", json_new_object());
     json_add(version, "number", json_new_int(base->entry + 1));
     json_add(version, "mode", json_new_string(d->version_mode));
     // Versions stay in the order of their times, also when a clock is set back.
     json_add(version, "created_us", json_new_int(MAX(now_us, base->version.created_us + 1)));
+    if (d->is_in_tail)
+        json_add(version, "in_tail", json_new_boolean(true));
     json *record = json_add(version, "producer", json_new_object());
     json_add(record, "kind", json_new_string(by->kind));
     json_add(record, "id", json_new_string(by->id));
@@ -170,7 +201,10 @@ tarn_error *draft_complete(draft *d, const producer *by, int64_t state_id, int64
     json_set(d->state, "entry", json_new_int(d->base->entry + 1));
     if (d->version_mode)
         record_version(d, by, now_us);
+    if (draft_is_flush(d))
+        link_to_base(d, "flushed");
     TRY(save_content(d, d->state));
+    TRY(save_tail(d));
     TRY(record_run(d, by, now_us));
     g_autofree char *name = state_file_name(state_id);
     return commit_files_add_json(d->commit_files, name, d->state);

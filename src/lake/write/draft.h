@@ -13,6 +13,7 @@ typedef struct {
     commit_files *commit_files;
     const char *version_mode; // NULL if it is no new version.
     const json *inputs;       // Of the version.
+    bool is_in_tail;          // The version's changes went to the tail.
     bool was_rehashed;        // Its digest was worked out again, which is worth a commit by itself.
 } draft;
 
@@ -28,6 +29,9 @@ MUST_USE tarn_error *draft_hide_content(draft *d);
 // Gives the draft another schema. If it had none, this chooses the columns that get bounds.
 void draft_set_schema(draft *d, const schema *s);
 file_layout draft_layout(const draft *d);
+
+// Whether it has the base's version, and has put changes from its tail into the plain table.
+bool draft_is_flush(const draft *d);
 
 // Brings the digest to the hash rule of the draft's schema, before rows are added to it.
 MUST_USE tarn_error *draft_rehash(draft *d);

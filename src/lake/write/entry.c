@@ -6,7 +6,9 @@
 #include "delta/metadata.h"
 
 static const char *operation_of(const draft *d, bool moves_files) {
-    if (!d->version_mode)
+    if (draft_is_flush(d))
+        return "MERGE";
+    if (!d->version_mode || d->is_in_tail)
         return moves_files ? "OPTIMIZE" : "SET TRANSACTION";
     if (g_str_equal(d->version_mode, "restore"))
         return "RESTORE";
@@ -65,7 +67,8 @@ static bool any_only_moves(const GPtrArray *files) {
 // removal. So it is false for the small files that an append compacts on its way.
 static void add_file_actions(const draft *d, const GPtrArray *removed, const GPtrArray *added,
                              int64_t now_us, json *entry) {
-    bool is_version = d->version_mode != NULL, removes_rows = is_version && !any_only_moves(added);
+    bool changes_rows = d->version_mode || draft_is_flush(d);
+    bool removes_rows = changes_rows && !any_only_moves(added);
     for (guint i = 0; i < removed->len; i++) {
         const data_file *f = data_files_at(removed, i);
         json_push(entry, delta_remove(f->name, f->partition, f->size, now_us, removes_rows));
@@ -74,7 +77,7 @@ static void add_file_actions(const draft *d, const GPtrArray *removed, const GPt
         const data_file *f = data_files_at(added, i);
         g_autofree char *counted = g_strdup_printf("{\"numRecords\":%" PRId64 "}", f->rows);
         json_push(entry, delta_add(f->name, f->partition, f->size, f->stats ? f->stats : counted,
-                                   now_us, is_version && !f->only_moves));
+                                   now_us, changes_rows && !f->only_moves));
     }
 }
 

@@ -8,6 +8,8 @@
 #include "lake/table/foreign.h"
 #include "lake/write/quarantine.h"
 #include "lake/write/writer.h"
+#include "lake/tail/append.h"
+#include "lake/tail/apply.h"
 
 struct txn {
     lake *lake;
@@ -197,7 +199,10 @@ tarn_error *txn_read_missing(const txn *t, const schema *wanted, batch_handler h
         return NULL;
     const key_buckets *changes = NULL;
     TRY(stage_keys(t->stage, &changes));
-    return missing_rows_read(target, changes, t->options.mirror, wanted, handler, context);
+    g_auto(content) rows = content_copy(&target->content);
+    file_layout layout = table_layout(target);
+    TRY(tail_apply(&layout, &rows));
+    return missing_rows_read(&layout, rows.files, changes, t->options.mirror, wanted, handler, context);
 }
 
 batch_sink *txn_sink(txn *t) {
@@ -260,13 +265,30 @@ static bool needs_raw_column(const txn *t) {
     return false;
 }
 
-static tarn_error *plan_schema(const txn *t, draft *d, const table *target) {
+// A tail takes changes by key alone, to stored rows that keep their columns.
+static bool can_use_tail(const txn *t, const table *target, const schema *next) {
+    const txn_options *options = &t->options;
+    if (!options->tail || !target || options->pending != PENDING_NONE ||
+        content_is_empty(&target->content))
+        return false;
+    bool merges = options->mode == MODE_MERGE && !replaces_rows(options) && !t->is_complete;
+    return merges && next->sequence < 0 && schema_same_columns(target->schema, next) &&
+           target->content.digest_omits_synced_at == next->has_own_synced_at &&
+           tail_suits_mirror(&target->content.tail, options->mirror);
+}
+
+static tarn_error *plan_schema(txn *t, draft *d, const table *target) {
     bool omits_raw = t->raw_is_lazy && !needs_raw_column(t);
     g_autoptr(schema) declared =
         omits_raw ? schema_without_last(t->options.schema) : schema_ref(t->options.schema);
     g_autoptr(schema) next = NULL;
     TRY(schema_to_store(&t->options, target, declared, &next));
     draft_take_content(d, target);
+    t->result.is_in_tail = can_use_tail(t, target, next);
+    if (target && !t->result.is_in_tail) {
+        file_layout layout = draft_layout(d);
+        TRY(tail_apply(&layout, &d->content));
+    }
     draft_set_schema(d, next);
     return draft_rehash(d);
 }
@@ -288,7 +310,11 @@ static tarn_error *plan_rows(txn *t, draft *d, const table *target, bool *change
         .conflicts = options->conflicts,
     };
     reconcile_result rows;
-    TRY(reconcile(&how, &d->content, &rows));
+    if (t->result.is_in_tail)
+        TRY(tail_append(&how, d->base->version.number, d->base->entry + 1, &d->content, &rows));
+    else
+        TRY(reconcile(&how, &d->content, &rows));
+    d->is_in_tail = t->result.is_in_tail && rows.changed;
     if (how.counts_losses)
         TRY(check_shrink(t, d->base, &rows));
     t->result.inserted = rows.inserted;
@@ -349,8 +375,8 @@ static bool changes_definition(const draft *d) {
 
 static tarn_error *check_staged_version(const txn *t, const draft *d) {
     file_layout layout = draft_layout(d);
-    g_autoptr(GArray) files = NULL;
-    TRY(data_files_fetch(&layout, d->content.files, &files));
+    g_autoptr(version_files) files = NULL;
+    TRY(content_fetch(&d->content, &layout, &files));
     return t->options.check(t->options.check_context, d->schema, files);
 }
 
@@ -372,7 +398,7 @@ static tarn_error *plan_write(void *context, draft *d, bool *writes) {
     bool moves =
         options->producer.id && !writer_is_unchanged(d->base, options, t->stored, t->position);
     *writes = !options->dry_run &&
-              (shows_change || moves || staged->rejected > 0 || options->pending != PENDING_NONE);
+              (shows_change || moves || draft_is_flush(d) || staged->rejected > 0 || options->pending != PENDING_NONE);
     if (*writes && options->producer.id)
         TRY(writer_advance(d, options, t->stored, t->position));
     if (*writes && staged->rejects_path)

@@ -18,9 +18,8 @@ typedef struct {
     void (*await)(void *context, const char *dataset_id); // Until free, for a bounded time.
 } commit_lock;
 
-// Checks the version that a commit would make, given as an array of parquet_file. An error stops
-// the commit.
-typedef tarn_error *(*staged_check)(void *context, const schema *s, const GArray *files);
+// Checks the version that a commit would make. An error stops the commit.
+typedef tarn_error *(*staged_check)(void *context, const schema *s, const version_files *files);
 
 // A long read saves its progress as pending rows, which no reader sees, and which have a schema of
 // their own. Each such commit carries the writer's checkpoint like any other.
@@ -52,6 +51,9 @@ typedef struct {
     bool empty_makes_version; // A first write makes a version even with no rows.
     const mirror_options
         *mirror; // May be NULL. For a merge; `full` then only clears the checkpoint.
+    // A merge goes to the tail where it can: see can_use_tail() in txn.c. Any other write puts the
+    // tail into the base first.
+    bool tail;
     pending_use pending;
     bool expects_version;
     int64_t expected_version; // May be NO_VERSION.

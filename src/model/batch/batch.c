@@ -234,6 +234,24 @@ batch *batch_slice(const batch *b, size_t first, size_t count) {
     return slice;
 }
 
+batch *batch_copy_as(const batch *b, const schema *s, const bool *flags) {
+    size_t rows[BATCH_ROWS], count = 0;
+    for (size_t row = 0; row < b->count; row++)
+        if (!flags || flags[row])
+            rows[count++] = row;
+    batch *copy = batch_new(s, count);
+    copy->count = count;
+    for (size_t i = 0; i < s->column_count; i++) {
+        const char *name = s->columns[i].name;
+        bool is_in_place = i < b->schema->column_count && g_str_equal(b->schema->columns[i].name, name);
+        int from = is_in_place ? (int)i : schema_find(b->schema, name);
+        for (size_t row = 0; from >= 0 && row < count; row++)
+            if (batch_has(b, from, rows[row]))
+                batch_set(copy, i, row, batch_get(b, from, rows[row]));
+    }
+    return copy;
+}
+
 static const char *keep_text(batch *b, const char *text) {
     g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
     return arena_strdup(b->memory, valid);

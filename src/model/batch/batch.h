@@ -139,6 +139,9 @@ void batch_set_null(batch *b, size_t column_index, size_t row);
 void batch_keep(batch *b, const bool *flags);
 // A copy of `count` rows from `first` on, without the refusals.
 batch *batch_slice(const batch *b, size_t first, size_t count);
+// A copy of the rows whose flag is set, or with NULL of all, in the columns of `s`. Those are
+// matched by name, must have the same types, and are null where `b` lacks them.
+batch *batch_copy_as(const batch *b, const schema *s, const bool *flags);
 // Keeps a copy of the refusal, in order of place, and mends any text that is not valid UTF-8.
 void batch_add_refusal(batch *b, const refusal *r);
 // Refuses a row that a later check found wrong. It becomes a CHANGE_SEEN, keyed dataset or not.

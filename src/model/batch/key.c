@@ -121,15 +121,25 @@ static value take_fixed(key_bytes *rest, type_kind kind) {
     }
 }
 
+// The value may borrow from the key or from `buffer`.
+static value take_part(const schema *s, type_kind kind, key_bytes *rest, GString *buffer) {
+    if (key_is_plain_bytes(s))
+        return (value){.bytes = {(const char *)rest->data, rest->size}};
+    return type_is_bytes(kind) ? take_escaped(rest, buffer) : take_fixed(rest, kind);
+}
+
+void key_decode(key_bytes key, batch *b, size_t row) {
+    const schema *s = b->schema;
+    g_autoptr(GString) buffer = g_string_new(NULL);
+    for (size_t i = 0; i < s->key_count; i++)
+        batch_set(b, s->key[i], row, take_part(s, s->columns[s->key[i]].type.kind, &key, buffer));
+}
+
 static void describe_part(GString *out, const schema *s, column_type type, key_bytes *rest) {
-    if (!type_is_bytes(type.kind)) {
-        value_write_text(out, type, take_fixed(rest, type.kind));
-        return;
-    }
     g_autoptr(GString) bytes = g_string_new(NULL), text = g_string_new(NULL);
-    value plain = {.bytes = {(const char *)rest->data, rest->size}};
-    value_write_text(text, type, key_is_plain_bytes(s) ? plain : take_escaped(rest, bytes));
-    g_autofree char *shown = text_excerpt(text->str, text->len);
+    value_write_text(text, type, take_part(s, type.kind, rest, bytes));
+    g_autofree char *shown =
+        type_is_bytes(type.kind) ? text_excerpt(text->str, text->len) : g_strdup(text->str);
     g_string_append(out, shown);
 }
 

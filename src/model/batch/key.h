@@ -45,5 +45,7 @@ static inline key_bytes key_of_row(const batch *b, size_t row, GByteArray *buffe
 // borrows from `buffer`, until the next call.
 key_bytes key_to_sort_by(const batch *b, size_t row, const size_t *columns, size_t count,
                          GByteArray *buffer);
+// Sets the key's cells of a row.
+void key_decode(key_bytes key, batch *b, size_t row);
 // For messages: `id = "a"`, or `(shelf, bin) = ("r1", 23)`.
 char *key_describe(const schema *s, key_bytes key);

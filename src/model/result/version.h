@@ -17,14 +17,23 @@ typedef struct {
 typedef struct {
     int64_t number;   // NO_VERSION if the dataset has none; then the rest is zero.
     const char *mode; // A write mode, or "restore".
-    int64_t rows;
+    int64_t rows;     // Those of the plain table, and so an estimate while it has a tail.
+    bool is_in_tail;  // It was committed to the tail, so its log entry shows an older version.
     int64_t created_us;
     producer producer;
     const json *inputs; // An object from dataset id to version or null. NULL if there are none.
 } version_info;
 
+// How far the plain Delta table is behind a version.
+typedef struct {
+    int64_t base_version;               // The one that it holds.
+    int64_t changes, files, size_bytes; // Of the tail. All 0 if there is none.
+    int64_t since_us;                   // When it fell behind, or 0.
+} tail_info;
+
 typedef struct {
     int64_t rows_read, inserted, updated, deleted, rejected;
     int64_t version; // The current one, or NO_VERSION.
     bool new_version;
+    bool is_in_tail; // The stored rows were not read, so `updated` counts every upsert.
 } txn_result;

@@ -118,6 +118,13 @@ bool schema_same_columns(const schema *a, const schema *b) {
     return true;
 }
 
+schema *schema_of_key(const schema *s) {
+    schema *key = schema_project(s, s->key, s->key_count);
+    for (size_t i = 0; i < s->key_count; i++)
+        schema_add_key(key, i);
+    return key;
+}
+
 schema *schema_without_last(const schema *s) {
     schema *shorter = schema_copy(s);
     g_free(shorter->columns[--shorter->column_count].name);

@@ -7,6 +7,7 @@
 #include "model/value/value.h"
 
 #define SYNCED_AT_COLUMN "_synced_at" // When a mirror last wrote the row.
+#define DELETED_COLUMN "_deleted" // A mirror's mark: a required boolean, false in every upsert.
 
 typedef enum {
     MODE_SNAPSHOT,
@@ -68,6 +69,8 @@ bool schema_in_key(const schema *s, size_t column_index);
 bool schema_in_partition(const schema *s, size_t column_index);
 // The given columns alone, in that order, with no key or anything else.
 schema *schema_project(const schema *s, const size_t *column_indexes, size_t count);
+// The key's columns alone, as its key.
+schema *schema_of_key(const schema *s);
 
 // All but its last column, which must be in no key or partition.
 schema *schema_without_last(const schema *s);

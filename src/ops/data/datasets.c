@@ -49,6 +49,7 @@ static pinned_dataset *pin(const ops_context *ops, table *t) {
                           .row_order_id = table_row_order_id(t),
                           .size_bytes = table_size_bytes(t),
                           .file_count = (int64_t)table_file_count(t),
+                          .tail = table_tail(t),
                           .table = t};
     return d;
 }
@@ -91,7 +92,7 @@ tarn_error *ops_open_dataset(ops_context *ops, const char *id, const version_cho
 tarn_error *ops_step_back(ops_context *ops, pinned_dataset **d) {
     g_autoptr(pinned_dataset) newer = g_steal_pointer(d);
     table *older = NULL;
-    TRY(table_open_previous(newer->table, &older));
+    TRY(table_open_older(newer->table, &older));
     *d = older ? pin(ops, older) : NULL;
     return NULL;
 }
@@ -130,6 +131,19 @@ static json *writers_to_json(const ops_context *ops, const char *id) {
     return ids;
 }
 
+// Null for a dataset that neither has one nor is defined to.
+static json *tail_to_json(const ops_context *ops, const pinned_dataset *d) {
+    if (!d->tail.changes && !project_tail_of(ops->project, d->id).is_on)
+        return NULL;
+    json *object = json_new_object();
+    json_add(object, "flushed_version", version_to_json(d->tail.base_version));
+    json_add(object, "behind_since", instant_to_json(d->tail.since_us));
+    json_add(object, "changes", json_new_int(d->tail.changes));
+    json_add(object, "files", json_new_int(d->tail.files));
+    json_add(object, "bytes", json_new_int(d->tail.size_bytes));
+    return object;
+}
+
 json *ops_describe_dataset(ops_context *ops, const pinned_dataset *d) {
     g_autoptr(schema) unknown = schema_new();
     json *object = json_new_object();
@@ -140,6 +154,7 @@ json *ops_describe_dataset(ops_context *ops, const pinned_dataset *d) {
     json_add(object, "changed_at", instant_to_json(d->version->created_us));
     json_add(object, "files", json_new_int(d->file_count));
     json_add(object, "bytes", json_new_int(d->size_bytes));
+    json_add(object, "tail", tail_to_json(ops, d));
     if (ops_is_local(ops)) {
         g_autofree char *location = lake_location(ops_lake(ops), d->id);
         json_add(object, "writers", writers_to_json(ops, d->id));
@@ -155,6 +170,20 @@ json *ops_describe_version(const ops_context *ops, const pinned_dataset *d) {
         if (!ops_may(ops, GRANT_VIEW_DATASET, json_key_at(inputs, i)))
             json_remove(json_get(object, "inputs"), json_key_at(inputs, i));
     return object;
+}
+
+tarn_error *ops_open_last_two(ops_context *ops, const char *id, pinned_dataset **from,
+                              pinned_dataset **to) {
+    TRY(ops_open_dataset(ops, id, NULL, to));
+    table *older = NULL;
+    TRY(table_open_older((*to)->table, &older));
+    *from = older ? pin(ops, older) : NULL;
+    if (older)
+        return NULL;
+    tarn_error *e = error_new(
+        TARN_INVALID, "%s has %s, so there is nothing to compare", id,
+        (*to)->version->number == NO_VERSION ? "no version yet" : "only one version that is kept");
+    return error_deny(error_hint(e, "tarn rows %s shows its rows", id), DENIED_NOT_FOUND);
 }
 
 tarn_error *ops_diff(const pinned_dataset *from, const pinned_dataset *to,

@@ -22,7 +22,8 @@ typedef struct {
     const version_info *version; // Its number is NO_VERSION if there is none yet.
     const schema *schema;        // Its version's, or else as declared. NULL if neither is known.
     int64_t row_order_id;
-    int64_t size_bytes, file_count;
+    int64_t size_bytes, file_count; // Of the plain table.
+    tail_info tail;
     struct table *table; // For operations alone.
 } pinned_dataset;
 
@@ -42,6 +43,10 @@ MUST_USE tarn_error *ops_list_entry(ops_context *ops, const char *id, json **out
 json *ops_describe_dataset(ops_context *ops, const pinned_dataset *d);
 // Who made its version, and from which of the inputs that the caller may see.
 json *ops_describe_version(const ops_context *ops, const pinned_dataset *d);
+
+// The current version, and the one before it that is kept. TARN_INVALID if there are not two.
+MUST_USE tarn_error *ops_open_last_two(ops_context *ops, const char *id, pinned_dataset **from,
+                                       pinned_dataset **to);
 
 // One row that differs, as JSON text. `before` is NULL if it was added, `after` if it was removed.
 typedef tarn_error *(*ops_difference_handler)(void *context, const char *before, const char *after);

@@ -1,6 +1,7 @@
 #include "ops/data/rows.h"
 
-#include "lake/history/history.h"
+#include "lake/history/changed_input.h"
+#include "lake/read/version_reader.h"
 #include "model/schema/column_names.h"
 #include "ops/internal.h"
 
@@ -8,17 +9,15 @@ struct row_reader {
     schema *schema;
     // One of the two, or neither if there are no rows.
     sql_query *query;
-    parquet_reader *files;
-    pinned_dataset *changes; // Keeps the scratch files of an input's changes. May be NULL.
-    int64_t left;            // Within the limit.
+    version_reader *files;
+    bool has_ended;
     tarn_error *failure;
 };
 
 void row_reader_free(row_reader *r) {
     if (!r)
         return;
-    parquet_reader_free(r->files);
-    pinned_dataset_free(r->changes);
+    version_reader_free(r->files);
     sql_free(r->query);
     schema_unref(r->schema);
     error_free(r->failure);
@@ -29,14 +28,13 @@ void row_reader_free(row_reader *r) {
 static tarn_error *read_table(const table *t, const schema *declared, const row_range *range,
                               row_reader **out) {
     g_autoptr(row_reader) r = g_new0(row_reader, 1);
-    r->left = range->limit < 0 ? INT64_MAX : range->limit;
     const schema *s = table_columns(t, declared);
     if (s && range->columns)
         TRY(error_deny(columns_pick(s, range->columns, &r->schema), DENIED_BAD_REQUEST));
     else
         r->schema = s ? schema_ref(s) : schema_new();
     if (t)
-        TRY(table_open_reader(t, r->schema, range->offset, r->left, &r->files));
+        TRY(table_open_reader(t, r->schema, range->offset, range->limit, &r->files));
     *out = g_steal_pointer(&r);
     return NULL;
 }
@@ -53,24 +51,29 @@ tarn_error *ops_read_program_input(ops_context *ops, const json *input, const ro
                                    row_reader **out) {
     const char *id = json_text_at(input, "dataset");
     int64_t version = json_int(json_get(input, "version"), NO_VERSION);
+    changed_input wanted = changed_input_from_json(input);
     // An input that had no version when the step began stays empty, whatever has come since.
     if (version == NO_VERSION) {
         const dataset_def *declared =
             (const dataset_def *)project_get(ops->project, DEFINITION_DATASET, id);
-        return read_table(NULL, declared ? declared->schema : NULL, range, out);
+        const schema *columns = declared ? declared->schema : NULL;
+        g_autoptr(schema) extended = NULL;
+        if (columns && wanted.has_old_rows)
+            TRY(changed_input_columns(columns, &extended));
+        return read_table(NULL, extended ? extended : columns, range, out);
     }
     g_autoptr(pinned_dataset) d = NULL;
     TRY(ops_open_dataset(ops, id, &(version_choice){.number = &version}, &d));
-    const json *since = json_get(input, "since");
-    bool expired = false;
-    if (since)
-        TRY(history_keep_changes(d->table, json_int(since, NO_VERSION),
-                                 json_is_true(json_get(input, "only_shared_columns")), &expired));
-    if (expired)
+    if (wanted.since == NO_VERSION && !wanted.has_old_rows)
+        return ops_read_rows(d, range, out);
+    g_autoptr(table) earlier = NULL, changes = NULL;
+    g_autoptr(tarn_error) e =
+        wanted.since == NO_VERSION ? NULL : table_find_version(d->table, wanted.since, &earlier);
+    if (e && e->kind == TARN_INVALID)
         return error_new(TARN_FAILED, "the version that the step last read of %s has expired", id);
-    TRY(ops_read_rows(d, range, out));
-    (*out)->changes = g_steal_pointer(&d);
-    return NULL;
+    TRY(g_steal_pointer(&e));
+    TRY(changed_input_open(earlier, d->table, wanted, &changes));
+    return read_table(changes, NULL, range, out);
 }
 
 tarn_error *ops_query(ops_context *ops, const char *sql, const int64_t *at_us, row_reader **out) {
@@ -79,7 +82,6 @@ tarn_error *ops_query(ops_context *ops, const char *sql, const int64_t *at_us, r
     scope.has_instant = at_us != NULL;
     scope.instant_us = at_us ? *at_us : 0;
     g_autoptr(row_reader) r = g_new0(row_reader, 1);
-    r->left = INT64_MAX;
     TRY(query_open(&scope, sql, &r->query));
     r->schema = schema_ref(sql_result_schema(r->query));
     *out = g_steal_pointer(&r);
@@ -92,13 +94,10 @@ const schema *row_reader_schema(const row_reader *r) {
 
 tarn_error *row_reader_next(row_reader *r, batch **out) {
     *out = NULL;
-    if (!r->failure && r->left > 0 && (r->query || r->files))
-        r->failure = r->query ? sql_next(r->query, out) : parquet_reader_next(r->files, out);
-    TRY(error_copy(r->failure));
-    if (*out)
-        (*out)->count = MIN((*out)->count, (uint64_t)r->left);
-    r->left = *out ? r->left - (int64_t)(*out)->count : 0;
-    return NULL;
+    if (!r->failure && !r->has_ended && (r->query || r->files))
+        r->failure = r->query ? sql_next(r->query, out) : version_reader_next(r->files, out);
+    r->has_ended = !*out;
+    return error_copy(r->failure);
 }
 
 tarn_error *row_reader_write_parquet(row_reader *r, const char *path) {

@@ -21,6 +21,7 @@ static json *report_to_json(const char *id, bool dry_run, const upkeep_report *r
     json *object = json_new_object();
     json_add(object, "dataset", json_new_string(id));
     json_add(object, "dry_run", json_new_boolean(dry_run));
+    json_add(object, "changes_flushed", json_new_int(r->changes_flushed));
     json_add(object, "files_compacted", json_new_int(r->files_compacted));
     json_add(object, "files_written", json_new_int(r->files_written));
     json_add(object, "versions_expired", json_new_int(r->versions_expired));
@@ -29,24 +30,37 @@ static json *report_to_json(const char *id, bool dry_run, const upkeep_report *r
     return object;
 }
 
-tarn_error *ops_maintain(ops_context *ops, const char *id, bool dry_run, json **out) {
+static tarn_error *do_upkeep(ops_context *ops, const char *id, bool dry_run,
+                             tarn_error *(*work)(const upkeep_request *, upkeep_report *),
+                             json **out) {
     TRY(ops_need_admin(ops, "do upkeep"));
-    retention keep = upkeep_retention(ops->project, id);
+    upkeep_request request =
+        upkeep_request_for(ops->project, ops_lake(ops), id, workspace_commit_lock(ops->workspace));
+    request.dry_run = dry_run;
     upkeep_report report = {0};
-    TRY(upkeep_maintain(ops_lake(ops), id, &keep, dry_run, workspace_commit_lock(ops->workspace),
-                        &report));
+    TRY(work(&request, &report));
     *out = report_to_json(id, dry_run, &report);
     return NULL;
 }
 
-tarn_error *ops_verify(ops_context *ops, const char *id, int64_t *version, int64_t *rows) {
+tarn_error *ops_flush(ops_context *ops, const char *id, json **out) {
+    return do_upkeep(ops, id, false, upkeep_flush, out);
+}
+
+tarn_error *ops_maintain(ops_context *ops, const char *id, bool dry_run, json **out) {
+    return do_upkeep(ops, id, dry_run, upkeep_maintain, out);
+}
+
+tarn_error *ops_verify(ops_context *ops, const char *id, int64_t *version, int64_t *rows,
+                       int64_t *tail_changes) {
     *version = NO_VERSION;
-    *rows = 0;
+    *rows = *tail_changes = 0;
     TRY(ops_need_admin(ops, "do upkeep"));
     g_autoptr(table) t = NULL;
     TRY(table_open(ops_lake(ops), id, &t));
     *version = table_version(t)->number;
     *rows = table_version(t)->rows;
+    *tail_changes = table_tail(t).changes;
     return error_wrap(upkeep_verify(t), "%s", id);
 }
 

@@ -5,11 +5,12 @@
 
 #include "base/text.h"
 #include "project/dataset/outline.h"
+#include "project/dataset/tail_rule.h"
 #include "project/files/variables.h"
 
-static const char *const keys[] = {"description", "columns", "derive",       "primary_key",
-                                   "sequence_by", "on_tie",  "microseconds", "partition_by",
-                                   "checks",      NULL};
+static const char *const keys[] = {
+    "description",  "columns",      "derive", "primary_key", "sequence_by", "on_tie",
+    "microseconds", "partition_by", "checks", TAIL_KEYS,     NULL};
 
 const schema *dataset_sound_schema(const dataset_def *d) {
     return d && ((const dataset_draft *)d)->sound ? d->schema : NULL;
@@ -200,6 +201,21 @@ static void read_notes(schema *s, const options *source, tarn_error **faults) {
     }
 }
 
+void dataset_read_tail(dataset_draft *draft, tarn_error **faults) {
+    const options *source = draft->dataset.def.options;
+    draft->dataset.tail = tail_rule_read(source, NULL, faults);
+    if (!draft->dataset.tail.is_on || draft->has_unknown_keys)
+        return;
+    if (draft->sequenced)
+        tail_rule_refuse(source,
+                         "a dataset with sequence_by takes no tail: each change has to be compared "
+                         "with the stored row",
+                         "remove sequence_by if changes arrive in order", faults);
+    else if (!draft->keyed)
+        tail_rule_refuse(source, "a tail needs a key, by which its changes find their rows",
+                         "add a primary_key", faults);
+}
+
 static void build_draft(project *p, dataset_draft *draft) {
     const options *source = draft->dataset.def.options;
     const options *key = options_get(source, "primary_key");
@@ -217,6 +233,8 @@ static void build_draft(project *p, dataset_draft *draft) {
     else
         read_outline(p, draft, &faults);
     read_notes(draft->columns.schema, source, &faults);
+    if (!draft->dataset.outline)
+        dataset_read_tail(draft, &faults);
 
     g_autoptr(tarn_error) unset = NULL;
     variables_need(source, &unset);

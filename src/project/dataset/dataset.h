@@ -19,5 +19,8 @@ typedef struct dataset_draft {
     bool snapshot_written;
 } dataset_draft;
 
+// Reads `tail` and `flush_after`. For an outline, that waits until its writer is known.
+void dataset_read_tail(dataset_draft *draft, tarn_error **faults);
+
 // The schema of `d`, or NULL if it has faults or `d` is NULL.
 const schema *dataset_sound_schema(const dataset_def *d);

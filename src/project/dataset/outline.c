@@ -50,6 +50,11 @@ static bool gives_columns(const definition *writer) {
            (writer->kind == DEFINITION_STEP && !options_get(writer->options, "run"));
 }
 
+static bool is_mirrored(const dataset_def *dataset) {
+    const GPtrArray *writers = dataset->writers;
+    return writers->len && ((definition *)writers->pdata[0])->kind == DEFINITION_SOURCE;
+}
+
 static tarn_error *check_outline(const project *p, const dataset_def *dataset) {
     const GPtrArray *writers = dataset->writers;
     bool lacks =
@@ -61,11 +66,10 @@ static tarn_error *check_outline(const project *p, const dataset_def *dataset) {
             options_fault(dataset->def.options, "the dataset %s has no columns", dataset->def.id),
             "add columns; only the output of a SQL step, and a source's table, can "
             "do without");
-    bool is_mirrored = writers->len && ((definition *)writers->pdata[0])->kind == DEFINITION_SOURCE;
-    if (is_mirrored && dataset->outline->key->len + dataset->outline->partition->len > 0)
+    if (is_mirrored(dataset) && dataset->outline->key->len + dataset->outline->partition->len > 0)
         return error_hint(options_fault(dataset->def.options,
-                                        "%s is a source's table, so it takes only a description "
-                                        "and checks",
+                                        "%s is a source's table, so it takes only a description, "
+                                        "checks and a tail",
                                         dataset->def.id),
                           "give it a key under the source's overrides");
     return NULL;
@@ -74,8 +78,12 @@ static tarn_error *check_outline(const project *p, const dataset_def *dataset) {
 void outlines_check(project *p) {
     const GPtrArray *datasets = p->definitions[DEFINITION_DATASET];
     for (guint i = 0; i < datasets->len; i++) {
-        const dataset_draft *draft = datasets->pdata[i];
-        if (draft->dataset.outline && !draft->has_unknown_keys)
-            fault_list_add(p->faults, check_outline(p, &draft->dataset));
+        dataset_draft *draft = datasets->pdata[i];
+        if (!draft->dataset.outline || draft->has_unknown_keys)
+            continue;
+        tarn_error *faults = check_outline(p, &draft->dataset);
+        if (!is_mirrored(&draft->dataset)) // Else its source has.
+            dataset_read_tail(draft, &faults);
+        fault_list_add(p->faults, faults);
     }
 }

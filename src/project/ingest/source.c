@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "connectors/registry.h"
 #include "project/dataset/dataset.h"
+#include "project/dataset/outline.h"
+#include "project/dataset/tail_rule.h"
 #include "project/dataset/writer.h"
 
 enum {
@@ -11,10 +13,13 @@ enum {
     LONGEST_PREFIX = 64,
 };
 
-static const char *const keys[] = {"from",      "prefix",         "tables",  "exclude_tables",
-                                   "deletes",   "schema_changes", "sweep",   "long_read_rows",
-                                   "overrides", "retries",        "timeout", TRIGGER_KEYS,
-                                   NULL};
+static const char *const keys[] = {"from",      "prefix",
+                                   "tables",    "exclude_tables",
+                                   "deletes",   "schema_changes",
+                                   "sweep",     "long_read_rows",
+                                   "overrides", "retries",
+                                   "timeout",   TRIGGER_KEYS,
+                                   TAIL_KEYS,   NULL};
 
 static bool matches_any(const GPtrArray *patterns, const char *name, bool exactly) {
     g_autofree char *lower = g_ascii_strdown(name, -1);
@@ -119,6 +124,16 @@ static void refuse_untaken(const source_def *source, const options *node, tarn_e
                                      "remove it"));
 }
 
+tail_rule project_tail_of(const project *p, const char *dataset_id) {
+    const dataset_def *written = outline_find(p, dataset_id);
+    if (!written)
+        written = (const dataset_def *)project_get(p, DEFINITION_DATASET, dataset_id);
+    if (written && written->def.options)
+        return written->tail;
+    const source_def *source = project_source_of(p, dataset_id);
+    return source ? source->tail : (tail_rule){0};
+}
+
 static table_override read_override(project *p, const source_def *source, const options *written,
                                     tarn_error **faults) {
     options_allow(
@@ -210,6 +225,18 @@ static bool selects_any_of(const source_def *source, const source_def *other) {
     return other->tables->len == 0 && source->tables->len == 0;
 }
 
+// `map` is the source's definition, or that of one of its tables.
+static tail_rule read_tail(const source_def *source, const options *map, const tail_rule *inherited,
+                           tarn_error **faults) {
+    tail_rule rule = tail_rule_read(map, inherited, faults);
+    const options *cdc = options_get(source->def.options, "cdc");
+    if (rule.is_on && !(inherited && inherited->is_on) &&
+        (!cdc || g_strcmp0(cdc->text, "false") == 0))
+        tail_rule_refuse(map, "only reads of a change log go to the tail of a source's table",
+                         "give the source cdc: true", faults);
+    return rule;
+}
+
 static void check_other_writers(const project *p, const source_def *source, tarn_error **faults) {
     const GPtrArray *datasets = p->definitions[DEFINITION_DATASET];
     for (guint i = 0; i < datasets->len; i++) {
@@ -218,16 +245,18 @@ static void check_other_writers(const project *p, const source_def *source, tarn
         if (!source_may_write(source, id))
             continue;
         draft->keyed = true;
-        if (draft->dataset.outline)
+        if (draft->dataset.outline) {
             g_ptr_array_add(draft->dataset.writers, (source_def *)source);
-        else
-            error_add(faults,
-                      error_hint(options_fault(source->def.options,
-                                               "the source %s would be a second writer of %s, "
-                                               "which is declared",
-                                               source->def.id, id),
-                                 "give the source another prefix, or list %s in exclude_tables",
-                                 id + strlen(source->prefix) + 1));
+            draft->dataset.tail =
+                read_tail(source, draft->dataset.def.options, &source->tail, faults);
+            continue;
+        }
+        error_add(faults, error_hint(options_fault(source->def.options,
+                                                   "the source %s would be a second writer of %s, "
+                                                   "which is declared",
+                                                   source->def.id, id),
+                                     "give the source another prefix, or list %s in exclude_tables",
+                                     id + strlen(source->prefix) + 1));
     }
     for (void **each = p->definitions[DEFINITION_SOURCE]->pdata; *each != source; each++) {
         const source_def *other = *each;
@@ -259,6 +288,7 @@ static void build(project *p, definition *d, tarn_error **faults) {
     source->sweep_us = read_sweep(map, DAY_US, faults);
     source->long_read_rows =
         options_int(map, "long_read_rows", LONG_READ_ROWS, 1, INT64_MAX, faults);
+    source->tail = read_tail(source, map, NULL, faults);
     read_overrides(p, source, faults);
     check_other_writers(p, source, faults);
 }

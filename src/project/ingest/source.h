@@ -27,6 +27,7 @@ typedef struct {
     bool holds_changes, removes_deleted;
     int64_t sweep_us; // Or SWEEP_NEVER.
     int64_t long_read_rows;
+    tail_rule tail; // Of its tables, unless their own definitions say otherwise.
     const table_override *overrides;
     size_t override_count;
     GPtrArray *inputs; // Of dataset_def, with no schema: those of its datasets that steps read.
@@ -39,3 +40,5 @@ const table_override *source_override(const source_def *source, const char *name
 
 // The source that mirrors a table into that dataset, or would. NULL if there is none.
 const source_def *project_source_of(const project *p, const char *dataset_id);
+// Of any dataset: by its own definition, or else its source's.
+tail_rule project_tail_of(const project *p, const char *dataset_id);

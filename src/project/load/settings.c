@@ -83,6 +83,9 @@ static void read_retention(project_settings *s, const options *retention, tarn_e
     s->retention.versions_us = options_duration_us(retention, "versions", 7 * DAY_US, faults);
     s->retention.runs_us = options_duration_us(retention, "runs", 90 * DAY_US, faults);
     s->retention.grace_us = options_duration_us(retention, "grace", DAY_US, faults);
+    s->tail_retention.versions_us =
+        options_get(retention, "versions") ? s->retention.versions_us : HOUR_US;
+    s->tail_retention.grace_us = options_get(retention, "grace") ? s->retention.grace_us : HOUR_US;
 }
 
 void project_configure(project *p, const options *source, tarn_error **faults) {

@@ -28,7 +28,7 @@ static void read_events(alert_def *a, tarn_error **faults) {
 
 // A glob need not match, since it may be meant for later definitions.
 static void check_id(const project *p, const options *node, tarn_error **faults) {
-    if (subject_is_glob(node->text) || g_str_equal(node->text, UPKEEP_ID))
+    if (subject_is_glob(node->text) || g_strv_contains(NAMES(UPKEEP_ID, FLUSH_ID), node->text))
         return;
     g_autoptr(GPtrArray) ids = g_ptr_array_new();
     for (definition_kind kind = 0; kind < DEFINITION_KINDS; kind++) {

@@ -27,17 +27,21 @@ static const options *input_dataset_name(const options *entry, tarn_error **faul
     return options_need(entry, "dataset", faults);
 }
 
-static bool reads_only_changes(const step_def *step, const options *entry, tarn_error **faults) {
-    if (entry->kind != OPTIONS_MAP || !options_boolean(entry, "changes", false, faults))
-        return false;
-    if (step->policy.mode == MODE_SNAPSHOT)
-        error_add(faults,
-                  error_hint(
-                      options_fault(
-                          options_get(entry, "changes"),
-                          "a snapshot step cannot read only changes: it would drop all other rows"),
-                      "give the step mode: merge or mode: append"));
-    return true;
+static void read_changes(const step_def *step, const options *entry, step_input *input,
+                         tarn_error **faults) {
+    const options *node = entry->kind == OPTIONS_MAP ? options_get(entry, "changes") : NULL;
+    input->has_old_rows = node && g_strcmp0(node->text, "all") == 0;
+    tarn_error *wrong = NULL;
+    input->only_changes =
+        input->has_old_rows || (node && options_boolean(entry, "changes", false, &wrong));
+    error_add(faults, wrong ? error_hint(wrong, "write true, false or all") : NULL);
+    if (input->only_changes && step->policy.mode == MODE_SNAPSHOT)
+        error_add(
+            faults,
+            error_hint(
+                options_fault(
+                    node, "a snapshot step cannot read only changes: it would drop all other rows"),
+                "give the step mode: merge or mode: append"));
 }
 
 static void read_inputs(project *p, step_def *step, bool has_unknown_keys, tarn_error **faults) {
@@ -64,7 +68,7 @@ static void read_inputs(project *p, step_def *step, bool has_unknown_keys, tarn_
         inputs[i].name = entry->key;
         inputs[i].dataset =
             project_refer_input(p, &step->def, input_dataset_name(entry, faults), faults);
-        inputs[i].only_changes = reads_only_changes(step, entry, faults);
+        read_changes(step, entry, &inputs[i], faults);
     }
     step->inputs = inputs;
     step->input_count = written->count;

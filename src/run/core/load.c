@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "run/consumers/retention.h"
 #include "run/core/query_checks.h"
 
 #define FIRST_BACKOFF_US (500 * MILLISECOND_US)
@@ -172,6 +173,15 @@ static void find_current_version(lake *l, run_record *record) {
         record->result.version = table_version(t)->number;
 }
 
+// The rows are committed, so whatever happens here the run has succeeded.
+static void flush_if_due(const runner *r, const char *dataset_id) {
+    g_autoptr(tarn_error) e =
+        dataset_flush_if_due(workspace_project(r->workspace), r->lake, dataset_id, r->lock);
+    if (e)
+        job_warn(r->lake->job, "%s is committed, but its tail was not flushed this time: %s",
+                 dataset_id, e->message);
+}
+
 tarn_error *load_run(const runner *r, const load *l, run_record *record) {
     query_scope checked = r->options.dry_run ? workspace_rehearsal_scope(r->workspace, r->lake)
                                              : workspace_query_scope(r->workspace, r->lake);
@@ -199,6 +209,7 @@ tarn_error *load_run(const runner *r, const load *l, run_record *record) {
                 .dry_run = r->options.dry_run,
                 .empty_makes_version = l->empty_makes_version,
                 .mirror = l->mirror,
+                .tail = l->into->tail.is_on,
                 .pending = l->pending,
                 .expects_version = r->options.expects_version,
                 .expected_version = r->options.expected_version,
@@ -211,6 +222,8 @@ tarn_error *load_run(const runner *r, const load *l, run_record *record) {
     tarn_error *error = retry_up_to(r->lake->job, &a.retries, attempt, &a);
     if (l->policy.timeout_us)
         job_set_time_limit(r->lake->job, 0);
+    if (!error && record->result.is_in_tail && !r->options.dry_run && !l->leaves_flush)
+        flush_if_due(r, l->into->def.id);
     if (!error)
         warn_of_rejects(r->lake->job, record);
     else if (record->result.version == NO_VERSION)

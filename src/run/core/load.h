@@ -31,6 +31,7 @@ typedef struct {
     pending_use pending;
     const GPtrArray *taken_ids;
     conflict_observer conflicts;
+    bool leaves_flush; // To the caller. Else a write to a tail flushes it if that is due.
 
     // Called before each transaction, with the dataset that it starts from. If it sets `*needless`,
     // the run succeeds without reading. If `into` has no schema, it lends one. May be NULL.

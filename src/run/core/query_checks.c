@@ -66,14 +66,14 @@ static tarn_error *judge(const query_scope *scope, const dataset_check *check,
     return NULL;
 }
 
-static query_scope with_staged(const query_scope *scope, const schema *s, const GArray *files) {
+static query_scope with_staged(const query_scope *scope, const schema *s, const version_files *files) {
     query_scope staged = *scope;
     staged.staged.schema = s;
     staged.staged.files = files;
     return staged;
 }
 
-tarn_error *query_checks_judge(void *scope, const schema *s, const GArray *files) {
+tarn_error *query_checks_judge(void *scope, const schema *s, const version_files *files) {
     query_scope staged = with_staged(scope, s, files);
     g_autoptr(tarn_error) faults = NULL;
     for (size_t i = 0; i < s->check_count; i++)
@@ -84,8 +84,7 @@ tarn_error *query_checks_judge(void *scope, const schema *s, const GArray *files
 
 tarn_error *query_check_bind(const query_scope *scope, const schema *s,
                              const dataset_check *check) {
-    g_autoptr(GArray) no_files = parquet_files_new();
-    query_scope staged = with_staged(scope, s, no_files);
+    query_scope staged = with_staged(scope, s, NULL);
     g_autoptr(sql_query) q = NULL;
     TRY_AS(query_open(&staged, check->sql, &q), "check %s", check->name);
     return NULL;

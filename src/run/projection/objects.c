@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "run/projection/projection_record.h"
+#include "run/consumers/projection_record.h"
 #include "run/projection/projection_sql.h"
 #include "run/projection/telemetry.h"
 

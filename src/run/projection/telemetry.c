@@ -1,7 +1,9 @@
 #include "run/projection/telemetry.h"
 
 #include "base/clock.h"
-#include "lake/history/history.h"
+#include "lake/history/changes.h"
+#include "lake/read/version_reader.h"
+#include "run/consumers/projection_record.h"
 #include "run/projection/projection_sql.h"
 
 enum {
@@ -154,32 +156,23 @@ static schema *wanted_columns(const projection_def *d, const schema *stored) {
     return wanted;
 }
 
-static tarn_error *read_version(telemetry_write *w, table *t, int64_t before) {
+static tarn_error *read_version(void *context, G_GNUC_UNUSED const table *before,
+                                const table *version, const changed_rows *c) {
+    telemetry_write *w = context;
     // It may be from before the dataset had these columns.
-    g_autoptr(tarn_error) unfit = projection_check_columns(w->projection, table_schema(t));
+    g_autoptr(tarn_error) unfit = projection_check_columns(w->projection, table_schema(version));
     if (unfit)
         return NULL;
-    bool expired = false;
-    if (before != NO_VERSION && g_str_equal(table_version(t)->mode, write_mode_names[MODE_APPEND]))
-        TRY(history_keep_changes(t, before, false, &expired));
-    g_autoptr(schema) wanted = wanted_columns(w->projection, table_schema(t));
-    return table_read(t, wanted, 0, -1, add_points, w);
+    g_autoptr(schema) wanted = wanted_columns(w->projection, table_schema(version));
+    return table_read(c->added, wanted, 0, -1, add_points, w);
 }
 
+// A point outlives its row, so only what each version added counts.
 static tarn_error *read_versions(telemetry_write *w, const table *newest, int64_t since) {
-    g_autoptr(GPtrArray) unread = g_ptr_array_new_with_free_func((GDestroyNotify)table_free);
-    g_autoptr(table) t = NULL;
-    TRY(table_open_version(w->lake, table_id(newest), table_version(newest)->number, &t));
-    while (t && table_version(t)->number > since) {
-        g_ptr_array_add(unread, g_steal_pointer(&t));
-        TRY(table_open_previous(unread->pdata[unread->len - 1], &t));
-    }
     batch_sink *sink = txn_sink(w->txn);
     w->lane = sink->open_lane(sink);
-    for (guint i = unread->len; i-- > 0;) {
-        TRY(read_version(w, unread->pdata[i], since));
-        since = table_version(unread->pdata[i])->number;
-    }
+    TRY(changes_each_version(newest, since, (changes_options){.form = CHANGES_BY_KEY}, read_version,
+                             w));
     return w->lane->close(w->lane);
 }
 

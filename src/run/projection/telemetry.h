@@ -5,8 +5,6 @@
 #include "project/transform/projection.h"
 #include "run/core/load.h"
 
-#define TELEMETRY_FOLDER ".tarn/telemetry"
-
 // Named after the object type and the property, so the points survive a change of the projection's
 // id.
 char *telemetry_dataset_id(const projection_def *d);

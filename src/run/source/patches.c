@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "lake/merge/mirror.h"
+#include "lake/read/version_reader.h"
 #include "model/batch/key.h"
 #include "model/builder/builder.h"
 
@@ -160,48 +161,31 @@ static bool is_stored_as_read(const patches *p, size_t index) {
 }
 
 static bool awaits_stored_row(const key_state *state) {
-    return state && !state->is_written && !state->upsert.needs_fetch;
+    return !state->is_written && !state->upsert.needs_fetch;
 }
 
-// The key's columns, or NULL if the stored rows cannot be found by them.
-static schema *stored_key(const patches *p) {
-    g_autoptr(schema) key = schema_project(p->schema, p->schema->key, p->schema->key_count);
-    for (size_t i = 0; i < key->column_count; i++) {
-        if (!is_stored_as_read(p, p->schema->key[i]))
-            return NULL;
-        schema_add_key(key, i);
+static bool key_is_stored_as_read(const patches *p) {
+    const schema *stored = p->with.stored ? table_schema(p->with.stored) : NULL;
+    if (!stored || stored->key_count != p->schema->key_count)
+        return false;
+    for (size_t i = 0; i < stored->key_count; i++) {
+        size_t index = p->schema->key[i];
+        if (!is_stored_as_read(p, index) ||
+            !g_str_equal(stored->columns[stored->key[i]].name, p->schema->columns[index].name))
+            return false;
     }
-    return g_steal_pointer(&key);
-}
-
-// The key, the columns that are wanted of stored rows, and last DELETED_COLUMN. NULL if none is.
-static schema *stored_columns(const patches *p, const schema *key) {
-    g_autoptr(schema) wanted = schema_copy(key);
-    for (size_t index = 0; index < p->patch_column; index++) {
-        bool is_wanted = false;
-        for (guint i = 0; i < p->states->len && !is_wanted; i++) {
-            const key_state *state = p->states->pdata[i];
-            is_wanted = awaits_stored_row(state) && state->upsert.missing[index];
-        }
-        const column *c = &p->schema->columns[index];
-        if (is_wanted && is_stored_as_read(p, index))
-            schema_add_column(wanted, c->name, c->type, true);
-    }
-    if (wanted->column_count == key->column_count)
-        return NULL;
-    schema_add_column(wanted, DELETED_COLUMN, (column_type){.kind = TYPE_BOOLEAN}, false);
-    return g_steal_pointer(&wanted);
+    return true;
 }
 
 static tarn_error *complete_from_stored(patches *p, key_state *state, const batch *b, size_t row) {
-    if (batch_get(b, b->schema->column_count - 1, row).boolean)
+    if (batch_get(b, schema_find(b->schema, DELETED_COLUMN), row).boolean)
         return NULL;
     begin_row(p, &state->upsert);
     for (size_t i = 0; i < p->patch_column; i++) {
         if (!state->upsert.missing[i])
             continue;
         int found = schema_find(b->schema, p->schema->columns[i].name);
-        if (found < 0 || !batch_has(b, found, row))
+        if (!is_stored_as_read(p, i) || !batch_has(b, found, row))
             return NULL; // The builder forgets the row.
         builder_value(p->rows, i, p->schema->columns[i].type, batch_get(b, found, row));
     }
@@ -209,46 +193,30 @@ static tarn_error *complete_from_stored(patches *p, key_state *state, const batc
     return builder_end(p->rows, NULL, 0);
 }
 
-// With only the key, it stops at the first row that is awaited. With more, it completes them.
-static tarn_error *scan_file(patches *p, const parquet_file *file, const schema *wanted,
-                             bool *has_awaited) {
-    parquet_scan scan = {
-        .schema = table_schema(p->with.stored), .files = file, .file_count = 1, .wanted = wanted};
-    g_autoptr(parquet_reader) reader = NULL;
-    TRY(parquet_reader_open(p->with.engine, &scan, &reader));
-    for (;;) {
-        g_autoptr(batch) b = NULL;
-        TRY(parquet_reader_next(reader, &b));
-        if (!b)
-            return NULL;
-        for (size_t row = 0; row < b->count; row++) {
-            g_autoptr(GBytes) key = key_of(p, b, row);
-            key_state *state = g_hash_table_lookup(p->by_key, key);
-            if (!awaits_stored_row(state))
-                continue;
-            *has_awaited = true;
-            if (wanted->column_count == wanted->key_count)
-                return NULL;
-            TRY(complete_from_stored(p, state, b, row));
-        }
+static tarn_error *complete_rows(void *context, batch *taken) {
+    patches *p = context;
+    g_autoptr(batch) b = taken;
+    for (size_t row = 0; row < b->count; row++) {
+        g_autoptr(GBytes) key = key_of(p, b, row);
+        TRY(complete_from_stored(p, g_hash_table_lookup(p->by_key, key), b, row));
     }
+    return NULL;
 }
 
 static tarn_error *write_from_stored_rows(patches *p) {
-    g_autoptr(schema) key = stored_key(p);
-    g_autoptr(schema) wanted = key ? stored_columns(p, key) : NULL;
-    if (!wanted)
+    if (!key_is_stored_as_read(p))
         return NULL;
-    g_autoptr(GArray) files = NULL;
-    TRY(table_files(p->with.stored, &files));
-    for (guint i = 0; i < files->len; i++) {
-        const parquet_file *file = &g_array_index(files, parquet_file, i);
-        bool has_awaited = false;
-        TRY(scan_file(p, file, key, &has_awaited));
-        if (has_awaited)
-            TRY(scan_file(p, file, wanted, &has_awaited));
+    g_autoptr(key_buckets) keys = key_buckets_new(p->with.job, false);
+    key_buckets_part *part = key_buckets_add_part(keys);
+    for (guint i = 0; i < p->states->len; i++) {
+        const key_state *state = p->states->pdata[i];
+        if (!awaits_stored_row(state))
+            continue;
+        key_bytes key = key_of_row(state->upsert.batch, state->upsert.row, p->key_buffer);
+        TRY(key_buckets_part_add(part, &(key_entry){.kind = ENTRY_UPSERT, .key = key}));
     }
-    return NULL;
+    TRY(key_buckets_part_close(part));
+    return key_buckets_count(keys) ? table_read_keys(p->with.stored, keys, complete_rows, p) : NULL;
 }
 
 // A row that the source no longer has is left out: the log goes on to delete or move it.

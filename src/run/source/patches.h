@@ -10,7 +10,6 @@
 // All is borrowed.
 typedef struct {
     job *job;
-    engine *engine;
     const table_plan *plan;
     batch_sink *next;    // Has the plan's schema.
     const table *stored; // What the changes apply to. May be NULL.

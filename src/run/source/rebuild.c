@@ -1,4 +1,5 @@
 // Carries a mirror's stored rows over to new types or a new key, so that deleted ones are not lost.
+#include "lake/read/version_reader.h"
 #include "model/batch/relay_sink.h"
 #include "model/builder/builder.h"
 #include "run/source/survey.h"

@@ -118,7 +118,6 @@ static tarn_error *read_connector(const pass *p, table_read_request *request) {
     if (p->method == READ_LOG && s->ops->sends_patches)
         patched = patches_new(
             &(patches_options){.job = s->runner->lake->job,
-                               .engine = s->runner->lake->engine,
                                .plan = &p->table->plan,
                                .next = source_sink_input(sink),
                                .stored = p->pending == PENDING_NONE ? p->table->stored : NULL,
@@ -243,6 +242,7 @@ static void add_result(txn_result *total, const txn_result *part) {
     total->deleted += part->deleted;
     total->version = part->version;
     total->new_version |= part->new_version;
+    total->is_in_tail |= part->is_in_tail;
 }
 
 // A refused row stays in a log after the table has lost it, and would fail every later run. So the
@@ -264,16 +264,18 @@ static tarn_error *commit_pass(pass p, run_record *record) {
         outline_find(workspace_project(s->runner->workspace), t->dataset_id);
     if (written && p.kind != PASS_COPY)
         TRY(outline_fill(written, t->schema, &outlined));
-    load l = {
-        .into = &(dataset_def){.def.id = t->dataset_id, .schema = outlined ? outlined : t->schema},
-        .policy = s->source->policy,
-        .checkpoint = {.any = true},
-        .empty_makes_version = true,
-        .mirror = &p.mirror,
-        .pending = p.pending,
-        .read = read_pass,
-        .after_read = finish_read,
-        .context = &p};
+    dataset_def into = {.def.id = t->dataset_id, .schema = outlined ? outlined : t->schema};
+    if (p.method == READ_LOG)
+        into.tail = project_tail_of(workspace_project(s->runner->workspace), t->dataset_id);
+    load l = {.into = &into,
+              .policy = s->source->policy,
+              .checkpoint = {.any = true},
+              .empty_makes_version = true,
+              .mirror = &p.mirror,
+              .pending = p.pending,
+              .read = read_pass,
+              .after_read = finish_read,
+              .context = &p};
     l.policy.timeout_us = 0; // One limit holds for all tables together.
     runner r = *s->runner;
     r.options.full = false; // The plan has already set the position aside.

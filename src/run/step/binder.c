@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "engine/sql/parser.h"
+#include "lake/history/changed_input.h"
 #include "project/dataset/outline.h"
 #include "run/step/marked_deletes.h"
 #include "run/step/trino_step.h"
@@ -139,6 +140,7 @@ static tarn_error *bind_query(binder *b, const step_def *step, const query_input
 
 static tarn_error *bind_step(binder *b, const step_def *step, schema **output) {
     g_autofree query_input *inputs = g_new0(query_input, step->input_count);
+    g_autoptr(GPtrArray) extended = g_ptr_array_new_with_free_func((GDestroyNotify)schema_unref);
     for (size_t i = 0; i < step->input_count; i++) {
         const dataset_def *dataset = step->inputs[i].dataset;
         inputs[i] = (query_input){.name = step->inputs[i].name, .dataset_id = dataset->def.id};
@@ -147,6 +149,13 @@ static tarn_error *bind_step(binder *b, const step_def *step, schema **output) {
         // better known when the step runs.
         if (!inputs[i].schema && dataset != step->output)
             return NULL;
+        if (!inputs[i].schema || !step->inputs[i].has_old_rows)
+            continue;
+        schema *columns = NULL;
+        TRY(step_place_faults(step, error_wrap(changed_input_columns(inputs[i].schema, &columns),
+                                               "input %s", inputs[i].name)));
+        g_ptr_array_add(extended, columns);
+        inputs[i].schema = columns;
     }
     return step_place_faults(step, bind_query(b, step, inputs, output));
 }

@@ -13,11 +13,13 @@ struct marked_deletes {
     int sequence;     // The column that holds a delete's sequence, or -1.
     mapping *mapping; // For its reading of the rule.
     GPtrArray *lanes;
+    struct marking_lane *first; // Takes the deletes of all the others. May be NULL.
+    GMutex lock;                // Guards that lane.
 };
 
-typedef struct {
+typedef struct marking_lane {
     batch_lane base;
-    const marked_deletes *rule;
+    marked_deletes *rule;
     builder *builder;
     const origin *origin;
     GString *text;
@@ -39,9 +41,8 @@ static bool is_marked(marking_lane *lane, const batch *b, size_t row) {
     return field_condition_holds(condition, lane->text->str, lane->text->len);
 }
 
-static tarn_error *pass_row(marking_lane *lane, const batch *b, size_t row) {
+static tarn_error *pass_row(marking_lane *lane, const batch *b, size_t row, bool marked) {
     const schema *target = lane->rule->back->schema;
-    bool marked = b->changes[row] == CHANGE_UPSERT && is_marked(lane, b, row);
     change_kind change = marked ? CHANGE_DELETE : b->changes[row];
     builder_begin(lane->builder, change, b->places[row]);
     for (size_t i = 0; i < target->column_count; i++) {
@@ -69,17 +70,38 @@ static tarn_error *pass_refusals(marking_lane *lane, const batch *b, int64_t pla
     return NULL;
 }
 
-static tarn_error *lane_put(batch_lane *self, batch *taken) {
-    marking_lane *lane = (marking_lane *)self;
-    g_autoptr(batch) b = taken;
+static tarn_error *follow_origin(marking_lane *lane, const batch *b) {
     if (b->origin != lane->origin)
         TRY(builder_set_origin(lane->builder, b->origin));
     lane->origin = b->origin;
+    return NULL;
+}
+
+static tarn_error *pass_first(marked_deletes *m, const batch *b, const bool *marked) {
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&m->lock);
+    for (size_t row = 0; row < b->count; row++) {
+        if (!marked[row])
+            continue;
+        TRY(follow_origin(m->first, b));
+        TRY(pass_row(m->first, b, row, true));
+    }
+    return NULL;
+}
+
+static tarn_error *lane_put(batch_lane *self, batch *taken) {
+    marking_lane *lane = (marking_lane *)self;
+    g_autoptr(batch) b = taken;
+    bool marked[BATCH_ROWS];
+    for (size_t row = 0; row < b->count; row++)
+        marked[row] = b->changes[row] == CHANGE_UPSERT && is_marked(lane, b, row);
+    if (lane->rule->first)
+        TRY(pass_first(lane->rule, b, marked));
+    TRY(follow_origin(lane, b));
     guint next_refusal = 0;
     for (size_t row = 0; row < b->count; row++) {
         TRY(pass_refusals(lane, b, b->places[row], &next_refusal));
-        if (b->changes[row] != CHANGE_SEEN)
-            TRY(pass_row(lane, b, row));
+        if (b->changes[row] != CHANGE_SEEN && !(marked[row] && lane->rule->first))
+            TRY(pass_row(lane, b, row, marked[row]));
     }
     return pass_refusals(lane, b, INT64_MAX, &next_refusal);
 }
@@ -151,6 +173,7 @@ tarn_error *marked_deletes_open(job *j, const options *rule, const schema *resul
                           .back = *sink,
                           .schema = schema_copy((*sink)->schema),
                           .lanes = g_ptr_array_new_with_free_func(lane_free)};
+    g_mutex_init(&m->lock);
     for (size_t i = 0; i < m->schema->column_count; i++)
         m->schema->columns[i].nullable = !schema_in_key(m->schema, i);
     TRY(add_rule_columns(m, rule, result));
@@ -160,10 +183,24 @@ tarn_error *marked_deletes_open(job *j, const options *rule, const schema *resul
     return NULL;
 }
 
+void marked_deletes_put_first(marked_deletes *m) {
+    m->first = (marking_lane *)open_lane(&m->front);
+}
+
+// The lane is closed after a failure too, since an open one hides the faults of those after it.
+tarn_error *marked_deletes_finish(marked_deletes *m, tarn_error *read_error) {
+    tarn_error *error = m && m->first ? lane_close(&m->first->base) : NULL;
+    if (!read_error)
+        return error;
+    error_free(error);
+    return read_error;
+}
+
 void marked_deletes_free(marked_deletes *m) {
     if (!m)
         return;
     g_ptr_array_unref(m->lanes);
+    g_mutex_clear(&m->lock);
     mapping_free(m->mapping);
     schema_unref(m->schema);
     g_free(m);

@@ -1,8 +1,11 @@
 #include "run/step/step.h"
 
+#include "base/text.h"
 #include "codec/print/encode.h"
 #include "connectors/common/program.h"
+#include "lake/read/version_reader.h"
 #include "project/ingest/code.h"
+#include "project/ingest/source.h"
 #include "run/core/side_effects.h"
 #include "run/step/binder.h"
 #include "run/step/marked_deletes.h"
@@ -54,12 +57,37 @@ static tarn_error *open_query(step_read *read, const table *start) {
                               &read->output);
 }
 
+// Whether `deleted_when` names a column by which an input tells of its own deletes. Those and its
+// upserts come in no order, and several of its rows may give one key.
+static bool deletes_by_input(const step_read *read) {
+    const step_def *step = read->step;
+    const char *field = options_get(step->deleted_when, "field")->text;
+    for (const step_input *in = step->inputs; in < step->inputs + step->input_count; in++) {
+        bool is_mirror =
+            project_source_of(workspace_project(read->runner->workspace), in->dataset->def.id);
+        if ((in->has_old_rows && text_same_name(field, CHANGE_COLUMN)) ||
+            (is_mirror && text_same_name(field, DELETED_COLUMN)))
+            return true;
+    }
+    return false;
+}
+
+static bool orders_rows(const step_read *read) {
+    // The parser knows only DuckDB's dialect.
+    return read->remote
+               ? g_regex_match_simple("\\border\\s+by\\b", read->step->sql, G_REGEX_CASELESS, 0)
+               : sql_orders_rows(read->query);
+}
+
 static tarn_error *read_sql(const step_read *read, batch_sink *sink) {
     g_autoptr(marked_deletes) deletes = NULL;
     TRY(marked_deletes_open(read->runner->host.job, read->step->deleted_when, result_of(read),
                             &sink, &deletes));
-    return read->remote ? trino_step_load(read->remote, sink)
-                        : sql_load(read->query, "result", sink);
+    if (deletes && deletes_by_input(read) && !orders_rows(read))
+        marked_deletes_put_first(deletes);
+    tarn_error *error =
+        read->remote ? trino_step_load(read->remote, sink) : sql_load(read->query, "result", sink);
+    return marked_deletes_finish(deletes, error);
 }
 
 static tarn_error *write_batch(void *running, batch *b) {
@@ -87,11 +115,9 @@ static json *program_context(const step_read *read) {
         json *input = json_add(inputs, read->step->inputs[i].name, json_new_object());
         json_add(input, "dataset", json_new_string(id));
         json_add(input, "version", json_copy(json_get(read->pinned->versions, id)));
-        if (read->pinned->inputs[i].since != NO_VERSION)
-            json_add(input, "since", json_new_int(read->pinned->inputs[i].since));
-        if (read->pinned->inputs[i].only_shared_columns)
-            json_add(input, "only_shared_columns", json_new_boolean(true));
-        json_add(input, "location", json_new_string(location));
+        changed_input_to_json(read->pinned->inputs[i].changes, input);
+        json_add(input, "location",
+                 json_new_string(read->pinned->inputs[i].is_plain ? location : NULL));
     }
     return context;
 }

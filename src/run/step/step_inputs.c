@@ -2,7 +2,8 @@
 
 #include <inttypes.h>
 
-#include "lake/history/history.h"
+#include "lake/history/changes.h"
+#include "project/ingest/source.h"
 #include "run/step/binder.h"
 
 step_inputs step_inputs_new(const runner *r, const step_def *step) {
@@ -13,7 +14,7 @@ static void unpin(step_inputs *in) {
     for (size_t i = 0; i < in->step->input_count; i++) {
         table_free(in->inputs[i].table);
         schema_unref(in->inputs[i].columns);
-        in->inputs[i] = (pinned_input){.since = NO_VERSION};
+        in->inputs[i] = (pinned_input){.changes.since = NO_VERSION};
         json_remove(in->versions, in->step->inputs[i].dataset->def.id);
     }
 }
@@ -74,6 +75,9 @@ static tarn_error *pin_input(step_inputs *in, const dataset_def *dataset, pinned
     bool is_own_output = dataset == in->step->output;
     TRY(open_input(in, dataset, &input->table));
     int64_t version = input->table ? table_version(input->table)->number : NO_VERSION;
+    input->is_plain =
+        !project_tail_of(workspace_project(in->runner->workspace), dataset->def.id).is_on &&
+        !(input->table && table_version(input->table)->is_in_tail);
     TRY(find_columns(in, dataset, input));
     if (is_own_output && in->runner->options.full) {
         g_clear_pointer(&input->table, table_free);
@@ -92,21 +96,22 @@ static bool was_dropped(const checkpoint *position, const char *id, const table 
     return then && !(input && table_schema(input) && g_str_equal(then, table_identity(input)));
 }
 
+static tarn_error *advise_rebuild(const step_inputs *in, tarn_error *e) {
+    return error_hint(e, "rebuild the output: tarn run %s --full", in->step->def.id);
+}
+
 // Under another type every row counts as changed, and would be appended once more.
-static tarn_error *compare_columns(const step_inputs *in, const pinned_input *input) {
-    const char *id = table_id(input->table);
-    g_autoptr(table) earlier = NULL;
-    TRY(table_open_version(in->runner->lake, id, input->since, &earlier));
+static tarn_error *compare_columns(const step_inputs *in, const table *earlier,
+                                   const pinned_input *input) {
+    const char *id = table_id(input->table), *retyped = NULL;
+    if (changes_find_reset(earlier, input->table, &retyped) == RESET_TYPE)
+        return advise_rebuild(
+            in, error_new(TARN_FAILED,
+                          "column %s of %s has changed its type, so new rows cannot be told apart",
+                          retyped, id));
     const schema *then = table_schema(earlier), *now = table_schema(input->table);
     for (const column *c = now->columns; c < now->columns + now->column_count; c++) {
-        int at = schema_find(then, c->name);
-        if (at >= 0 && then->columns[at].type.kind != c->type.kind)
-            return error_hint(error_new(TARN_FAILED,
-                                        "column %s of %s has changed its type, so new rows cannot "
-                                        "be told apart",
-                                        c->name, id),
-                              "rebuild the output: tarn run %s --full", in->step->def.id);
-        if (at < 0 && input->only_shared_columns)
+        if (schema_find(then, c->name) < 0 && input->changes.ignores_filled_columns)
             job_warn(in->runner->lake->job,
                      "%s has gained the column %s; a row that has only got its first value there "
                      "is not appended again",
@@ -115,35 +120,69 @@ static tarn_error *compare_columns(const step_inputs *in, const pinned_input *in
     return NULL;
 }
 
-static tarn_error *narrow_to_changes(step_inputs *in, const table *output,
-                                     const dataset_def *dataset, pinned_input *input) {
-    const char *id = dataset->def.id;
+// `*out` stays NULL if that version is gone.
+static tarn_error *open_last_read(const step_inputs *in, const table *output, const char *id,
+                                  const table *current, int64_t since, table **out) {
+    producer writer = writer_of(in);
+    g_autoptr(checkpoint) position = checkpoint_new((checkpoint_type){0});
+    TRY(table_checkpoint(output, &writer, position));
+    if (!current || !table_schema(current) || was_dropped(position, id, current))
+        return NULL;
+    g_autoptr(tarn_error) e = table_find_version(current, since, out);
+    return e && e->kind != TARN_INVALID ? g_steal_pointer(&e) : NULL;
+}
+
+// Only a merge of new rows can take them all again.
+static tarn_error *report_lost_position(const step_inputs *in, const step_input *written,
+                                        int64_t since) {
+    g_autofree char *cause =
+        g_strdup_printf("version %" PRId64 " of %s, which this step last read, is no longer kept",
+                        since, written->dataset->def.id);
+    if (in->step->policy.mode == MODE_APPEND || written->has_old_rows)
+        return advise_rebuild(in, error_new(TARN_FAILED, "%s, so its %s cannot be told apart",
+                                            cause, written->has_old_rows ? "changes" : "new rows"));
+    job_warn(in->runner->lake->job, "%s, so it reads all rows", cause);
+    return NULL;
+}
+
+// `*earlier` stays NULL if the step is to read all rows.
+static tarn_error *find_last_read(const step_inputs *in, const table *output,
+                                  const step_input *written, pinned_input *input, table **earlier) {
+    const char *id = written->dataset->def.id;
     producer writer = writer_of(in);
     int64_t since = json_int(json_get(table_writer_inputs(output, &writer), id), NO_VERSION);
     bool is_set_aside = !input->table && json_text_at(in->versions, id);
-    if (since == NO_VERSION || is_set_aside)
+    if (since == NO_VERSION || is_set_aside || in->runner->options.full)
         return NULL;
-    g_autoptr(checkpoint) position = checkpoint_new((checkpoint_type){0});
-    TRY(table_checkpoint(output, &writer, position));
+    TRY(open_last_read(in, output, id, input->table, since, earlier));
+    if (!*earlier)
+        return report_lost_position(in, written, since);
     bool appends = in->step->policy.mode == MODE_APPEND;
+    input->changes.since = since;
     // A source or a model fills a new column in all its old rows.
-    input->only_shared_columns = appends && !dataset->schema;
-    bool is_gone =
-        !input->table || !table_schema(input->table) || was_dropped(position, id, input->table);
-    if (!is_gone)
-        TRY(history_keep_changes(input->table, since, input->only_shared_columns, &is_gone));
-    if (!is_gone) {
-        input->since = since;
-        bool has_moved = since != table_version(input->table)->number;
-        return has_moved && appends ? compare_columns(in, input) : NULL;
+    input->changes.ignores_filled_columns =
+        appends && !written->has_old_rows && !written->dataset->schema;
+    return appends || written->has_old_rows ? compare_columns(in, *earlier, input) : NULL;
+}
+
+static tarn_error *narrow_to_changes(step_inputs *in, const table *output,
+                                     const step_input *written, pinned_input *input) {
+    input->changes.has_old_rows = written->has_old_rows;
+    g_autoptr(table) earlier = NULL;
+    TRY(find_last_read(in, output, written, input, &earlier));
+    if (written->has_old_rows && input->columns) {
+        g_autoptr(schema) declared = g_steal_pointer(&input->columns);
+        TRY_AS(changed_input_columns(declared, &input->columns), "input %s", written->name);
     }
-    g_autofree char *cause = g_strdup_printf(
-        "version %" PRId64 " of %s, which this step last read, is no longer kept", since, id);
-    if (appends)
-        return error_hint(error_new(TARN_FAILED, "%s, so its new rows cannot be told apart", cause),
-                          "rebuild the output: tarn run %s --full", in->step->def.id);
-    job_warn(in->runner->lake->job, "%s, so it reads all rows", cause);
-    return NULL;
+    if (!input->table || !table_schema(input->table) || (!earlier && !written->has_old_rows))
+        return NULL;
+    g_autoptr(table) whole = g_steal_pointer(&input->table);
+    tarn_error *e = changed_input_open(earlier, whole, input->changes, &input->table);
+    if (e && e->kind == TARN_REFUSED) {
+        e->kind = TARN_FAILED;
+        return advise_rebuild(in, error_wrap(e, "input %s", written->name));
+    }
+    return e;
 }
 
 tarn_error *step_inputs_pin(step_inputs *in, const table *output) {
@@ -152,8 +191,8 @@ tarn_error *step_inputs_pin(step_inputs *in, const table *output) {
         const step_input *input = &in->step->inputs[i];
         const char *id = input->dataset->def.id;
         TRY_AS(pin_input(in, input->dataset, &in->inputs[i]), "input %s", id);
-        if (input->only_changes && !in->runner->options.full)
-            TRY(narrow_to_changes(in, output, input->dataset, &in->inputs[i]));
+        if (input->only_changes)
+            TRY(narrow_to_changes(in, output, input, &in->inputs[i]));
     }
     return NULL;
 }

@@ -1,13 +1,14 @@
 // A step's inputs for one attempt: each pinned at a version, or narrowed to its changes.
 #pragma once
 
+#include "lake/history/changed_input.h"
 #include "run/core/load.h"
 
 typedef struct {
     table *table;    // NULL where it is to read as empty.
-    int64_t since;   // The version whose rows it leaves out, or NO_VERSION.
     schema *columns; // What it would have, if it has none stored or declares more. May be NULL.
-    bool only_shared_columns; // As for history_keep_changes().
+    changed_input changes;
+    bool is_plain; // Other engines find its version in the Delta table.
 } pinned_input;
 
 typedef struct {

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "lake/table/scratch_table.h"
+#include "lake/read/scratch_table.h"
 
 #define NAME_PREFIX "tarn_"
 #define ABANDONED_AFTER_US (2 * DAY_US)

@@ -240,7 +240,7 @@ static tarn_error *check_stored_version(const ingestion *in) {
     g_autoptr(schema) evolved = NULL;
     if (table_schema(t))
         TRY(schema_evolve(table_schema(t), into->schema, &evolved));
-    g_autoptr(GArray) files = NULL;
+    g_autoptr(version_files) files = NULL;
     TRY(table_files(t, &files));
     query_scope scope = workspace_query_scope(in->runner->workspace, in->runner->lake);
     scope.staged.id = into->def.id;

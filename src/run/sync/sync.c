@@ -4,6 +4,7 @@
 #include "connectors/exec/exec.h"
 #include "connectors/file/file.h"
 #include "lake/history/history.h"
+#include "lake/read/version_reader.h"
 #include "project/ingest/code.h"
 #include "run/core/account_reads.h"
 #include "run/core/side_effects.h"

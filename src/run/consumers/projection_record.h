@@ -6,6 +6,8 @@
 #include "lake/table/table.h"
 #include "project/transform/projection.h"
 
+#define TELEMETRY_FOLDER ".tarn/telemetry"
+
 MUST_USE tarn_error *projection_record_open(lake *l, const projection_def *d, record_log **out);
 
 // The version of the dataset that `d` last checked. NO_VERSION if there is none, or if the dataset

@@ -1,4 +1,4 @@
-#include "lake/table/scratch_table.h"
+#include "lake/read/scratch_table.h"
 
 #include <inttypes.h>
 
@@ -7,6 +7,7 @@
 #include "lake/table/file_writer.h"
 #include "lake/table/foreign.h"
 #include "lake/table/table_state.h"
+#include "lake/tail/apply.h"
 
 #define ZONELESS_PROTOCOL                                                                          \
     "{\"protocol\":{\"minReaderVersion\":3,\"minWriterVersion\":7,"                                \
@@ -37,7 +38,7 @@ static tarn_error *add_files(store *s, const char *dataset_id, const GPtrArray *
         g_autofree char *target = g_strconcat(folder, "/", name, NULL);
         g_autofree char *stats = g_strdup_printf("{\"numRecords\":%" PRId64 "}", f->rows);
         json_push(entry, delta_add(name, f->partition, f->size, stats, clock_now_us(), true));
-        if (f->local) { // It is not in the lake: history_keep_changes() makes such files.
+        if (f->local) { // The change feed and a tail make files that are not in the lake.
             TRY(s->ops->upload(s, &(store_upload){f->local, target}, 1));
             continue;
         }
@@ -48,13 +49,11 @@ static tarn_error *add_files(store *s, const char *dataset_id, const GPtrArray *
                         keys->len);
 }
 
-// `files` may be NULL.
 static tarn_error *write_table(const file_layout *layout, const GPtrArray *files,
                                const char *folder) {
     g_autoptr(json) entry = json_new_array();
     TRY(describe(layout->schema, entry));
-    if (files)
-        TRY(add_files(layout->lake->store, layout->dataset_id, files, folder, entry));
+    TRY(add_files(layout->lake->store, layout->dataset_id, files, folder, entry));
     delta_log log = table_log(layout->lake, folder);
     bool won = false;
     TRY(delta_write_entry(&log, 0, entry, &won));
@@ -63,10 +62,14 @@ static tarn_error *write_table(const file_layout *layout, const GPtrArray *files
 
 tarn_error *scratch_table_write(lake *l, const char *folder, const table *t,
                                 const schema *columns) {
-    if (t)
+    g_auto(content) rows = t ? content_copy(&t->content) : content_empty();
+    if (t) {
         TRY(foreign_check_reading(t));
+        file_layout stored = table_layout(t);
+        TRY(tail_apply(&stored, &rows));
+    }
     file_layout layout = {.lake = l, .dataset_id = t ? t->id : NULL, .schema = columns};
-    return write_table(&layout, t ? t->content.files : NULL, folder);
+    return write_table(&layout, rows.files, folder);
 }
 
 tarn_error *scratch_table_write_rows(lake *l, const char *folder, batch *rows) {

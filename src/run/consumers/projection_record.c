@@ -1,4 +1,4 @@
-#include "run/projection/projection_record.h"
+#include "run/consumers/projection_record.h"
 
 #define PROJECTIONS_FOLDER ".tarn/projections/"
 

@@ -1,0 +1,43 @@
+// A version's tail: the changes that were committed without a read of its base, and that no flush
+// has put there yet. engine/duckdb/version_files.h says what its rows mean.
+#pragma once
+
+#include "engine/duckdb/version_files.h"
+#include "lake/table/data_file.h"
+
+// Sums over the changes that are not in the base.
+typedef struct {
+    int64_t changes, marks;
+    uint128 digest; // Of the dataset's columns in their rows.
+} tail_totals;
+
+typedef struct {
+    GPtrArray *files; // Of data_file, oldest first. Without any, the rest is zero.
+    // The version that the base holds. The files may still have changes up to it, which do not
+    // count.
+    int64_t base_version;
+    tail_totals totals;
+    int64_t since_us; // Since when the base has been out of date.
+    char **retired;   // As in mirror_options, for all its changes.
+} stored_tail;
+
+stored_tail tail_empty(void);
+stored_tail tail_copy(const stored_tail *t);
+void tail_clear(stored_tail *t);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(stored_tail, tail_clear)
+
+static inline bool tail_is_empty(const stored_tail *t) {
+    return t->files->len == 0;
+}
+
+// Whether a key's row may depend on the base although the tail changes it.
+bool tail_reads_base(const stored_tail *t);
+
+// A commit's upserts are stored as they were staged, without the tail's own two columns. They all
+// have the file's `last_version`.
+static inline bool tail_file_is_bare(const data_file *f, const schema *dataset) {
+    return f->width <= dataset->column_count;
+}
+
+// That of a dataset's tail. It borrows from both arguments; `s` is from tail_schema_new().
+file_layout file_layout_of_tail(const file_layout *base, const schema *s);

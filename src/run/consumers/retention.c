@@ -1,0 +1,65 @@
+#include "run/consumers/retention.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "project/ingest/source.h"
+#include "run/consumers/projection_record.h"
+
+static tarn_error *add_position(const step_def *step, const step_input *input, const table *head,
+                                GArray *versions) {
+    // A step whose datasets are in variables that are not set here cannot be looked up.
+    if (!input->only_changes || !input->dataset || !step->output ||
+        !text_same_name(input->dataset->def.id, table_id(head)))
+        return NULL;
+    g_autoptr(table) output = NULL;
+    TRY_AS(table_open(table_lake(head), step->output->def.id, &output),
+           "cannot tell which version of %s the step %s needs", table_id(head), step->def.id);
+    const json *read = table_writer_inputs(output, &(producer){.kind = "step", .id = step->def.id});
+    int64_t version = json_int(json_get(read, input->dataset->def.id), NO_VERSION);
+    if (version != NO_VERSION)
+        g_array_append_val(versions, version);
+    return NULL;
+}
+
+// Adds the version at which each step stands that reads the changes of `head`.
+static tarn_error *find_step_positions(const project *p, const table *head, GArray *versions) {
+    const GPtrArray *steps = project_definitions(p, DEFINITION_STEP);
+    for (guint i = 0; i < steps->len; i++) {
+        const step_def *step = steps->pdata[i];
+        for (size_t k = 0; k < step->input_count; k++)
+            TRY(add_position(step, &step->inputs[k], head, versions));
+    }
+    return NULL;
+}
+
+static tarn_error *find_in_use(const void *p, const table *head, versions_in_use *in_use) {
+    TRY(find_step_positions(p, head, in_use->single));
+    return projections_oldest_needed(p, table_lake(head), head, &in_use->all_from);
+}
+
+upkeep_request upkeep_request_for(const project *p, lake *l, const char *table_id,
+                                  const commit_lock *lock) {
+    const project_settings *s = project_settings_of(p);
+    retention keep = {s->retention.versions_us, s->retention.runs_us, s->retention.grace_us,
+                      find_in_use, p};
+    if (project_tail_of(p, table_id).is_on) {
+        keep.versions_us = s->tail_retention.versions_us;
+        keep.grace_us = s->tail_retention.grace_us;
+    }
+    if (g_str_has_prefix(table_id, TELEMETRY_FOLDER)) // Nothing reads its past.
+        keep.versions_us = 0;
+    return (upkeep_request){.lake = l, .dataset_id = table_id, .keep = keep, .lock = lock};
+}
+
+tarn_error *dataset_flush_if_due(const project *p, lake *l, const char *dataset_id,
+                                 const commit_lock *lock) {
+    upkeep_request request = upkeep_request_for(p, l, dataset_id, lock);
+    upkeep_report done = {0};
+    tarn_error *e =
+        upkeep_flush_if_due(&request, project_tail_of(p, dataset_id).flush_after_us, &done);
+    if (done.changes_flushed)
+        job_log(l->job, LOG_INFO, "%s: %" PRId64 " changes flushed", dataset_id,
+                done.changes_flushed);
+    return e;
+}
