@@ -19,6 +19,7 @@ class Sample:
     seconds: float
     peak_mib: float
     output: str
+    written_bytes: int | None = None  # To the lake, where the job counts that.
 
 
 # It sets up its own start, runs once, and returns what the run took.

@@ -11,15 +11,18 @@ class Figures:
     seconds: float
     peak_mib: float
     spread: float  # Between the slowest and the fastest run, as a part of the median.
+    written_bytes: int | None  # The most of any run.
 
     @staticmethod
     def of(samples: tuple[Sample, ...]) -> "Figures":
         times = [sample.seconds for sample in samples]
         peak_mib = median(sample.peak_mib for sample in samples)
-        return Figures(median(times), peak_mib, (max(times) - min(times)) / median(times))
+        written = max((s.written_bytes for s in samples if s.written_bytes), default=None)
+        return Figures(median(times), peak_mib, (max(times) - min(times)) / median(times), written)
 
     def __str__(self) -> str:
-        return f"{self.seconds:.3g} s (±{self.spread / 2:.0%}), {self.peak_mib:,.0f} MiB"
+        written = f", {self.written_bytes / 1000:,.0f} kB written" if self.written_bytes else ""
+        return f"{self.seconds:.3g} s (±{self.spread / 2:.0%}), {self.peak_mib:,.0f} MiB{written}"
 
 
 @dataclass(frozen=True)

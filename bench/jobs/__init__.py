@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bench.harness import Bench, Race
-from bench.jobs import growth, load, merge, mirror, models, rest, s3, snapshot, step
+from bench.jobs import growth, load, merge, mirror, models, rest, s3, snapshot, step, tail
 
 Job = Callable[[Bench], Race]
 
@@ -11,6 +11,10 @@ FOR_EACH_WORKLOAD: dict[str, Job] = {
     "load-jsonl": load.json_lines,
     "load-csv": load.csv,
     "merge": merge.one_percent,
+    "tail-merge": tail.one_percent,
+    "tail-flush": tail.flush,
+    "tail-scan": tail.scan,
+    "tail-small-merge": tail.few_rows,
     "mirror-postgres": mirror.postgres,
     "step-filter": step.filter_rows,
     "step-join": step.join_and_group,
@@ -18,6 +22,7 @@ FOR_EACH_WORKLOAD: dict[str, Job] = {
     "tenfold-load": growth.load,
     "tenfold-merge": growth.merge_one_percent,
     "tenfold-small-merge": growth.merge_ten_rows,
+    "tenfold-tail-small-merge": tail.few_rows_tenfold,
 }
 
 WITH_THE_FIRST_ONLY: dict[str, Job] = {

@@ -27,12 +27,13 @@ def one_in_a_hundred(bench: Bench) -> int:
     return max(1, bench.workload.rows // 100)
 
 
-def one_percent(bench: Bench) -> Race:
-    count = one_in_a_hundred(bench)
+def merging_in_delta_rs(bench: Bench, count: int) -> Contender:
     changes, theirs = bench.workload.changes(count), bench.fresh("peer-loaded")
     bench.peer("load_delta", bench.workload.table("jsonl"), theirs)
+    return lambda: bench.peer("merge_delta", changes, bench.fresh("peer", copy_of=theirs))
 
-    def peer() -> Sample:
-        return bench.peer("merge_delta", changes, bench.fresh("peer", copy_of=theirs))
 
-    return Race(merging(bench, loaded(bench), count), [Rival("delta-rs MERGE", peer, 7)])
+def one_percent(bench: Bench) -> Race:
+    count = one_in_a_hundred(bench)
+    rival = Rival("delta-rs MERGE", merging_in_delta_rs(bench, count), 7)
+    return Race(merging(bench, loaded(bench), count), [rival])
