@@ -128,6 +128,14 @@ await test("a million rows are paged through, and a page has its own address", a
   assert.equal(await page.locator(".grid tbody tr").count(), 100);
 });
 
+await test("a row that only the tail has is shown, with how far other engines are behind", async () => {
+  await visit("/datasets/shop_stock");
+  await see(/1 change; other engines read version 0/);
+  await button("Next").click();
+  await see("Rows 101–101 of about 100");
+  await see(/^777$/, page.locator(".grid tbody td").nth(1));
+});
+
 await test("markup in a row is text, and numbers keep every digit", async () => {
   await visit("/datasets/shop.customers");
   await see('<script>document.title = "taken"</script><img src=x>');

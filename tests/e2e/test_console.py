@@ -78,6 +78,7 @@ def definitions(project, db, crm):
             "support.tickets": {"columns": {"id": "int64", "subject": "string"}},
             "finance.balances": {"columns": columns},
             "finance.rates": {"columns": {"currency": "string", "rate": "decimal"}},
+            "shop_stock": {"columns": {"id": "int64"}, "primary_key": "id", "tail": True},
             "billing.payments": {"columns": {"id": "string", "detail": "json"}},
         },
         "sources": {
@@ -154,6 +155,8 @@ def fill(project, db, crm):
     project.define(definitions(project, db, crm))
     project.tarn("run", status=1)
     (project.path / "go").unlink()
+    project.write("shop_stock", "merge", [{"id": key} for key in range(100)])
+    project.write("shop_stock", "merge", [{"id": 777}])
     db.script(
         "update customers set city = 'Tromsø' where id = 2;"
         "insert into customers values (4, 'Lagoa Foods', 'Faro', 120)"

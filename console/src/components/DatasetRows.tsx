@@ -11,7 +11,9 @@ const PAGE_ROWS = 100;
 
 export function DatasetRows({ dataset }: { dataset: DatasetFacts }) {
   const [pageText, setPage] = useParameter("page");
-  const lastPage = Math.max(1, Math.ceil(dataset.rows / PAGE_ROWS));
+  // Under a tail the count is an estimate, and each change may have added a row.
+  const changes = dataset.tail?.changes ?? 0;
+  const lastPage = Math.max(1, Math.ceil((dataset.rows + changes) / PAGE_ROWS));
   const page = Math.min(lastPage, Math.max(1, Math.floor(Number(pageText)) || 1));
   const offset = (page - 1) * PAGE_ROWS;
   const path = withParameters(url`/api/datasets/${dataset.id}/rows`, {
@@ -27,10 +29,12 @@ export function DatasetRows({ dataset }: { dataset: DatasetFacts }) {
       </button>
     );
   };
-  const range = `${formatCount(Math.min(offset + 1, dataset.rows))}–${formatCount(Math.min(offset + PAGE_ROWS, dataset.rows))}`;
+  const end =
+    changes && rows.data ? offset + rows.data.length : Math.min(offset + PAGE_ROWS, dataset.rows);
+  const range = `${formatCount(Math.min(offset + 1, end))}–${formatCount(end)}`;
   return (
     <Card
-      title={`Rows ${range} of ${formatCount(dataset.rows)}`}
+      title={`Rows ${range} of ${changes ? "about " : ""}${formatCount(dataset.rows)}`}
       tools={
         lastPage > 1 && (
           <>

@@ -84,6 +84,12 @@ export interface DatasetFacts extends DatasetEntry {
   checks: string[];
   files: number;
   bytes: number;
+  tail: Tail | null;
+}
+export interface Tail {
+  flushed_version: number | null;
+  behind_since: string | null;
+  changes: number;
 }
 export interface DatasetVersion {
   version: number;

@@ -15,9 +15,19 @@ import { Refusal, getJson, url } from "../lib/api";
 import { formatBytes, formatCount, plural } from "../lib/format";
 import { inputsOf, readersOf, useProject } from "../lib/project";
 import { refreshAll, useResource } from "../lib/resource";
-import { type DatasetFacts } from "../lib/types";
+import { type DatasetFacts, type Tail } from "../lib/types";
 
 const TABS = { "": "Rows", schema: "Schema", versions: "Versions", diff: "Compare" };
+
+function describeTail({ changes, flushed_version, behind_since }: Tail) {
+  if (!changes) return "Flushed";
+  return (
+    <>
+      {plural(changes, "change")}; other engines read version {flushed_version}, which was replaced{" "}
+      <Age of={behind_since} otherwise="" />
+    </>
+  );
+}
 
 export function DatasetPage({ id, tab }: { id: string; tab: string }) {
   const project = useProject();
@@ -58,10 +68,11 @@ export function DatasetPage({ id, tab }: { id: string; tab: string }) {
             {dataset.description && <p class="muted">{dataset.description}</p>}
             <Facts
               of={{
-                Rows: formatCount(dataset.rows),
+                Rows: `${dataset.tail?.changes ? "About " : ""}${formatCount(dataset.rows)}`,
                 Version: dataset.version ?? "None yet",
                 Changed: <Age of={dataset.changed_at} otherwise="Never" />,
                 Size: `${formatBytes(dataset.bytes)} in ${plural(dataset.files, "file")}`,
+                Tail: dataset.tail ? describeTail(dataset.tail) : undefined,
                 "Written by": <Names of={inputsOf(project, `dataset:${id}`)} />,
                 "Read by": <Names of={readersOf(project, `dataset:${id}`)} />,
               }}
