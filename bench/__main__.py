@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench import chart, report
 from bench.harness import Bench
-from bench.jobs import FOR_EACH_WORKLOAD, JOBS, s3, webhooks
+from bench.jobs import FOR_EACH_WORKLOAD, JOBS, follow, s3, webhooks
 from bench.workload import SHAPES, Workload
 
 
@@ -23,9 +23,10 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--rows", type=positive, default=2_000_000, help="how many invoices")
     parser.add_argument("--repeats", type=positive, default=5)
     parser.add_argument("--commits", type=positive, default=10_000, help="of a long history")
-    jobs = [*JOBS, "webhooks", "s3-requests"]
+    jobs = [*JOBS, "webhooks", "s3-requests", "follow", "follow-s3", "catch-up", "many-tables"]
     parser.add_argument("--jobs", nargs="+", choices=jobs, default=jobs)
     parser.add_argument("--seconds", type=positive, default=10, help="of each load of requests")
+    parser.add_argument("--follow-seconds", type=positive, default=600, help="of following")
     parser.add_argument(
         "--histories", type=positive, nargs="+", default=[5, 150, 450], help="on S3, rising"
     )
@@ -54,6 +55,17 @@ def run_workload(options: argparse.Namespace, name: str, jobs: list[str]) -> Non
         (folder / f"{name}.svg").write_text(chart.draw(heading, results))
 
 
+def run_following(options: argparse.Namespace, folder: Path) -> None:
+    tarn = options.tarn.resolve()
+    for job, on_minio in (("follow", False), ("follow-s3", True)):
+        if job in options.jobs:
+            follow.report_lag(tarn, folder, 5 * options.rows, options.follow_seconds, on_minio)
+    if "catch-up" in options.jobs:
+        follow.report_catching_up(tarn, folder, options.rows)
+    if "many-tables" in options.jobs:
+        follow.report_many_tables(tarn, folder, 3 * options.seconds)
+
+
 def main() -> None:
     options = parse_options()
     folder = options.folder.resolve()
@@ -68,6 +80,7 @@ def main() -> None:
     if "s3-requests" in options.jobs:
         with tempfile.TemporaryDirectory(dir=folder) as project:
             s3.report_requests(options.tarn.resolve(), Path(project), options.histories)
+    run_following(options, folder)
 
 
 main()

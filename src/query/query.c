@@ -33,6 +33,7 @@ typedef struct {
     const query_scope *scope;
     GPtrArray *ids;     // The visible ones, sorted, then NULL.
     GHashTable *pinned; // Id to table.
+    cut_pins *cuts;
 } catalog;
 
 static bool is_visible(const query_scope *scope, const char *id) {
@@ -59,13 +60,23 @@ static tarn_error *list_ids(catalog *c) {
     return NULL;
 }
 
+// A follower's versions after the cut are not seen at any instant.
+static tarn_error *open_at_instant(const catalog *c, const char *id, table **out) {
+    g_autoptr(table) at_cut = NULL;
+    TRY(table_open_at_cut(c->scope->lake, c->cuts, id, &at_cut));
+    if (table_version(at_cut)->created_us > c->scope->instant_us)
+        return table_open_at(c->scope->lake, id, c->scope->instant_us, out);
+    *out = g_steal_pointer(&at_cut);
+    return NULL;
+}
+
 // However often and under whichever names a query uses a dataset, it is opened once.
 static tarn_error *pin(catalog *c, const char *id, const table **out) {
     const query_scope *scope = c->scope;
     table *t = g_hash_table_lookup(c->pinned, id);
     if (!t) {
-        TRY(scope->has_instant ? table_open_at(scope->lake, id, scope->instant_us, &t)
-                               : table_open(scope->lake, id, &t));
+        TRY(scope->has_instant ? open_at_instant(c, id, &t)
+                               : table_open_at_cut(scope->lake, c->cuts, id, &t));
         g_hash_table_insert(c->pinned, (char *)id, t);
     }
     *out = t;
@@ -172,7 +183,8 @@ tarn_error *query_open(const query_scope *scope, const char *text, sql_query **o
     g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) pinned =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)table_free);
-    catalog c = {.scope = scope, .ids = ids, .pinned = pinned};
+    g_autoptr(cut_pins) own_cuts = cut_pins_new();
+    catalog c = {.scope = scope, .ids = ids, .pinned = pinned, .cuts = scope->cuts ?: own_cuts};
     TRY(list_ids(&c));
     return sql_open(scope->lake->engine, text, resolve_dataset, &c, out);
 }

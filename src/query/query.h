@@ -4,7 +4,7 @@
 #pragma once
 
 #include "engine/sql/sql.h"
-#include "lake/table/table.h"
+#include "lake/records/cut_pins.h"
 
 // The datasets that a query may name: those stored, and those declared. All is borrowed, and needed
 // only while the query opens.
@@ -22,6 +22,7 @@ typedef struct {
     // A dataset that is not visible answers like one that does not exist.
     bool (*is_visible)(void *context, const char *dataset_id);
 
+    cut_pins *cuts;   // NULL to pin the last ones for this query alone.
     bool has_instant; // Each dataset is read as it was at `instant_us`.
     int64_t instant_us;
 

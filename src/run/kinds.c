@@ -1,5 +1,6 @@
 #include "run/kinds.h"
 
+#include "run/follow/follow.h"
 #include "run/projection/projection.h"
 #include "run/source/source.h"
 #include "run/step/pipeline.h"
@@ -7,6 +8,7 @@
 #include "run/sync/ingest.h"
 #include "run/sync/sync.h"
 #include "run/upkeep.h"
+#include "state/queue/followers.h"
 
 static tarn_error *sync_body(const runner *r, G_GNUC_UNUSED journal *log, const void *d,
                              run_record *record) {
@@ -14,7 +16,11 @@ static tarn_error *sync_body(const runner *r, G_GNUC_UNUSED journal *log, const 
 }
 
 static tarn_error *source_body(const runner *r, journal *log, const void *d, run_record *record) {
-    return source_run(r, log, d, record);
+    // A follower that was queued under older definitions makes a plain run.
+    bool follows = r->options.claim ? g_str_equal(r->options.trigger, FOLLOW_TRIGGER) &&
+                                          ((const source_def *)d)->follows
+                                    : r->options.follow;
+    return (follows ? follow_run : source_run)(r, log, d, record);
 }
 
 static tarn_error *webhook_body(const runner *r, G_GNUC_UNUSED journal *log, const void *d,
@@ -122,6 +128,8 @@ const run_kind *run_kind_find(const char *name) {
 
 static tarn_error *check_options(const definition *d, const run_options *asked) {
     const run_kind *kind = kind_of(d);
+    if (asked->follow)
+        TRY(follow_check_options(d, asked));
     if (asked->table && d->kind != DEFINITION_SOURCE)
         return error_new(TARN_INVALID, "%s: --table fits only a source", d->id);
     if (asked->expects_version && kind->without_version)
@@ -136,6 +144,13 @@ static tarn_error *perform(workspace *w, const definition *d, const run_options 
     TRY(definition_check_usable(d));
     if (asked)
         TRY(check_options(d, asked));
+    run_record *awaited = NULL;
+    if (d->kind == DEFINITION_SOURCE && !(asked && (asked->claim || asked->follow)))
+        TRY(follow_await(w, (const source_def *)d, asked, &awaited));
+    if (awaited) {
+        *out = awaited;
+        return NULL;
+    }
     run_plan plan = {.kind = kind_of(d)->name,
                      .id = d->id,
                      .dataset_id = written_by(d) ? written_by(d)->def.id : NULL,

@@ -6,6 +6,7 @@
 #include "project/ingest/source.h"
 #include "run/projection/telemetry.h"
 #include "state/history.h"
+#include "state/queue/followers.h"
 
 tarn_error *upkeep_list_tables(lake *l, GPtrArray **out) {
     TRY(lake_list(l, out));
@@ -22,18 +23,38 @@ tarn_error *upkeep_prune_history(workspace *w, bool dry_run, int64_t *count) {
                             dry_run, count);
 }
 
-static tarn_error *list_tailed(const project *p, lake *l, GPtrArray **out) {
+// A follower flushes its tables itself, with no run for each flush.
+static tarn_error *list_followed(workspace *w, GPtrArray *out) {
+    const GPtrArray *sources = project_definitions(workspace_project(w), DEFINITION_SOURCE);
+    for (guint i = 0; i < sources->len; i++) {
+        g_auto(follower_status) status = {0};
+        TRY(followers_read(workspace_state(w), ((definition *)sources->pdata[i])->id, &status));
+        if (status.is_at_work)
+            g_ptr_array_add(out, sources->pdata[i]);
+    }
+    return NULL;
+}
+
+static tarn_error *list_tailed(workspace *w, lake *l, GPtrArray **out) {
+    const project *p = workspace_project(w);
+    g_autoptr(GPtrArray) followed = g_ptr_array_new();
+    TRY(list_followed(w, followed));
     TRY(lake_list_folders(l, out));
-    for (guint i = (*out)->len; i-- > 0;)
-        if (!project_tail_of(p, (*out)->pdata[i]).is_on)
+    for (guint i = (*out)->len; i-- > 0;) {
+        const char *id = (*out)->pdata[i];
+        if (!project_tail_of(p, id).is_on ||
+            g_ptr_array_find(followed, project_source_of(p, id), NULL))
             g_ptr_array_remove_index(*out, i);
+    }
     return NULL;
 }
 
 // A dataset that cannot be opened is reported by whatever writes or reads it.
-tarn_error *upkeep_next_flush_us(const project *p, lake *l, int64_t *out) {
+tarn_error *upkeep_next_flush_us(workspace *w, int64_t *out) {
+    const project *p = workspace_project(w);
+    lake *l = workspace_lake(w);
     g_autoptr(GPtrArray) ids = NULL;
-    TRY(list_tailed(p, l, &ids));
+    TRY(list_tailed(w, l, &ids));
     *out = INT64_MAX;
     for (guint i = 0; i < ids->len; i++) {
         TRY(job_check(l->job));
@@ -48,7 +69,7 @@ tarn_error *upkeep_next_flush_us(const project *p, lake *l, int64_t *out) {
 
 tarn_error *upkeep_run_flush(const runner *r) {
     g_autoptr(GPtrArray) ids = NULL;
-    TRY(list_tailed(workspace_project(r->workspace), r->lake, &ids));
+    TRY(list_tailed(r->workspace, r->lake, &ids));
     g_autoptr(tarn_error) faults = NULL;
     for (guint i = 0; i < ids->len; i++) {
         error_add(&faults, dataset_flush_if_due(workspace_project(r->workspace), r->lake,

@@ -11,7 +11,7 @@ int64_t upkeep_history_start_us(const project *p);
 // Removes the runs that retention no longer keeps, and counts them.
 MUST_USE tarn_error *upkeep_prune_history(workspace *w, bool dry_run, int64_t *count);
 // When the first tail is due for a flush, or INT64_MAX if no dataset has one.
-MUST_USE tarn_error *upkeep_next_flush_us(const project *p, lake *l, int64_t *out);
+MUST_USE tarn_error *upkeep_next_flush_us(workspace *w, int64_t *out);
 // The run that flushes those that are due.
 MUST_USE tarn_error *upkeep_run_flush(const runner *r);
 // The daily run: maintains every stored dataset, and the history.

@@ -32,7 +32,7 @@ static tarn_error *look(host *h, const project *p, int64_t *due_in_us) {
     g_autoptr(workspace) w = NULL;
     TRY(workspace_open(p, &(workspace_settings){.cancelled = host_settings_of(h)->stopping}, &w));
     int64_t due_us = 0;
-    TRY(upkeep_next_flush_us(p, workspace_lake(w), &due_us));
+    TRY(upkeep_next_flush_us(w, &due_us));
     *due_in_us = due_us - clock_now_us();
     if (*due_in_us > 0)
         return NULL;

@@ -1,6 +1,9 @@
 #include "schedule/health.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
+#include "project/ingest/source.h"
 #include "project/schedule/schedule.h"
 #include "state/history.h"
 #include "state/queue/definition_status.h"
@@ -9,6 +12,7 @@ void definition_health_free(definition_health *status) {
     if (!status)
         return;
     run_record_free(status->last_run);
+    follower_status_clear(&status->follower);
     g_free(status);
 }
 
@@ -27,6 +31,21 @@ static tarn_error *read_runs(state_db *s, definition_health *status) {
     return NULL;
 }
 
+static tarn_error *read_follower(state_db *s, const source_def *source, definition_health *status) {
+    follower_status *follower = &status->follower;
+    TRY(followers_read(s, source->def.id, follower));
+    int64_t as_of_us = follower->is_at_work ? follower->as_of_us : status->succeeded_us;
+    if (as_of_us && (follower->is_at_work || source->follows))
+        status->lag_us = MAX(clock_now_us() - as_of_us, 0);
+    if (follower->is_at_work)
+        status->failed = follower->trouble != NULL;
+    else
+        *follower = (follower_status){.retained_bytes = -1};
+    if (source->follows)
+        status->next_tick_us = 0;
+    return NULL;
+}
+
 tarn_error *health_read(state_db *s, const definition *d, definition_health **out) {
     g_autoptr(definition_health) status = g_new0(definition_health, 1);
     status->definition = d;
@@ -40,6 +59,9 @@ tarn_error *health_read(state_db *s, const definition *d, definition_health **ou
         status->stale = definition_status_is_stale(&known, d->triggers->stale_after_us, now_us);
         status->next_tick_us = known.paused ? 0 : triggers_next_us(d->triggers, now_us);
     }
+    status->lag_us = status->follower.retained_bytes = -1;
+    if (d->kind == DEFINITION_SOURCE)
+        TRY(read_follower(s, (const source_def *)d, status));
     *out = g_steal_pointer(&status);
     return NULL;
 }
@@ -62,6 +84,18 @@ tarn_error *health_read_all(state_db *s, const project *p, GPtrArray **out) {
     return NULL;
 }
 
+static void add_follower(json *j, const definition_health *status) {
+    const follower_status *follower = &status->follower;
+    g_autofree char *lag = g_strdup_printf("%" PRId64 ".%03" PRId64, status->lag_us / SECOND_US,
+                                           status->lag_us / MILLISECOND_US % 1000);
+    json_add(j, "following", json_new_boolean(follower->is_at_work));
+    json_add(j, "lag_seconds", status->lag_us < 0 ? NULL : json_new_number(lag));
+    json_add(j, "retained_log_bytes",
+             follower->retained_bytes < 0 ? NULL : json_new_int(follower->retained_bytes));
+    json_add(j, "tables_behind", json_new_int(follower->tables_behind));
+    json_add(j, "trouble", json_new_string(follower->trouble));
+}
+
 json *health_to_json(const definition_health *status) {
     json *j = json_new_object();
     json_add(j, "id", json_new_string(status->definition->id));
@@ -74,5 +108,6 @@ json *health_to_json(const definition_health *status) {
     json_add(j, "succeeded_at", instant_to_json(status->succeeded_us));
     json_add(j, "next_tick_at", instant_to_json(status->next_tick_us));
     json_add(j, "last_run", status->last_run ? run_record_to_json(status->last_run) : NULL);
+    add_follower(j, status);
     return j;
 }

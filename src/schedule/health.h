@@ -5,6 +5,7 @@
 #include "model/result/run_record.h"
 #include "project/project.h"
 #include "state/database/state.h"
+#include "state/queue/followers.h"
 
 // Instants are 0 where there is none.
 typedef struct {
@@ -12,10 +13,13 @@ typedef struct {
     run_record *last_run;         // The newest that has ended, or NULL.
     bool running, queued;
     bool paused;
-    bool failed; // Its last run did, leaving aside those that were cancelled.
+    bool failed; // Its last run did, leaving aside those that were cancelled. Or its follower has a
+                 // trouble.
     bool stale;
     int64_t succeeded_us;
     int64_t next_tick_us;
+    follower_status follower; // Only for a source.
+    int64_t lag_us; // Negative unless it is, or is to be, followed and has caught up once.
 } definition_health;
 
 void definition_health_free(definition_health *status); // Accepts NULL.

@@ -1,5 +1,6 @@
 #include "schedule/scheduler.h"
 
+#include "project/ingest/source.h"
 #include "run/consumers/projection_record.h"
 #include "run/kinds.h"
 #include "run/upkeep.h"
@@ -10,6 +11,7 @@
 #include "state/history.h"
 #include "state/queue/dead_process.h"
 #include "state/queue/definition_status.h"
+#include "state/queue/followers.h"
 
 #define POLL_US (200 * MILLISECOND_US)
 #define REVIEW_US SECOND_US
@@ -80,7 +82,20 @@ static tarn_error *make_due_if_behind(const scheduler *s, const project *p, cons
     return NULL;
 }
 
-static tarn_error *follow_project(scheduler *s) {
+// Its follower keeps to the source's schedules itself, for the tables that the log cannot serve.
+static bool is_followed(const definition *d) {
+    return d->kind == DEFINITION_SOURCE && ((const source_def *)d)->follows;
+}
+
+static tarn_error *keep_followers(const scheduler *s) {
+    const GPtrArray *sources = project_definitions(s->project, DEFINITION_SOURCE);
+    for (guint i = 0; i < sources->len; i++)
+        if (is_followed(sources->pdata[i]))
+            TRY(followers_keep_queued(s->state, ((const definition *)sources->pdata[i])->id));
+    return NULL;
+}
+
+static tarn_error *adopt_project(scheduler *s) {
     g_autoptr(project) p = host_project(s->host);
     if (p == s->project)
         return NULL;
@@ -89,7 +104,10 @@ static tarn_error *follow_project(scheduler *s) {
     const GPtrArray *all = project_triggered(p);
     for (guint i = 0; i < all->len; i++) {
         const definition *d = all->pdata[i];
-        TRY(add_timer(s, (timer){.work = run_request(d, TICK_TRIGGER), .triggers = d->triggers}));
+        timer t = {.work = run_request(d, TICK_TRIGGER), .triggers = d->triggers};
+        TRY(is_followed(d) ? definition_status_watch(s->state, &t.work, "", false, clock_now_us(),
+                                                     &(definition_status){0})
+                           : add_timer(s, t));
         if (d->kind == DEFINITION_PROJECTION)
             host_note_fault(s->host, make_due_if_behind(s, p, d));
     }
@@ -140,7 +158,7 @@ static tarn_error *announce_dataset(const scheduler *s, lake *l, const char *id)
     int64_t announced = NO_VERSION;
     TRY(events_announced(s->state, id, &announced));
     g_autoptr(table) t = NULL;
-    TRY(table_open(l, id, &t));
+    TRY(table_open_at_cut(l, NULL, id, &t));
     return events_announce(s->state, id, announced, table_version(t)->number);
 }
 
@@ -169,7 +187,7 @@ static bool is_due(int64_t *due_us, int64_t interval_us) {
 }
 
 static tarn_error *poll_once(scheduler *s) {
-    TRY(follow_project(s));
+    TRY(adopt_project(s));
     TRY(fire_ticks(s));
     if (is_due(&s->lake_scan_us, LAKE_SCAN_US))
         host_note_fault(s->host, scan_lake(s));
@@ -180,6 +198,7 @@ static tarn_error *poll_once(scheduler *s) {
     if (!is_due(&s->review_us, REVIEW_US))
         return NULL;
     TRY(state_recover_runs(s->state));
+    TRY(keep_followers(s));
     return alerts_note_stale(s->project, s->state);
 }
 

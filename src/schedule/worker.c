@@ -10,6 +10,7 @@
 #include "project/load/load.h"
 #include "project/schedule/schedule.h"
 #include "state/history.h"
+#include "state/queue/followers.h"
 
 #define IDLE_POLL_US (200 * MILLISECOND_US)
 #define BUSY_POLL_US (40 * MILLISECOND_US)
@@ -24,8 +25,9 @@ const char *const worker_kind_names[] = {"sync", "pipeline", "projection", NULL}
 // Instants are of the monotonic clock, and 0 where there is none.
 typedef struct {
     claim *claim;
-    worker_kind kind;
-    process_group *process; // Or else a thread, which has what follows.
+    worker_kind kind;        // WORKER_KINDS for a follower, which has a slot of its own.
+    project *followed_under; // A follower's definitions. It starts again when they are reloaded.
+    process_group *process;  // Or else a thread, which has what follows.
     GThread *thread;
     host *host;
     atomic_bool is_cancelled, has_ended;
@@ -48,6 +50,7 @@ static void child_free(void *context) {
     process_group_free(c->process);
     if (c->waited_us)
         munmap(c->waited_us, WAITED_BYTES);
+    project_free(c->followed_under);
     claim_free(c->claim);
     g_free(c);
 }
@@ -137,14 +140,15 @@ static void *run_thread(void *context) {
 static tarn_error *start_child(worker *w, worker_kind kind, claim *taken) {
     child *c = g_new(child, 1);
     *c = (child){.claim = taken, .kind = kind, .renewed_us = g_get_monotonic_time()};
+    g_autoptr(project) p = host_project(w->host);
+    c->followed_under = kind == WORKER_KINDS ? project_ref(p) : NULL;
     if (w->settings->in_threads) {
         c->host = w->host;
         c->thread = g_thread_new("tarn-run", run_thread, c);
         g_ptr_array_add(w->children, c);
         return NULL;
     }
-    g_autoptr(project) p = host_project(w->host);
-    int64_t limit_us = time_limit_us(p, taken);
+    int64_t limit_us = c->followed_under ? 0 : time_limit_us(p, taken);
     c->overdue_us = limit_us ? c->renewed_us + limit_us + grace_us(w) : 0;
     tarn_error *error = start_process(w, p, c);
     if (!error) {
@@ -157,6 +161,18 @@ static tarn_error *start_child(worker *w, worker_kind kind, claim *taken) {
     return error;
 }
 
+static tarn_error *start_runs(worker *w, worker_kind kind, const char *const *run_kind_names,
+                              int slots) {
+    for (; slots > 0; slots--) {
+        claim *taken = NULL;
+        TRY(queue_claim(host_state(w->host), run_kind_names, w->settings->lease_us, &taken));
+        if (!taken)
+            return NULL;
+        TRY(start_child(w, kind, taken));
+    }
+    return NULL;
+}
+
 static tarn_error *fill_slots(worker *w, worker_kind kind) {
     g_autoptr(GPtrArray) kinds = g_ptr_array_new();
     for (const run_kind *k = run_kinds; k->name; k++)
@@ -166,15 +182,8 @@ static tarn_error *fill_slots(worker *w, worker_kind kind) {
     int slots = w->settings->concurrency;
     for (guint i = 0; i < w->children->len; i++)
         slots -= ((const child *)w->children->pdata[i])->kind == kind;
-    for (; slots > 0; slots--) {
-        claim *taken = NULL;
-        TRY(queue_claim(host_state(w->host), (const char *const *)kinds->pdata,
-                        w->settings->lease_us, &taken));
-        if (!taken)
-            return NULL;
-        TRY(start_child(w, kind, taken));
-    }
-    return NULL;
+    TRY(start_runs(w, kind, (const char *const *)kinds->pdata, slots));
+    return kind == WORKER_SYNC ? start_runs(w, WORKER_KINDS, NAMES(FOLLOW_TRIGGER), 1) : NULL;
 }
 
 static void ask_to_stop(child *c) {
@@ -233,8 +242,11 @@ static tarn_error *finish_child(const worker *w, child *c) {
 }
 
 static void poll_children(worker *w) {
+    g_autoptr(project) p = host_project(w->host);
     for (guint i = w->children->len; i > 0; i--) {
         child *c = w->children->pdata[i - 1];
+        if (c->followed_under && c->followed_under != p)
+            ask_to_stop(c);
         bool ignores_stop =
             c->asked_to_stop_us && g_get_monotonic_time() - c->asked_to_stop_us > grace_us(w);
         if (c->thread ? c->has_ended

@@ -3,12 +3,15 @@
 import random
 import re
 import time
+from collections import Counter
 
 import psycopg2
 import pytest
 from support.effort import EFFORT
+from support.follower import as_of, follow
 from support.mirror import define_source, tables_of
 from support.postgres import complete_reads, connector, published
+from support.programs import wait_until
 
 pytestmark = pytest.mark.many_runs
 
@@ -140,17 +143,36 @@ class History:
                 self.project.tarn("schema-changes", "accept", number)
         pytest.fail(f"accepting its changes does not mend the source: {self.story()}")
 
-    def assert_equal(self, table):
+    def find_difference(self, table):
         with self.postgres.connection.cursor() as cursor:
             cursor.execute(f"select * from {table}")
             names = [column.name for column in cursor.description]
             expected = sorted(map(repr, cursor.fetchall()))
         rows = [row for row in self.project.rows(f"shop.{table}") if not row["_deleted"]]
-        mirrored = sorted(repr(tuple(row[name] for name in names)) for row in rows)
+        mirrored = sorted(repr(tuple(row.get(name, "absent") for name in names)) for row in rows)
         self.rows_compared += len(expected)
-        if mirrored != expected:
-            shown = [re.sub(r"(\d+w)\1+", r"\1", row) for row in set(mirrored) ^ set(expected)]
-            pytest.fail(f"{table} differs in {sorted(shown)} after:\n{self.story()}")
+        different = (Counter(mirrored) - Counter(expected)) + (
+            Counter(expected) - Counter(mirrored)
+        )
+        return sorted(re.sub(r"(\d+w)\1+", r"\1", row) for row in different)
+
+    def assert_equal(self, table):
+        if shown := self.find_difference(table):
+            pytest.fail(f"{table} differs in {shown} after:\n{self.story()}")
+
+    def await_follower(self):
+        """Until it has caught up twice, for it may look for DDL only after the first time."""
+        for _ in range(2):
+            now = time.time()
+            wait_until(lambda now=now: self.accept_changes() or as_of(self.project) > now)
+        for table in TABLES:
+            self.assert_equal(table)
+
+    def accept_changes(self):
+        for change in self.project.json("schema-changes"):
+            if change["status"] == "waiting":
+                self.project.tarn("schema-changes", "accept", change["number"], status=None)
+        time.sleep(0.3)
 
     def story(self):
         return "\n".join(self.played)
@@ -190,6 +212,19 @@ def test_a_run_that_overlaps_ddl_leaves_nothing_that_the_next_misses(project, po
             run.communicate()
         assert run.returncode in (0, 1), history.story()
         history.run()
+
+
+@pytest.mark.parametrize("seed", range(EFFORT))
+def test_a_follower_ends_equal_to_its_source_after_any_ddl(project, postgres, daemons, seed):
+    history = History(project, postgres, seed)
+    history.pause = 0.15
+    follow(project, daemons)
+    for _ in range(2):
+        for _ in range(2):
+            history.write()
+            history.play_episode(chance_of_run=0)
+        history.await_follower()
+    assert history.rows_compared > 0
 
 
 RESHAPINGS = [

@@ -7,6 +7,7 @@ from threading import Event
 
 import pytest
 from support.effort import EFFORT
+from support.follower import lake_files
 from support.mirror import CHURN_TABLE, churn, define_source
 from support.postgres import complete_reads, connector, live, published
 from support.postgres_server import PASSWORD
@@ -84,6 +85,31 @@ def test_more_changes_than_memory_holds_keep_their_order(project, postgres, docs
     postgres.sql("update docs set state = 'late' where id < 3; delete from docs where id >= 10")
     project.run("shop")
     assert docs() == [(1, "late", body(5)), (2, "late", body(2))]
+
+
+def test_a_run_writes_nothing_for_a_table_that_did_not_change(project, postgres, docs):
+    postgres.sql("create table other (id integer primary key)")
+    project.run("shop")
+    files = lake_files(project, "shop.docs")
+    for key in range(3):
+        postgres.sql("insert into other values (%s)", key)
+        written = postgres.value("select pg_current_wal_flush_lsn()")
+        assert [table["rows_read"] for table in project.run("shop")["tables"]] == [0, 1]
+    assert lake_files(project, "shop.docs") == files
+    assert postgres.value(f"select confirmed_flush_lsn >= %s {SLOT}", written)
+
+    postgres.sql("delete from docs where id = 1")
+    record = project.run("shop")
+    assert (complete_reads(record), docs()) == ([], [(2, "old", body(2))])
+
+
+def test_an_idle_table_that_is_restored_is_read_again(project, postgres, docs):
+    postgres.sql("delete from docs where id = 1")
+    project.run("shop")
+    project.run("shop")
+    project.tarn("restore", "shop.docs", 0)
+    assert project.run("shop")["rows_read"] == 1
+    assert docs() == [(2, "old", body(2))]
 
 
 def test_the_changes_are_streamed(project, postgres, docs):

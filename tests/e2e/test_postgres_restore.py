@@ -1,58 +1,22 @@
 """A server that is restarted, crashes, or is put back from a copy of its disk."""
 
-import shutil
-import subprocess
-import tempfile
 from contextlib import closing
-from pathlib import Path
 
 import pytest
+from support.follower import catch_up, follow
 from support.mirror import define_source
 from support.postgres import Session, complete_reads, connector, live
-from support.postgres_server import Server
-
-
-class OwnServer(Server):
-    def sql(self, *statements):
-        with closing(Session(self.url("postgres"))) as session:
-            return [session.sql(statement) for statement in statements][-1]
-
-    def restart(self, mode):
-        self.stop(mode)
-        self.resume()
-
-    def back_up(self):
-        self.stop("fast")
-        subprocess.run(["cp", "-a", self.data, self.folder / "copy"], check=True)
-        self.resume()
-
-    def restore(self):
-        self.stop()
-        shutil.rmtree(self.data)
-        (self.folder / "copy").rename(self.data)
-        self.resume()
-
-
-@pytest.fixture(scope="module")
-def own_server():
-    with tempfile.TemporaryDirectory(prefix="tarn-postgres-") as folder:
-        server = OwnServer(Path(folder))
-        try:
-            server.start(wal_level="logical", autovacuum="off")
-            yield server
-        finally:
-            server.stop()
 
 
 @pytest.fixture
-def server(own_server):
-    own_server.sql(
+def server(own_postgres):
+    own_postgres.sql(
         "select pg_drop_replication_slot(slot_name) from pg_replication_slots",
         "drop schema public cascade; create schema public",
         "create table t (id integer primary key, v text); insert into t values (1, 'old')",
         "create table u (id integer primary key)",
     )
-    return own_server
+    return own_postgres
 
 
 def mirror(project, server, source):
@@ -128,6 +92,32 @@ def test_a_restart_after_a_complete_read_of_a_busy_table_has_it_not_read_again(p
     read_during_an_update(project, server)
     server.restart("fast")
     assert complete_reads(project.run("shop")) == []
+
+
+def test_a_follower_notices_that_its_server_was_restored(project, server, daemons):
+    mirror(project, server, {"cdc": True})
+    server.back_up()
+    follower = follow(project, daemons)
+    server.sql("insert into t values (2, 'lost')")
+    catch_up(project)
+    server.restore()
+    server.sql("insert into t values (3)", "select pg_switch_wal()", "insert into t values (4)")
+    catch_up(project)
+    assert live(project, "t", "id") == [(1,), (3,), (4,)]
+    follower.wait_for("restored")
+    follower.stop()
+
+
+def test_a_follower_does_not_become_a_synchronous_standby(project, server):
+    mirror(project, server, {"cdc": True})
+    server.sql(
+        "alter system set synchronous_standby_names = 'any 1 (*)'", "select pg_reload_conf()"
+    )
+    try:
+        assert "synchronous standby" in project.fails("run", "shop", "--follow")
+        project.run("shop")
+    finally:
+        server.sql("alter system reset all", "select pg_reload_conf()")
 
 
 def test_a_restart_or_a_crash_has_no_table_read_again(project, server):

@@ -12,7 +12,9 @@ import pytest
 from support.api import Server as Api
 from support.api import token_for
 from support.daemons import Daemons, state, wait_for_runs
-from support.postgres import Session
+from support.follower import status
+from support.mirror import define_source
+from support.postgres import Session, connector, live
 from support.postgres_server import PASSWORD, Server
 from support.programs import announced, has_ended, python, wait_until
 from support.project import TARN, Project
@@ -264,3 +266,14 @@ def test_a_worker_frozen_in_a_transaction_holds_up_nobody_and_repeats_nothing(
     ring(project)
     postgres.wait_for(f"{ENDED} offset 1")
     assert outcome(project) == (["succeeded"] * 2, 2)
+
+
+def test_a_follower_tells_of_its_lag_through_the_shared_state(project, postgres, daemons):
+    postgres.sql("create table t (id integer primary key)")
+    source = {"cdc": True, "follow": True, "tables": ["t"]}
+    define_source(project, connector(postgres.url), source, state=postgres.url)
+    daemons("dev")
+    wait_until(lambda: status(project)["following"] and status(project)["lag_seconds"] is not None)
+    postgres.sql("insert into t values (1)")
+    project.run("shop")
+    assert live(project, "t", "id") == [(1,)]

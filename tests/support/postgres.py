@@ -1,6 +1,11 @@
 """The fixture `postgres`: an empty database on a server that the whole test run shares."""
 
+import shutil
+import subprocess
+import tempfile
 import uuid
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -95,6 +100,40 @@ def postgres(postgres_server):
     )
     database.close()
     admin.close()
+
+
+class OwnServer(Server):
+    """One that a test may stop."""
+
+    def sql(self, *statements):
+        with closing(Session(self.url("postgres"))) as session:
+            return [session.sql(statement) for statement in statements][-1]
+
+    def restart(self, mode):
+        self.stop(mode)
+        self.resume()
+
+    def back_up(self):
+        self.stop("fast")
+        subprocess.run(["cp", "-a", self.data, self.folder / "copy"], check=True)
+        self.resume()
+
+    def restore(self):
+        self.stop()
+        shutil.rmtree(self.data)
+        (self.folder / "copy").rename(self.data)
+        self.resume()
+
+
+@pytest.fixture(scope="module")
+def own_postgres():
+    with tempfile.TemporaryDirectory(prefix="tarn-postgres-") as folder:
+        server = OwnServer(Path(folder))
+        try:
+            server.start(wal_level="logical", autovacuum="off")
+            yield server
+        finally:
+            server.stop()
 
 
 def connector(url):

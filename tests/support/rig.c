@@ -15,7 +15,8 @@ enum {
 };
 
 static const column_type text_type = {.kind = TYPE_STRING}, number_type = {.kind = TYPE_INT64};
-static const producer writers[MODEL_WRITERS] = {{"sync", "first", NULL}, {"sync", "second", NULL}};
+static const producer writers[MODEL_WRITERS] = {{.kind = "sync", .id = "first"},
+                                                {.kind = "sync", .id = "second"}};
 
 int rig_effort(void) {
     const char *text = g_getenv("TARN_TEST_EFFORT");
@@ -144,13 +145,14 @@ tarn_error *rig_read(lake *l, const model_shape *shape, const model_write *w, co
                      const commit_lock *lock, rig_run *out) {
     *out = (rig_run){.schema = schema_of(shape, w->added_columns),
                      .run_id = id ? g_strdup(id) : g_uuid_string_random()};
-    txn_options options = {.dataset_id = RIG_DATASET,
-                           .schema = out->schema,
-                           .mode = w->mode,
-                           .producer = {"sync", writers[w->writer].id, out->run_id},
-                           .checkpoint = {.any = true},
-                           .quarantine = w->quarantine,
-                           .lock = lock};
+    txn_options options = {
+        .dataset_id = RIG_DATASET,
+        .schema = out->schema,
+        .mode = w->mode,
+        .producer = {.kind = "sync", .id = writers[w->writer].id, .run_id = out->run_id},
+        .checkpoint = {.any = true},
+        .quarantine = w->quarantine,
+        .lock = lock};
     TRY(txn_begin(l, &options, &out->txn));
     reading r = {.job = l->job, .shape = shape, .write = w, .sink = txn_sink(out->txn)};
     return txn_end_read(out->txn, read_source(&r, txn_checkpoint(out->txn)));

@@ -124,7 +124,7 @@ static void write_twin(history *h, int twin, const batch *changes, bool is_compl
     txn_options how = {.dataset_id = ids[twin],
                        .schema = changes->schema,
                        .mode = is_complete && !h->plan->is_mirror ? MODE_SNAPSHOT : MODE_MERGE,
-                       .producer = {"sync", "feed", run_id},
+                       .producer = {.kind = "sync", .id = "feed", .run_id = run_id},
                        .empty_makes_version = true,
                        .mirror = h->plan->is_mirror ? &mirror : NULL,
                        .tail = twin == TAILED};

@@ -1,10 +1,11 @@
 import { type ComponentChildren } from "preact";
 import { getJson, url } from "../lib/api";
+import { formatBytes, formatDuration, plural } from "../lib/format";
 import { type Json, plainText } from "../lib/json";
 import { inputsOf, readersOf, useProject } from "../lib/project";
 import { livePause, useResource } from "../lib/resource";
-import { isBusy, stateOf } from "../lib/runs";
-import { type DefinitionFacts } from "../lib/types";
+import { faultOf, isBusy, stateOf } from "../lib/runs";
+import { type DefinitionFacts, type Standing } from "../lib/types";
 import { Age } from "./Age";
 import { Badge } from "./Badge";
 import { Controls } from "./Controls";
@@ -25,6 +26,14 @@ function describeSchedule(schedule: Json) {
   return Object.entries(schedule ?? {})
     .map(([key, value]) => `${key.replace("_", " ")} ${plainText(value)}`)
     .join(", ");
+}
+
+function followerFacts({ lag_seconds, retained_log_bytes, tables_behind }: Standing) {
+  return {
+    Lag: lag_seconds === null ? undefined : formatDuration(lag_seconds * 1000),
+    "Retained log": retained_log_bytes === null ? undefined : formatBytes(retained_log_bytes),
+    Behind: tables_behind ? plural(tables_behind, "table") : undefined,
+  };
 }
 
 /** What the pages of a sync, a source and a pipeline share. */
@@ -53,10 +62,11 @@ export function DefinitionFrame({ kind, id, children }: Props) {
                 Schedules: facts.schedules.map(describeSchedule).join("; ") || "On request",
                 "Last success": <Age of={facts.status.succeeded_at} otherwise="Never" />,
                 "Next run": facts.status.paused ? "Paused" : <Age of={facts.status.next_tick_at} />,
+                ...followerFacts(facts.status),
               }}
             />
-            {facts.status.failed && facts.status.last_run?.error && (
-              <Fault text={facts.status.last_run.error} />
+            {facts.status.failed && faultOf(facts.status) && (
+              <Fault text={faultOf(facts.status) ?? ""} />
             )}
             {children(facts)}
           </>

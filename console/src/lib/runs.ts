@@ -20,7 +20,12 @@ export const rowsReadBy = (run: RunRecord) =>
     partsOf(run).reduce((sum, part) => sum + part.rows_read, 0),
   );
 
+/** Why it has failed. A follower has its trouble while it is still at work. */
+export const faultOf = (standing: Standing) => standing.trouble ?? standing.last_run?.error;
+
 export function stateOf(standing: Standing) {
+  if (standing.following && standing.failed) return "failed";
+  if (standing.following && standing.stale) return "stale";
   const states = ["running", "queued", "failed", "stale", "paused"] as const;
   return states.find((state) => standing[state]) ?? (standing.succeeded_at ? "ok" : "new");
 }

@@ -54,6 +54,11 @@ export interface Standing {
   succeeded_at: string | null;
   next_tick_at: string | null;
   last_run: RunRecord | null;
+  following: boolean;
+  lag_seconds: number | null;
+  retained_log_bytes: number | null;
+  tables_behind: number;
+  trouble: string | null;
 }
 export interface DefinitionFacts {
   status: Standing;

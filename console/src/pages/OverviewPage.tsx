@@ -8,7 +8,7 @@ import { RecentRuns } from "../components/RecentRuns";
 import { useSchemaChanges } from "../components/SchemaChanges";
 import { Lineage } from "../graph/Lineage";
 import { url } from "../lib/api";
-import { plural } from "../lib/format";
+import { formatDuration, plural } from "../lib/format";
 import { isBusy, stateOf, useStandings } from "../lib/runs";
 import { type Standing } from "../lib/types";
 
@@ -16,6 +16,11 @@ const entry = (of: Standing, detail: ComponentChildren) => ({
   name: <Name kind={of.kind} id={of.id} />,
   detail,
 });
+
+const describeWork = (of: Standing) =>
+  of.following && of.lag_seconds !== null
+    ? `following, ${formatDuration(of.lag_seconds * 1000)} behind`
+    : stateOf(of);
 
 export function OverviewPage() {
   const waiting = useSchemaChanges().data?.filter((change) => change.status === "waiting") ?? [];
@@ -40,11 +45,12 @@ export function OverviewPage() {
                   .map((s) =>
                     entry(
                       s,
-                      s.last_run && (
-                        <a href={url`/runs/${s.last_run.run_id}`} title={s.last_run.error ?? ""}>
-                          {s.last_run.error?.split("\n")[0]}
-                        </a>
-                      ),
+                      s.trouble ??
+                        (s.last_run && (
+                          <a href={url`/runs/${s.last_run.run_id}`} title={s.last_run.error ?? ""}>
+                            {s.last_run.error?.split("\n")[0]}
+                          </a>
+                        )),
                     ),
                   )}
               />
@@ -60,7 +66,7 @@ export function OverviewPage() {
                 title="Running"
                 state="running"
                 empty="Nothing is at work."
-                items={all.filter((s) => isBusy(s)).map((s) => entry(s, stateOf(s)))}
+                items={all.filter((s) => isBusy(s)).map((s) => entry(s, describeWork(s)))}
               />
               <Attention
                 title="Next"

@@ -121,6 +121,7 @@ tarn_error *run_options_from_flags(const invocation *call, run_options *out) {
         .full = flag_given(call, "--full"),
         .allow_shrink = flag_given(call, "--allow-shrink"),
         .table = flag_text(call, "--table"),
+        .follow = flag_given(call, "--follow"),
         .dry_run = flag_given(call, "--dry-run"),
         .expects_version = flag_given(call, "--expect-version"),
         .expected_version = NO_VERSION,

@@ -37,7 +37,8 @@ const command command_pause = {
     .name = "pause",
     .operands = "ID",
     .summary = "Hold a definition's schedules",
-    .details = "A run that is queued or at work goes on, and `tarn run` still runs it.",
+    .details = "A run that is queued or at work goes on, and `tarn run` still runs it.\n"
+               "A follower that a worker runs stops, until `tarn resume`.",
     .examples = NAMES("tarn pause sync-orders"),
     .writes = true,
     .run = pause_definition,

@@ -52,14 +52,17 @@ const command command_run = {
                "that was named by itself, only with syncs and sources.\n"
                "A dry run still runs programs and taps, and sends requests.\n"
                "A definition that is already running elsewhere is waited for.\n"
-               "Ctrl-C stops the run in hand, which then commits nothing.",
+               "Ctrl-C stops the run in hand, which then commits nothing.\n"
+               "Under --follow it commits what the source's log has, and exits with status 0.",
     .flags = FLAGS({"--upstream", NULL, "First run whatever writes what they read"},
                    {"--downstream", NULL, "Then run whatever their events start"},
                    {"--full", NULL, "Set checkpoints aside and read from the beginning"},
                    {"--allow-shrink", NULL, "Let --full remove rows of an append sync"},
-                   {"--table", "T", "Read only this table of a source"}, FLAG_DRY_RUN,
+                   {"--table", "T", "Read only this table of a source"},
+                   {"--follow", NULL, "Stream a source's changes until stopped"}, FLAG_DRY_RUN,
                    FLAG_EXPECT_VERSION),
-    .examples = NAMES("tarn run", "tarn run sync-orders reporting", "tarn run sync-orders --full"),
+    .examples = NAMES("tarn run", "tarn run sync-orders reporting", "tarn run sync-orders --full",
+                      "tarn run shop --follow"),
     .writes = true,
     .run = run,
 };

@@ -6,14 +6,20 @@
 #include "ops/runs/definitions.h"
 
 static char *state_text(const definition_health *s) {
-    const bool holds[] = {s->failed, s->stale, s->paused, s->running, s->queued};
-    const char *const names[] = {"failed", "stale", "paused", "running", "queued"};
+    bool follows = s->follower.is_at_work;
+    const bool holds[] = {s->failed, s->stale, s->paused, s->running && !follows,
+                          follows,   s->queued};
+    const char *const names[] = {"failed", "stale", "paused", "running", "following", "queued"};
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(holds); i++)
         if (holds[i])
             g_string_append_printf(text, "%s%s", text->len ? ", " : "", names[i]);
     if (!text->len)
         g_string_append(text, s->succeeded_us ? "ok" : "new");
+    if (s->lag_us >= 0)
+        g_string_append_printf(text, ", %s behind", words_duration(s->lag_us).text);
+    if (s->follower.retained_bytes >= 0)
+        g_string_append_printf(text, ", %s of log", words_bytes(s->follower.retained_bytes).text);
     return g_string_free(text, FALSE);
 }
 
@@ -22,13 +28,15 @@ static tarn_error *add_health(listing *l, const definition_health *s) {
     g_autofree char *age =
         g_strconcat(words_duration(MAX(0, clock_now_us() - s->succeeded_us)).text, " ago", NULL);
     const run_record *last = s->last_run;
+    const char *error = last && last->error ? last->error->message : NULL;
+    if (s->follower.is_at_work)
+        error = s->follower.trouble;
     g_autoptr(json) object = health_to_json(s);
-    return listing_add(l, object,
-                       CELLS(s->definition->id, state,
-                             last ? words_instant(last->started_us).text : "",
-                             s->succeeded_us ? age : "never",
-                             s->next_tick_us ? words_instant(s->next_tick_us).text : "",
-                             last && last->error ? last->error->message : ""));
+    return listing_add(
+        l, object,
+        CELLS(s->definition->id, state, last ? words_instant(last->started_us).text : "",
+              s->succeeded_us ? age : "never",
+              s->next_tick_us ? words_instant(s->next_tick_us).text : "", error ? error : ""));
 }
 
 static tarn_error *status(invocation *call) {

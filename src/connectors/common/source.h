@@ -7,10 +7,11 @@
 //
 // A database's log is read in passes: see log_pass. A plain run makes one, in `begin`. A follower
 // goes on with `next_pass`, `read` for each table that changed, and `confirm`, about once a second,
-// and never calls `finish`. After any fault of these but `read`, and when the tables may have
-// changed, it closes the connector and starts again from `open`. It reads tables completely on
-// other threads, each through a connector of its own that was only opened: see `start` in
-// table_plan. The plans, and all that `discover` gave, are then shared, and must not change.
+// and never calls `finish`, but stores the memory once a minute. After any fault of these but
+// `read`, and when the tables may have changed, it closes the connector and starts again from
+// `open`. It reads tables completely on other threads, each through a connector of its own that was
+// only opened: see `start` in table_plan. The plans, and all that `discover` gave, are then shared,
+// and must not change.
 #pragma once
 
 #include "base/job/job.h"
@@ -81,7 +82,7 @@ typedef struct {
     // where leaving them out would mean that they were dropped.
     const known_table *known;
     size_t known_count;
-    bool is_followed; // The caller is a follower.
+    bool is_followed; // The caller is a follower, or checks the rights for one.
 } source_request;
 
 typedef enum {
@@ -161,6 +162,8 @@ typedef struct {
     json *next_position;
     json *next_chunk; // NULL after the last.
 } table_read_request;
+
+#define ALARMING_RETENTION_BYTES (INT64_C(4) << 30) // Of log, which a run warns of.
 
 typedef struct backlog backlog; // See backlog.h.
 

@@ -40,3 +40,23 @@ tarn_error *entry_put(lake *l, const char *folder, int64_t number, const char *s
     g_autoptr(GBytes) bytes = g_bytes_new(text, strlen(text));
     return l->store->ops->put_if_absent(l->store, key, bytes, created);
 }
+
+tarn_error *entry_append(lake *l, const char *folder, int64_t number, const char *text,
+                         const char *definition_id) {
+    // The next number may be free only because its entry is old enough to have been removed.
+    int64_t newest = 0;
+    TRY(entry_find_newest(l, folder, &newest));
+    bool created = false;
+    if (newest + 1 == number)
+        TRY(entry_put(l, folder, number, ENTRY_SUFFIX, text, &created));
+    if (created)
+        return NULL;
+    return error_hint(
+        error_new(TARN_FAILED, "overtaken: another run of %s is at work", definition_id),
+        "run it again");
+}
+
+tarn_error *entry_remove(lake *l, const char *folder, int64_t number) {
+    g_autofree char *key = entry_key(folder, number, ENTRY_SUFFIX);
+    return l->store->ops->remove(l->store, key);
+}

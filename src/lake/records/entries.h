@@ -17,3 +17,8 @@ MUST_USE tarn_error *entry_get(lake *l, const char *folder, int64_t number, json
 // `*created` is false if another writer has taken the number.
 MUST_USE tarn_error *entry_put(lake *l, const char *folder, int64_t number, const char *suffix,
                                const char *text, bool *created);
+// For a short log whose old entries are removed, and which only runs of `definition_id` write.
+// Fails unless `number` is the next.
+MUST_USE tarn_error *entry_append(lake *l, const char *folder, int64_t number, const char *text,
+                                  const char *definition_id);
+MUST_USE tarn_error *entry_remove(lake *l, const char *folder, int64_t number);

@@ -37,21 +37,10 @@ tarn_error *record_log_save(record_log *log) {
     g_autofree char *text = json_to_text(log->record);
     if (g_str_equal(text, log->saved))
         return NULL;
-    const char *folder = log->folder;
-    // The next number may be free only because its entry is old enough to have been removed.
-    int64_t newest = 0;
-    TRY(entry_find_newest(log->lake, folder, &newest));
-    bool created = false;
-    if (newest == log->number)
-        TRY(entry_put(log->lake, folder, newest + 1, ENTRY_SUFFIX, text, &created));
-    if (!created)
-        return error_hint(
-            error_new(TARN_FAILED, "overtaken: another run of %s is at work", log->id),
-            "run it again");
+    TRY(entry_append(log->lake, log->folder, log->number + 1, text, log->id));
     log->number++;
     g_free(log->saved);
     log->saved = g_steal_pointer(&text);
-    g_autofree char *expired = entry_key(folder, log->number - KEPT_ENTRIES, ENTRY_SUFFIX);
-    store *s = log->lake->store;
-    return log->number > KEPT_ENTRIES ? s->ops->remove(s, expired) : NULL;
+    int64_t expired = log->number - KEPT_ENTRIES;
+    return expired > 0 ? entry_remove(log->lake, log->folder, expired) : NULL;
 }

@@ -179,6 +179,13 @@ tarn_error *table_open_in_order(lake *l, const char *dataset_id, int64_t number,
     return NULL;
 }
 
+void table_forget_version(table *t) {
+    content_clear(&t->content);
+    t->content = content_empty();
+    t->has_foreign_files = false;
+    t->version = (version_info){.number = NO_VERSION};
+}
+
 tarn_error *table_open_at(lake *l, const char *dataset_id, int64_t instant_us, table **out) {
     g_autoptr(table) t = NULL;
     TRY(table_open(l, dataset_id, &t));
@@ -186,10 +193,7 @@ tarn_error *table_open_at(lake *l, const char *dataset_id, int64_t instant_us, t
         if (json_kind_of(json_get(t->state, "previous")) == JSON_OBJECT) {
             TRY(step_back(&t));
         } else { // That was before its first version.
-            content_clear(&t->content);
-            t->content = content_empty();
-            t->has_foreign_files = false;
-            t->version = (version_info){.number = NO_VERSION};
+            table_forget_version(t);
         }
     }
     if (!t) {

@@ -28,6 +28,7 @@ MUST_USE tarn_error *table_open_in_order(lake *l, const char *dataset_id, int64_
 // What was current at that instant, which may be no version. TARN_INVALID if it has expired.
 MUST_USE tarn_error *table_open_at(lake *l, const char *dataset_id, int64_t instant_us,
                                    table **out);
+void table_forget_version(table *t); // It then reads as it did before its first.
 // The version just before. `*out` is NULL if there is none, or if retention has passed it.
 MUST_USE tarn_error *table_open_previous(const table *t, table **out);
 // The same, but it goes on to the single versions that are kept for consumers of the change feed.

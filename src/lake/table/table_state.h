@@ -75,4 +75,5 @@ MUST_USE tarn_error *table_read_json(const table *t, const char *name, json **ou
 
 // Its key in the state's `runs`.
 char *producer_run_key(const producer *p);
+char *producer_run_record(const producer *p, int64_t now_us);     // The value there.
 const json *table_writer(const table *t, const producer *writer); // Its record, or NULL.

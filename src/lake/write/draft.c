@@ -150,7 +150,7 @@ static gboolean run_has_expired(G_GNUC_UNUSED void *key, void *at_us, G_GNUC_UNU
 
 static tarn_error *record_run(draft *d, const producer *by, int64_t now_us) {
     g_autoptr(GHashTable) run = texts_new();
-    g_hash_table_insert(run, producer_run_key(by), g_strdup_printf("%" PRId64, now_us));
+    g_hash_table_insert(run, producer_run_key(by), producer_run_record(by, now_us));
     json *runs = NULL;
     TRY(segment_map_update(d->base, json_get(d->state, "runs"), run, run_has_expired,
                            d->commit_files, &runs));
@@ -174,7 +174,8 @@ static void record_version(draft *d, const producer *by, int64_t now_us) {
     json_add(version, "number", json_new_int(base->entry + 1));
     json_add(version, "mode", json_new_string(d->version_mode));
     // Versions stay in the order of their times, also when a clock is set back.
-    json_add(version, "created_us", json_new_int(MAX(now_us, base->version.created_us + 1)));
+    int64_t made_us = by->series.made_us ?: now_us;
+    json_add(version, "created_us", json_new_int(MAX(made_us, base->version.created_us + 1)));
     if (d->is_in_tail)
         json_add(version, "in_tail", json_new_boolean(true));
     json *record = json_add(version, "producer", json_new_object());

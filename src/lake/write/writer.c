@@ -1,5 +1,7 @@
 #include "lake/write/writer.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
 #include "lake/write/id_set.h"
 
@@ -9,7 +11,7 @@ static char *producer_writer_key(const producer *p) {
 
 char *producer_run_key(const producer *p) {
     g_autofree char *writer = producer_writer_key(p);
-    return g_strconcat(writer, "/", p->run_id, NULL);
+    return g_strconcat(writer, "/", p->run_id, p->series.id ? "/" : NULL, p->series.id, NULL);
 }
 
 const json *table_writer(const table *t, const producer *writer) {
@@ -31,15 +33,26 @@ const json *table_writer_inputs(const table *t, const producer *writer) {
     return json_get(table_writer(t, writer), "inputs");
 }
 
+char *producer_run_record(const producer *p, int64_t now_us) {
+    return p->series.id ? g_strdup_printf("%" PRId64 " %" PRId64, now_us, p->series.number)
+                        : g_strdup_printf("%" PRId64, now_us);
+}
+
+static bool record_covers(const char *record, const producer *p) {
+    const char *number = record ? strchr(record, ' ') : NULL;
+    return record && (number ? g_ascii_strtoll(number, NULL, 10) : 0) >= p->series.number;
+}
+
 tarn_error *table_has_run(const table *t, const producer *writer, bool *out) {
     g_autofree char *key = producer_run_key(writer);
     const json *runs = json_get(t->state, "runs");
-    *out = json_get(json_get(runs, "recent"), key) != NULL;
-    if (*out)
+    const char *recent = json_text_at(json_get(runs, "recent"), key);
+    *out = record_covers(recent, writer);
+    if (recent)
         return NULL;
     g_autoptr(GHashTable) all = texts_new();
     TRY(segment_map_load(t, runs, all));
-    *out = g_hash_table_contains(all, key);
+    *out = record_covers(g_hash_table_lookup(all, key), writer);
     return NULL;
 }
 

@@ -7,11 +7,19 @@ enum {
     NO_VERSION = -1
 };
 
+// One of the many commits of a run that goes on and on. The dataset remembers only the last.
+typedef struct {
+    const char *id;  // The same for all, and of this process alone.
+    int64_t number;  // Rises from 1.
+    int64_t made_us; // The instant that its version is to bear, or 0 for that of the commit.
+} commit_of_series;
+
 // Who writes. `kind` is "sync", "source", "step", "write", "restore", "checkpoint" or "maintain".
 typedef struct {
     const char *kind;
     const char *id; // NULL where there is no definition: such a run is a writer of its own.
     const char *run_id;
+    commit_of_series series; // Zeroed for a run that commits once.
 } producer;
 
 typedef struct {

@@ -65,7 +65,7 @@ static tarn_error *open_current(ops_context *ops, const char *id, table **out) {
     g_autoptr(tarn_error) unfit = id_check(id);
     if (unfit || !ops_may(ops, GRANT_VIEW_DATASET, id))
         TRY(ops_find_dataset(ops, id));
-    TRY(table_open(ops_lake(ops), id, out));
+    TRY(table_open_at_cut(ops_lake(ops), workspace_last_cuts(ops->workspace), id, out));
     return table_schema(*out) ? NULL : ops_find_dataset(ops, id);
 }
 

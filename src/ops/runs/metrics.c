@@ -16,6 +16,9 @@ typedef enum {
     IS_RUNNING,
     IS_QUEUED,
     LAST_SUCCESS,
+    SOURCE_LAG,
+    RETAINED_LOG,
+    TABLES_BEHIND,
     INBOX_BYTES,
     INBOX_AGE,
     FAMILIES,
@@ -32,6 +35,9 @@ static const struct {
     [IS_RUNNING] = {"definition_running", "1 if a run of it is at work."},
     [IS_QUEUED] = {"definition_queued", "1 if a run of it waits."},
     [LAST_SUCCESS] = {"definition_succeeded_timestamp_seconds", "When it last succeeded, or 0."},
+    [SOURCE_LAG] = {"source_lag_seconds", "How far a followed source's mirror is behind."},
+    [RETAINED_LOG] = {"source_retained_log_bytes", "Log that the server keeps for its follower."},
+    [TABLES_BEHIND] = {"source_tables_behind", "Its tables that are being read again, or fail."},
     [INBOX_BYTES] = {"inbox_bytes", "Size of the deliveries that wait to be committed."},
     [INBOX_AGE] = {"inbox_age_seconds", "How long the oldest of them has waited."},
 };
@@ -72,6 +78,13 @@ static void add_status(samples *s, const definition_health *status) {
     add_sample(s, IS_RUNNING, labels, status->running);
     add_sample(s, IS_QUEUED, labels, status->queued);
     add_sample(s, LAST_SUCCESS, labels, status->succeeded_us / SECOND_US);
+    g_autofree char *source = g_strdup_printf("source=\"%s\"", status->definition->id);
+    if (status->lag_us >= 0)
+        add_sample(s, SOURCE_LAG, source, status->lag_us / SECOND_US);
+    if (status->follower.retained_bytes >= 0)
+        add_sample(s, RETAINED_LOG, source, status->follower.retained_bytes);
+    if (status->follower.is_at_work)
+        add_sample(s, TABLES_BEHIND, source, status->follower.tables_behind);
 }
 
 static tarn_error *add_inbox(samples *s, store *from, const definition *hook) {

@@ -19,6 +19,10 @@ static tarn_error *check_selection(const run_selection *s) {
         return error_new(TARN_INVALID, "--expect-version needs the id of one sync or step");
     if (s->options.table && s->ids->len != 1)
         return error_new(TARN_INVALID, "--table needs the id of one source");
+    if (s->options.follow && (s->ids->len != 1 || s->upstream || s->downstream))
+        return error_hint(
+            error_new(TARN_INVALID, "--follow needs the id of one source, alone"),
+            "to keep models fresh too, give the source follow: true and use tarn dev");
     if (s->options.dry_run && s->downstream)
         return error_hint(
             error_new(TARN_INVALID, "a dry run raises no event for --downstream to follow"),

@@ -13,13 +13,10 @@ enum {
     LONGEST_PREFIX = 64,
 };
 
-static const char *const keys[] = {"from",      "prefix",
-                                   "tables",    "exclude_tables",
-                                   "deletes",   "schema_changes",
-                                   "sweep",     "long_read_rows",
-                                   "overrides", "retries",
-                                   "timeout",   TRIGGER_KEYS,
-                                   TAIL_KEYS,   NULL};
+static const char *const keys[] = {"from",      "prefix",         "tables",  "exclude_tables",
+                                   "deletes",   "schema_changes", "sweep",   "long_read_rows",
+                                   "overrides", "retries",        "timeout", TRIGGER_KEYS,
+                                   TAIL_KEYS,   "follow",         NULL};
 
 static bool matches_any(const GPtrArray *patterns, const char *name, bool exactly) {
     g_autofree char *lower = g_ascii_strdown(name, -1);
@@ -225,13 +222,35 @@ static bool selects_any_of(const source_def *source, const source_def *other) {
     return other->tables->len == 0 && source->tables->len == 0;
 }
 
+static bool captures_changes(const source_def *source) {
+    const options *cdc = options_get(source->def.options, "cdc");
+    return cdc && g_strcmp0(cdc->text, "false") != 0;
+}
+
+tarn_error *source_check_followable(const source_def *source) {
+    const connector_ops *ops = source->from ? source->from->ops : NULL;
+    if (ops && ops->source && !ops->source->next_pass)
+        return error_hint(error_new(TARN_INVALID, "a %s source cannot be followed", ops->type),
+                          "run it often instead, as with when: {every: 1m}");
+    if (!captures_changes(source))
+        return error_hint(error_new(TARN_INVALID, "only a change log can be followed"),
+                          "give the source cdc: true");
+    return NULL;
+}
+
+static void read_following(source_def *source, tarn_error **faults) {
+    const options *map = source->def.options;
+    source->follows = options_boolean(map, "follow", false, faults);
+    if (source->follows)
+        error_add(faults,
+                  options_place(options_get(map, "follow"), source_check_followable(source)));
+}
+
 // `map` is the source's definition, or that of one of its tables.
 static tail_rule read_tail(const source_def *source, const options *map, const tail_rule *inherited,
                            tarn_error **faults) {
     tail_rule rule = tail_rule_read(map, inherited, faults);
-    const options *cdc = options_get(source->def.options, "cdc");
-    if (rule.is_on && !(inherited && inherited->is_on) &&
-        (!cdc || g_strcmp0(cdc->text, "false") == 0))
+    if (rule.is_on && !(inherited && inherited->is_on) && !captures_changes(source))
         tail_rule_refuse(map, "only reads of a change log go to the tail of a source's table",
                          "give the source cdc: true", faults);
     return rule;
@@ -288,7 +307,10 @@ static void build(project *p, definition *d, tarn_error **faults) {
     source->sweep_us = read_sweep(map, DAY_US, faults);
     source->long_read_rows =
         options_int(map, "long_read_rows", LONG_READ_ROWS, 1, INT64_MAX, faults);
-    source->tail = read_tail(source, map, NULL, faults);
+    read_following(source, faults);
+    tail_rule usual = tail_rule_read(NULL, NULL, faults);
+    usual.is_on = source->follows;
+    source->tail = read_tail(source, map, &usual, faults);
     read_overrides(p, source, faults);
     check_other_writers(p, source, faults);
 }

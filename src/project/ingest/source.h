@@ -25,6 +25,7 @@ typedef struct {
     const char *prefix;
     GPtrArray *tables, *exclude_tables; // Of text nodes. Without any `tables`, all.
     bool holds_changes, removes_deleted;
+    bool follows;     // Schedulers keep a follower of it at work.
     int64_t sweep_us; // Or SWEEP_NEVER.
     int64_t long_read_rows;
     tail_rule tail; // Of its tables, unless their own definitions say otherwise.
@@ -37,6 +38,7 @@ typedef struct {
 bool source_selects(const source_def *source, const char *name, bool is_view);
 bool source_may_write(const source_def *source, const char *dataset_id);
 const table_override *source_override(const source_def *source, const char *name); // Or NULL.
+MUST_USE tarn_error *source_check_followable(const source_def *source);
 
 // The source that mirrors a table into that dataset, or would. NULL if there is none.
 const source_def *project_source_of(const project *p, const char *dataset_id);

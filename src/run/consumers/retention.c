@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "lake/records/cut_pins.h"
 #include "project/ingest/source.h"
 #include "run/consumers/projection_record.h"
 
@@ -34,6 +35,10 @@ static tarn_error *find_step_positions(const project *p, const table *head, GArr
 }
 
 static tarn_error *find_in_use(const void *p, const table *head, versions_in_use *in_use) {
+    // The follower may yet cut at any version after the one that it last did.
+    int64_t at_cut = NO_VERSION;
+    TRY(cut_find_version(NULL, head, &at_cut));
+    in_use->all_from = MIN(in_use->all_from, MAX(at_cut, 0));
     TRY(find_step_positions(p, head, in_use->single));
     return projections_oldest_needed(p, table_lake(head), head, &in_use->all_from);
 }

@@ -67,8 +67,17 @@ typedef struct {
     bool may_have_committed; // A commit has reported a fault.
 } attempts;
 
+// The versions of a series all have one run's id.
+static tarn_error *find_commit_of_series(const attempts *a, bool *committed) {
+    g_autoptr(table) t = NULL;
+    TRY(table_open(a->runner->lake, a->options.dataset_id, &t));
+    a->record->result.version = table_version(t)->number;
+    return table_has_run(t, &a->options.producer, committed);
+}
+
 static tarn_error *recognise_commit(attempts *a, bool *committed) {
-    TRY(load_find_commit(a->runner->lake, a->record, committed));
+    TRY(a->load->series.id ? find_commit_of_series(a, committed)
+                           : load_find_commit(a->runner->lake, a->record, committed));
     if (*committed)
         job_warn(a->runner->lake->job, "%s, so the counts of changed rows are not known",
                  a->may_have_committed ? "the commit reported a fault but had landed"
@@ -185,6 +194,7 @@ static void flush_if_due(const runner *r, const char *dataset_id) {
 tarn_error *load_run(const runner *r, const load *l, run_record *record) {
     query_scope checked = r->options.dry_run ? workspace_rehearsal_scope(r->workspace, r->lake)
                                              : workspace_query_scope(r->workspace, r->lake);
+    checked.cuts = r->cuts;
     checked.staged.id = l->into->def.id;
     attempts a = {
         .runner = r,
@@ -217,6 +227,7 @@ tarn_error *load_run(const runner *r, const load *l, run_record *record) {
                 .check_context = &checked,
             },
     };
+    a.options.producer.series = l->series;
     if (l->policy.timeout_us) // Else a limit that the caller has set goes on.
         job_set_time_limit(r->lake->job, l->policy.timeout_us);
     tarn_error *error = retry_up_to(r->lake->job, &a.retries, attempt, &a);

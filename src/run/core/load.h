@@ -2,6 +2,7 @@
 // a time limit and with retries.
 #pragma once
 
+#include "lake/records/cut_pins.h"
 #include "run/core/run_options.h"
 #include "run/core/workspace.h"
 
@@ -12,6 +13,7 @@ typedef struct {
     const commit_lock *lock;
     run_options options;
     connector_context host;
+    cut_pins *cuts; // At which it reads followed sources. NULL for the last, at each read.
 } runner;
 
 connector_context load_host(const workspace *w, const lake *l);
@@ -31,6 +33,7 @@ typedef struct {
     pending_use pending;
     const GPtrArray *taken_ids;
     conflict_observer conflicts;
+    commit_of_series series;
     bool leaves_flush; // To the caller. Else a write to a tail flushes it if that is due.
 
     // Called before each transaction, with the dataset that it starts from. If it sets `*needless`,

@@ -10,12 +10,14 @@ tarn_error *run_perform(workspace *w, const run_plan *plan, const run_options *a
     g_autoptr(lake) l = NULL;
     TRY(workspace_open_lake(w, j, &l));
     g_autoptr(commit_lock) lock = state_commit_lock_new(workspace_state(w), j);
+    g_autoptr(cut_pins) cuts = cut_pins_new();
     runner r = {
         .workspace = w,
         .lake = l,
         .lock = lock,
         .options = asked ? *asked : (run_options){0},
         .host = load_host(w, l),
+        .cuts = cuts,
     };
 
     const char *trigger = r.options.trigger ? r.options.trigger : "manual";

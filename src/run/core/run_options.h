@@ -7,6 +7,7 @@
 typedef struct {
     bool full, allow_shrink;
     bool dry_run;
+    bool follow;              // For a source: see run/follow/follow.h.
     const char *table;        // The only one that a source reads. May be NULL.
     bool expects_version;     // Not for a pipeline.
     int64_t expected_version; // May be NO_VERSION.

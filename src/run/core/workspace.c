@@ -12,6 +12,7 @@ struct workspace {
     lake *lake;
     state_db *state;
     commit_lock *lock;
+    cut_pins *cuts;
     const char **declared_ids;
     GHashTable *rehearsed; // Id in lower case to schema, or to NULL.
 };
@@ -31,6 +32,7 @@ tarn_error *workspace_open(const project *p, const workspace_settings *settings,
     w->state = state_new(project_settings_of(p)->state_location);
     state_set_commit_finder(w->state, find_commit, w);
     w->lock = state_commit_lock_new(w->state, w->job);
+    w->cuts = cut_pins_new();
     w->declared_ids = project_dataset_ids(p);
     w->rehearsed =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)schema_unref);
@@ -42,6 +44,7 @@ tarn_error *workspace_open(const project *p, const workspace_settings *settings,
 void workspace_close(workspace *w) {
     if (!w)
         return;
+    cut_pins_free(w->cuts);
     g_free(w->declared_ids);
     g_hash_table_unref(w->rehearsed);
     state_commit_lock_free(w->lock);
@@ -65,6 +68,11 @@ lake *workspace_lake(workspace *w) {
 
 state_db *workspace_state(workspace *w) {
     return w->state;
+}
+
+cut_pins *workspace_last_cuts(workspace *w) {
+    cut_pins_release(w->cuts);
+    return w->cuts;
 }
 
 const commit_lock *workspace_commit_lock(workspace *w) {

@@ -40,6 +40,8 @@ const project *workspace_project(const workspace *w);
 const workspace_settings *workspace_observers(const workspace *w);
 lake *workspace_lake(workspace *w);
 state_db *workspace_state(workspace *w);
+// For reads in its lake, which each pin the last cut anew. They only save reading all of it again.
+cut_pins *workspace_last_cuts(workspace *w);
 const commit_lock *workspace_commit_lock(workspace *w); // For upkeep.
 
 // A job with the project's limits and the workspace's cancellation.

@@ -89,11 +89,11 @@ static tarn_error *open_newest(const projecting *p, record_log **log, table **ou
     const char *id = p->projection->dataset->def.id;
     TRY(projection_record_open(l, p->projection, log));
     g_autoptr(table) head = NULL;
-    TRY(table_open(l, id, &head));
+    TRY(table_open_at_cut(l, NULL, id, &head));
     if (table_version(head)->number != NO_VERSION && !p->runner->options.dry_run)
         TRY(projection_record_pin(*log, head));
     g_autoptr(table) held = NULL;
-    TRY(table_open(l, id, &held));
+    TRY(table_open_at_cut(l, NULL, id, &held));
     if (table_version(held)->number == NO_VERSION) {
         job_warn(l->job, "%s has no version yet, so there is nothing to project", id);
         return NULL;

@@ -174,6 +174,13 @@ static void keep_stored_columns(const survey *s, mirrored_table *t) {
     }
 }
 
+bool layout_needs_rebuild(const mirrored_table *t) {
+    const schema *stored = table_schema(t->stored);
+    g_autoptr(schema) evolved = NULL;
+    g_autoptr(tarn_error) unfit = stored ? schema_evolve(stored, t->schema, &evolved) : NULL;
+    return unfit != NULL;
+}
+
 static tarn_error *shape_dataset(const survey *s, mirrored_table *t, const schema *selected) {
     const schema *stored = table_schema(t->stored);
     if (stored && schema_find(stored, DELETED_COLUMN) < 0)
@@ -191,9 +198,7 @@ static tarn_error *shape_dataset(const survey *s, mirrored_table *t, const schem
     add_nullable(t->schema, SYNCED_AT_COLUMN, (column_type){.kind = TYPE_TIMESTAMP});
     add_nullable(t->schema, RAW_COLUMN, (column_type){.kind = TYPE_JSON});
     TRY(schema_validate(t->schema));
-    g_autoptr(schema) evolved = NULL;
-    g_autoptr(tarn_error) unfit = stored ? schema_evolve(stored, t->schema, &evolved) : NULL;
-    t->needs_rebuild = unfit != NULL;
+    t->needs_rebuild = layout_needs_rebuild(t);
     return NULL;
 }
 
@@ -270,4 +275,12 @@ tarn_error *layout_plan(survey *s, mirrored_table *t) {
     t->input = g_steal_pointer(&input);
     t->shape = digest_shape(s, t);
     return NULL;
+}
+
+bool layout_is_plain(const mirrored_table *t, const size_t *columns, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (g_strv_contains(t->hashed, t->input->columns[columns[i]].name))
+            return false;
+    }
+    return count > 0;
 }

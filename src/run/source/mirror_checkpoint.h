@@ -1,5 +1,5 @@
 // The checkpoint that a source commits with a table's rows. This is the only code that knows its
-// stored JSON.
+// stored JSON, but for the member that lake/records/cut_pins.h names.
 #pragma once
 
 #include "base/json.h"
@@ -13,6 +13,8 @@ typedef struct {
     const json *position; // From which the connector follows changes. May be NULL.
     bool is_unfinished;   // A long first read has saved rows that are not shown yet.
     const json *chunk;    // Where that goes on. NULL once only catching up is left.
+    bool is_followed;     // A follower made it, and then the next is as FOLLOWED_SINCE.
+    int64_t followed_since;
 } mirror_checkpoint;
 
 // The result borrows from `stored`, which may be NULL, and from `memory`. Its lists are not NULL.

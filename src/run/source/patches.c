@@ -37,7 +37,7 @@ struct patches {
     batch_lane *next_lane;
     builder *rows;
     GByteArray *key_buffer;
-    uint8_t *touched;
+    uint8_t *touched; // By earlier windows. NULL during the first.
 
     // The window.
     GPtrArray *batches;
@@ -53,12 +53,14 @@ static GBytes *key_of(patches *p, const batch *b, size_t row) {
     return g_bytes_new(key.data, key.size);
 }
 
-// Tells whether the key may have been touched before.
-static bool touch(patches *p, GBytes *key) {
+static bool was_touched(const patches *p, GBytes *key) {
     guint bit = g_bytes_hash(key) % TOUCHED_BITS;
-    bool was_touched = p->touched[bit / 8] >> bit % 8 & 1;
-    p->touched[bit / 8] |= 1 << bit % 8;
-    return was_touched;
+    return p->touched && p->touched[bit / 8] >> bit % 8 & 1;
+}
+
+static void touch(void *key, G_GNUC_UNUSED void *state, void *bits) {
+    guint bit = g_bytes_hash(key) % TOUCHED_BITS;
+    ((uint8_t *)bits)[bit / 8] |= 1 << bit % 8;
 }
 
 // Long values stay where they are: the window's batches are freed together.
@@ -98,7 +100,7 @@ static tarn_error *apply_patch(patches *p, change *c, change earlier) {
 
 static tarn_error *combine_change(patches *p, batch *b, size_t row) {
     g_autoptr(GBytes) key = key_of(p, b, row);
-    change c = {.batch = b, .row = row, .needs_fetch = touch(p, key)};
+    change c = {.batch = b, .row = row, .needs_fetch = was_touched(p, key)};
     key_state *state = g_hash_table_lookup(p->by_key, key);
     if (!state) {
         state = arena_alloc(p->memory, sizeof *state);
@@ -234,6 +236,7 @@ static tarn_error *fetch_the_rest(patches *p) {
                           batch_get(state->upsert.batch, s->key[i], state->upsert.row));
             keys->count++;
         }
+        *p->with.has_fetched |= keys->count > 0;
         if (keys->count)
             TRY(p->with.ops->fetch(p->with.connector, p->with.plan, keys, p->with.next,
                                    p->next_lane));
@@ -284,7 +287,12 @@ static tarn_error *put(batch_lane *self, batch *b) {
         if (b->changes[row] != CHANGE_SEEN)
             TRY(combine_change(p, b, row));
     size_t held = p->size_bytes + arena_size(p->memory);
-    return held >= job_memory_bytes(p->with.job) / WINDOWS_IN_MEMORY ? write_window(p) : NULL;
+    if (held < job_memory_bytes(p->with.job) / WINDOWS_IN_MEMORY)
+        return NULL;
+    if (!p->touched)
+        p->touched = g_malloc0(TOUCHED_BITS / 8);
+    g_hash_table_foreach(p->by_key, touch, p->touched);
+    return write_window(p);
 }
 
 static tarn_error *close_lane(batch_lane *self) {
@@ -315,7 +323,6 @@ patches *patches_new(const patches_options *settings) {
         .schema = patched,
         .patch_column = whole->column_count - 1,
         .key_buffer = g_byte_array_new(),
-        .touched = g_malloc0(TOUCHED_BITS / 8),
         .batches = g_ptr_array_new_with_free_func((GDestroyNotify)batch_free),
         .by_key =
             g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),

@@ -17,6 +17,7 @@ typedef struct {
     const char *const *disguised;
     const source_ops *ops;
     void *connector;
+    bool *has_fetched; // Is set if a row comes from the source, and so may be newer than the log.
 } patches_options;
 
 typedef struct patches patches;

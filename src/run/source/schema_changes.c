@@ -242,3 +242,12 @@ tarn_error *changes_of_columns(survey *s, mirrored_table *t, const GPtrArray *go
         TRY(compare_column(s, t, &t->columns[i]));
     return compare_key(s, t);
 }
+
+bool changes_hold_table(const mirrored_table *t) {
+    bool waits = t->entry->base.waits.to != NULL;
+    for (guint i = 0; i < t->entry->columns->len; i++) {
+        const column_entry *c = t->entry->columns->pdata[i];
+        waits |= c->base.waits.to && c->type; // A new column that waits is only left out.
+    }
+    return waits;
+}

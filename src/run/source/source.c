@@ -37,7 +37,8 @@ static tarn_error *check_any_asked_for(const survey *s) {
     return NULL;
 }
 
-static open_session *prepare_session(const survey *s) {
+tarn_error *survey_prepare_session(survey *s) {
+    TRY(cut_open(s->runner->lake, s->source->def.id, &s->cut));
     table_plan **plans = arena_alloc(s->memory, s->tables->len * sizeof(table_plan *));
     open_session *opened = arena_alloc(s->memory, sizeof *opened);
     *opened = (open_session){{.request = &s->request,
@@ -56,7 +57,8 @@ static open_session *prepare_session(const survey *s) {
         t->plan.is_due &= !t->fault;
         plans[opened->session.plan_count++] = &t->plan;
     }
-    return opened;
+    s->session = &opened->session;
+    return NULL;
 }
 
 // Their failures are added to `*faults`. It fails itself only if the whole run is to stop.
@@ -79,16 +81,37 @@ static tarn_error *read_tables(const survey *s, journal *log, tarn_error **fault
     return NULL;
 }
 
+// A table that was idle in an earlier pass than the last stays behind, at the position of that one.
+static tarn_error *record_cut(const survey *s) {
+    const json *last = s->session->pass.position;
+    if (!s->session->pass.changes || s->changes_nothing)
+        return NULL;
+    cut_leave_all_behind(s->cut);
+    cut_move(s->cut, last);
+    for (guint i = 0; i < s->tables->len; i++) {
+        const mirrored_table *t = s->tables->pdata[i];
+        if (t->idle_at)
+            cut_put(s->cut, t->stored, t->version, t->stored_checkpoint);
+        else if (t->plan.has_succeeded)
+            cut_remove(s->cut, t->dataset_id);
+        if (t->idle_at && !json_equal(t->idle_at, last))
+            cut_leave_at(s->cut, t->dataset_id, t->idle_at);
+    }
+    return cut_save(s->cut);
+}
+
 static tarn_error *finish_session(const survey *s, source_session *session) {
+    TRY(record_cut(s));
     if (s->ops->finish)
         TRY(s->ops->finish(s->connector, session));
     TRY(save_memory(session));
     return s->ops->confirm && !s->changes_nothing ? s->ops->confirm(s->connector, session) : NULL;
 }
 
-static tarn_error *run_surveyed(const survey *s, journal *log) {
+static tarn_error *run_surveyed(survey *s, journal *log) {
     TRY(check_any_asked_for(s));
-    source_session *session = &prepare_session(s)->session;
+    TRY(survey_prepare_session(s));
+    source_session *session = s->session;
     if (s->ops->begin)
         TRY(s->ops->begin(s->connector, session));
     tarn_error *faults = NULL;

@@ -7,28 +7,36 @@
 static void mirrored_table_free(void *self) {
     mirrored_table *t = self;
     error_free(t->fault);
-    table_free(t->stored);
+    json_free(t->idle_at);
+    mirrored_table_forget_stored(t);
     schema_unref(t->input);
     schema_unref(t->schema);
-    json_free(t->stored_checkpoint);
 }
 
-static void disconnect(survey *s) {
+void survey_disconnect(survey *s) {
     if (s->connector)
         s->source->from->ops->close(g_steal_pointer(&s->connector));
 }
 
-void survey_free(survey *s) {
-    if (!s)
-        return;
-    disconnect(s);
+static void survey_clear(void *self) {
+    survey *s = self;
+    survey_disconnect(s);
     g_clear_pointer(&s->accounts, g_ptr_array_unref);
     g_ptr_array_unref(s->tables);
     g_ptr_array_unref(s->catalog.tables);
     source_record_free(s->record);
     arena_free(s->memory);
     g_free(s->secret_key);
-    g_free(s);
+    cut_free(s->cut);
+}
+
+survey *survey_ref(survey *s) {
+    return g_rc_box_acquire(s);
+}
+
+void survey_unref(survey *s) {
+    if (s)
+        g_rc_box_release_full(s, survey_clear);
 }
 
 static bool selects(const void *source, const char *name) {
@@ -54,7 +62,7 @@ static void list_known_tables(survey *s) {
 static tarn_error *discover(void *context) {
     survey *s = context;
     const connector_def *from = s->source->from;
-    disconnect(s);
+    survey_disconnect(s);
     g_ptr_array_set_size(s->catalog.tables, 0);
     connector_context host = s->runner->host;
     if (from->uses_oauth) {
@@ -208,27 +216,42 @@ static tarn_error *plan_tables(survey *s) {
     return NULL;
 }
 
-tarn_error *survey_open(const runner *r, const source_def *source, bool changes_nothing,
-                        survey **out) {
-    g_autoptr(survey) s = g_new(survey, 1);
+static tarn_error *take_survey(const runner *r, const source_def *source, bool changes_nothing,
+                               commit_series *series, survey **out) {
+    g_autoptr(survey) s = g_rc_box_new(survey);
     *s = (survey){.runner = r,
                   .source = source,
                   .changes_nothing = changes_nothing,
+                  .series = series,
                   .request = {.source_id = source->def.id,
                               .definition = source->def.options,
                               .selects = selects,
-                              .context = source},
+                              .context = source,
+                              .is_followed = series || (changes_nothing && source->follows &&
+                                                        !r->options.dry_run)},
                   .ops = source->from->ops->source,
                   .memory = arena_new(),
                   .catalog = {.tables = g_ptr_array_new()},
                   .tables = g_ptr_array_new_with_free_func(mirrored_table_free)};
     TRY(source_record_load(r->lake, source->def.id, &s->record));
     list_known_tables(s);
-    TRY(load_retry(r->lake->job, changes_nothing ? 0 : source->policy.retries, discover, s));
+    // A follower has retries of its own.
+    TRY(load_retry(r->lake->job, changes_nothing || series ? 0 : source->policy.retries, discover,
+                   s));
     TRY(bind_identity(s));
     TRY(plan_tables(s));
     if (!changes_nothing)
         TRY(source_record_save(s->record));
     *out = g_steal_pointer(&s);
     return NULL;
+}
+
+tarn_error *survey_open(const runner *r, const source_def *source, bool changes_nothing,
+                        survey **out) {
+    return take_survey(r, source, changes_nothing, NULL, out);
+}
+
+tarn_error *survey_open_followed(const runner *r, const source_def *source, commit_series *series,
+                                 survey **out) {
+    return take_survey(r, source, false, series, out);
 }

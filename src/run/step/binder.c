@@ -52,8 +52,8 @@ void binder_call_engines(binder *b) {
     b->calls_engines = true;
 }
 
-tarn_error *step_open_input(lake *l, const dataset_def *dataset, table **out) {
-    TRY(table_open(l, dataset->def.id, out));
+tarn_error *step_open_input(lake *l, cut_pins *cuts, const dataset_def *dataset, table **out) {
+    TRY(table_open_at_cut(l, cuts, dataset->def.id, out));
     const definition *writer = dataset->writers->len ? dataset->writers->pdata[0] : NULL;
     if (table_schema(*out) || !writer || writer->kind != DEFINITION_SOURCE)
         return NULL;
@@ -62,7 +62,7 @@ tarn_error *step_open_input(lake *l, const dataset_def *dataset, table **out) {
     for (guint i = 0; i < ids->len; i++) {
         if (text_same_name(ids->pdata[i], dataset->def.id)) {
             g_clear_pointer(out, table_free);
-            return table_open(l, ids->pdata[i], out);
+            return table_open_at_cut(l, cuts, ids->pdata[i], out);
         }
     }
     return NULL;
@@ -107,7 +107,7 @@ static tarn_error *stored_schema(binder *b, const dataset_def *dataset, const sc
     g_autofree char *lower = g_ascii_strdown(dataset->def.id, -1);
     if (!g_hash_table_contains(b->stored, lower)) {
         g_autoptr(table) t = NULL;
-        TRY(step_open_input(b->lake, dataset, &t));
+        TRY(step_open_input(b->lake, NULL, dataset, &t));
         binder_assume(b, lower, table_schema(t));
     }
     *out = g_hash_table_lookup(b->stored, lower);

@@ -34,9 +34,9 @@ static tarn_error *open_input(const step_inputs *in, const dataset_def *dataset,
     lake *l = in->runner->lake;
     const json *pinned = json_get(in->versions, dataset->def.id);
     if (json_kind_of(pinned) == JSON_NULL)
-        return pinned ? NULL : step_open_input(l, dataset, out);
+        return pinned ? NULL : step_open_input(l, in->runner->cuts, dataset, out);
     g_autoptr(table) newest = NULL;
-    TRY(step_open_input(l, dataset, &newest));
+    TRY(step_open_input(l, in->runner->cuts, dataset, &newest));
     return table_open_version(l, table_id(newest), json_int(pinned, NO_VERSION), out);
 }
 

@@ -101,7 +101,7 @@ static tarn_error *read_account(void *context, oauth_connection *account, batch_
 
 static tarn_error *open_parent(const sync_read *read, table **out, const schema **columns) {
     const dataset_def *parent = read->sync->parent;
-    TRY(table_open(read->runner->lake, parent->def.id, out));
+    TRY(table_open_at_cut(read->runner->lake, NULL, parent->def.id, out));
     *columns = table_schema(*out) ? table_schema(*out) : parent->schema;
     if (!*columns)
         return error_hint(

@@ -93,9 +93,16 @@ static const char *const oauth_accounts[] = {
     NULL,
 };
 
+static const char *const followers[] = {
+    "create table followers ("
+    " id text primary key, run_id text not null, as_of bigint not null,"
+    " retained_bytes bigint not null, tables_behind bigint not null, trouble text)",
+    NULL,
+};
+
 // The nth takes a database to version n. One that has been released never changes.
-static const char *const *const migrations[] = {runs_logs_and_locks, queue_events_and_alerts,
-                                                sweeps, api_tokens, oauth_accounts};
+static const char *const *const migrations[] = {
+    runs_logs_and_locks, queue_events_and_alerts, sweeps, api_tokens, oauth_accounts, followers};
 static const int64_t newest_version = G_N_ELEMENTS(migrations);
 
 static tarn_error *read_version(db *d, int64_t *version) {

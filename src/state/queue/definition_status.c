@@ -63,14 +63,17 @@ static tarn_error *note_seen(db *d, const queue_request *work, int64_t at_us) {
                                      WORK(work), DB_NUMBER(at_us)));
 }
 
-tarn_error *definition_status_put_ending(db *d, const run_record *r) {
+tarn_error *definition_status_put_success(db *d, const run_record *r, int64_t at_us) {
     queue_request work = {.kind = r->kind, .id = r->id};
     TRY(note_seen(d, &work, r->started_us));
-    if (r->status != RUN_SUCCEEDED)
-        return NULL;
     return db_execute(d, DB_SQL_WITH("update standings set succeeded_at = $3" OF_WORK
                                      " and succeeded_at < $3",
-                                     WORK(&work), DB_NUMBER(MAX(r->started_us, r->finished_us))));
+                                     WORK(&work), DB_NUMBER(at_us)));
+}
+
+tarn_error *definition_status_put_ending(db *d, const run_record *r) {
+    return definition_status_put_success(
+        d, r, r->status == RUN_SUCCEEDED ? MAX(r->started_us, r->finished_us) : 0);
 }
 
 tarn_error *definition_status_queue(db *d, const queue_request *work) {

@@ -35,5 +35,7 @@ MUST_USE tarn_error *definition_status_resume(state_db *s, const queue_request *
 
 // These are parts of other files' transactions.
 MUST_USE tarn_error *definition_status_put_ending(db *d, const run_record *r);
+// With 0 for `at_us`, it only notes that the definition has been seen.
+MUST_USE tarn_error *definition_status_put_success(db *d, const run_record *r, int64_t at_us);
 // As queue_put(), but while the work is paused the request is kept for when it is resumed.
 MUST_USE tarn_error *definition_status_queue(db *d, const queue_request *work);

@@ -76,16 +76,13 @@ tarn_error *events_announce(state_db *s, const char *dataset_id, int64_t announc
     return state_write(s, announce_if_unchanged, &(announcement){dataset_id, announced, version});
 }
 
-static tarn_error *announce_version(db *d, const run_record *r) {
-    if (!r->dataset || r->status != RUN_SUCCEEDED)
-        return NULL;
+tarn_error *events_put_version(db *d, const char *dataset_id, int64_t version, const char *run_id) {
     int64_t announced = NO_VERSION;
-    TRY(db_query_number(d, ANNOUNCED(r->dataset), &announced));
-    return r->result.version > announced ? announce(d, r->dataset, r->result.version, r->run_id)
-                                         : NULL;
+    TRY(db_query_number(d, ANNOUNCED(dataset_id), &announced));
+    return version > announced ? announce(d, dataset_id, version, run_id) : NULL;
 }
 
-static tarn_error *put_run_event(db *d, const run_record *r, event_type type, const char *detail) {
+tarn_error *events_put_of_run(db *d, const run_record *r, event_type type, const char *detail) {
     return put_event(
         d, &(event){
                .type = type, .kind = r->kind, .id = r->id, .run_id = r->run_id, .detail = detail});
@@ -110,19 +107,20 @@ static tarn_error *put_check_event(db *d, const run_record *r) {
 }
 
 tarn_error *events_put_ending(db *d, const run_record *r) {
-    TRY(announce_version(d, r));
+    if (r->dataset && r->status == RUN_SUCCEEDED)
+        TRY(events_put_version(d, r->dataset, r->result.version, r->run_id));
     TRY(put_check_event(d, r));
     if (r->position > 0 || r->status == RUN_CANCELLED)
         return NULL;
     bool succeeded = r->status == RUN_SUCCEEDED;
-    TRY(put_run_event(d, r, succeeded ? EVENT_SUCCEEDED : EVENT_FAILED,
-                      r->error ? r->error->message : NULL));
+    TRY(events_put_of_run(d, r, succeeded ? EVENT_SUCCEEDED : EVENT_FAILED,
+                          r->error ? r->error->message : NULL));
     if (r->result.rejected) {
         g_autofree char *detail = g_strdup_printf("%" PRId64 " of %" PRId64 " rows",
                                                   r->result.rejected, r->result.rows_read);
-        return put_run_event(d, r, EVENT_REJECTED, detail);
+        return events_put_of_run(d, r, EVENT_REJECTED, detail);
     }
-    return succeeded && r->result.rows_read ? put_run_event(d, r, EVENT_ACCEPTED, NULL) : NULL;
+    return succeeded && r->result.rows_read ? events_put_of_run(d, r, EVENT_ACCEPTED, NULL) : NULL;
 }
 
 typedef struct {

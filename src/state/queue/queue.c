@@ -2,6 +2,7 @@
 
 #include "state/database/access.h"
 #include "state/queue/dead_process.h"
+#include "state/queue/followers.h"
 
 #define CLAIM_COLUMNS "q.run_id, q.kind, q.id, q.started_by, q.by_event"
 
@@ -25,8 +26,8 @@ typedef struct {
 
 static tarn_error *consider_run(void *context, const db_value *cells) {
     search *s = context;
-    if (s->found || !g_strv_contains(s->kinds, cells[1].text) ||
-        hold_is_alive(cells + 7, s->now_us))
+    const char *kind = g_str_equal(cells[3].text, FOLLOW_TRIGGER) ? FOLLOW_TRIGGER : cells[1].text;
+    if (s->found || !g_strv_contains(s->kinds, kind) || hold_is_alive(cells + 7, s->now_us))
         return NULL;
     s->takeovers = cells[5].number;
     s->is_takeover = cells[9].number;

@@ -16,7 +16,7 @@ MUST_USE tarn_error *queue_cancel(state_db *s, const char *run_id, bool *was_ope
 
 // Claims the oldest run of one of `kinds` (which end with NULL) that nothing holds back, or gives
 // NULL. A run that is taken over keeps its id. Each takeover but the first comes after a pause,
-// and after MOST_TAKEOVERS the run fails instead.
+// and after MOST_TAKEOVERS the run fails instead. Here a follower is of the kind FOLLOW_TRIGGER.
 MUST_USE tarn_error *queue_claim(state_db *s, const char *const *kinds, int64_t lease_us,
                                  claim **out);
 // A worker's claim, for the process that does the work. NULL if it has been lost.

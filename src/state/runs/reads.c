@@ -2,13 +2,17 @@
 
 #include "state/database/access.h"
 
-tarn_error *reads_put_ending(db *d, const run_record *r) {
-    if (r->status != RUN_SUCCEEDED || !r->dataset || g_str_equal(r->kind, "restore"))
-        return NULL;
+tarn_error *reads_put(db *d, const char *dataset_id, int64_t instant_us) {
     return db_execute(d, DB_SQL_WITH("insert into dataset_reads values ($1, $2) "
                                      "on conflict (dataset) do update set read_at = $2 "
                                      "where dataset_reads.read_at < $2",
-                                     DB_TEXT(r->dataset), DB_NUMBER(r->started_us)));
+                                     DB_TEXT(dataset_id), DB_NUMBER(instant_us)));
+}
+
+tarn_error *reads_put_ending(db *d, const run_record *r) {
+    if (r->status != RUN_SUCCEEDED || !r->dataset || g_str_equal(r->kind, "restore"))
+        return NULL;
+    return reads_put(d, r->dataset, r->started_us);
 }
 
 static tarn_error *collect_read_time(void *times, const db_value *cells) {

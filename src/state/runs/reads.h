@@ -14,3 +14,4 @@ MUST_USE tarn_error *state_forget_dataset(state_db *s, const char *dataset_id); 
 
 // Part of the transaction that stores the end of a run.
 MUST_USE tarn_error *reads_put_ending(db *d, const run_record *r);
+MUST_USE tarn_error *reads_put(db *d, const char *dataset_id, int64_t instant_us); // If later.

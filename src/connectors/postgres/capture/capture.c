@@ -1,7 +1,6 @@
 #include "connectors/postgres/capture/capture.h"
 
 #include "base/clock.h"
-#include "base/limits.h"
 #include "connectors/postgres/capture/changes.h"
 #include "connectors/postgres/capture/ddl_watch.h"
 #include "connectors/postgres/capture/guard.h"
@@ -15,7 +14,6 @@ enum {
     VERSION_WITH_CAPTURE = 130000
 };
 #define SLOT_CHARACTERS G_CSET_a_2_z G_CSET_DIGITS "_"
-#define ALARMING_RETENTION_BYTES (4096 * (int64_t)MIB)
 #define PUBLISH_AGAIN_US (20 * SECOND_US)
 
 struct pg_capture {
@@ -249,7 +247,7 @@ static tarn_error *gather(pg_capture *c, const table_plan *also) {
     c->changes = pg_changes_new(c->server->job);
     for (size_t i = 0; i < c->session->plan_count; i++) {
         const table_plan *plan = c->session->plans[i];
-        if (plan == also || needs_changes(c, plan))
+        if (needs_changes(c, plan) || plan == also)
             pg_changes_keep(c->changes, plan, position_lsn(plan->position));
     }
     tarn_error *fault = make_first_pass(c);

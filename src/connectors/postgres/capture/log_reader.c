@@ -15,8 +15,9 @@ enum {
 
 // How far the log had been written at an instant of the monotonic clock.
 typedef struct {
-    lsn written;
+    lsn written, flushed;
     int64_t at_us;
+    int64_t flush_due_us; // By when a commit that does not wait for the disk is flushed.
 } log_mark;
 
 struct log_reader {
@@ -139,10 +140,13 @@ static tarn_error *find_horizon(pass *p, log_mark *mark) {
     g_autoptr(PGresult) rows = NULL;
     TRY(pg_server_query(r->slot->server,
                         "select pg_current_wal_insert_lsn() as written,"
-                        "  pg_current_wal_flush_lsn() as flushed",
+                        "  pg_current_wal_flush_lsn() as flushed, (1000 * extract(epoch from"
+                        "    current_setting('wal_writer_delay')::interval))::int as delay_ms",
                         NULL, &rows));
     p->horizon = p->until = lsn_read(pg_text(rows, 0, "flushed"));
     mark->written = end_of_last_record(lsn_read(pg_text(rows, 0, "written")));
+    mark->flushed = p->horizon;
+    mark->flush_due_us = mark->at_us + 3 * pg_int(rows, 0, "delay_ms") * MILLISECOND_US;
     r->progress.is_quiet = true;
     return take_snapshot(r);
 }
@@ -243,9 +247,19 @@ static tarn_error *read_stream(pass *p) {
     return fault;
 }
 
+// What an idle server leaves unflushed for long, such as the pruning of a page, is no commit.
+static bool has_reached_awaited(log_reader *r, log_mark now) {
+    if (now.flushed != r->awaited.flushed) {
+        r->awaited.flushed = now.flushed;
+        r->awaited.flush_due_us = now.flush_due_us;
+    }
+    return r->progress.until >= r->awaited.written ||
+           (r->progress.until >= now.flushed && now.at_us > r->awaited.flush_due_us);
+}
+
 static void note_coverage(log_reader *r, log_mark mark) {
-    if (r->awaited.at_us && r->progress.until >= r->awaited.written) {
-        r->progress.covers_us = r->awaited.at_us;
+    if (r->awaited.at_us && has_reached_awaited(r, mark)) {
+        r->progress.covers_us = MAX(r->progress.covers_us, r->awaited.at_us);
         r->awaited = (log_mark){0};
     }
     if (r->progress.until >= mark.written)

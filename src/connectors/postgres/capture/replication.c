@@ -7,7 +7,7 @@
 
 // The server frees the slot of a client that has been silent for this long, be it only frozen.
 static const char settings_sql[] =
-    "set wal_sender_timeout = '40s'; select " PG_STARTED_SQL " as started";
+    "set wal_sender_timeout = '20s'; select " PG_STARTED_SQL " as started";
 
 struct pg_replication {
     int64_t server_started_us;
