@@ -285,6 +285,10 @@ tarn_error *mysql_link_start_stream(mysql_link *link, uint8_t command, const GSt
     return NULL;
 }
 
+bool mysql_link_has_input(const mysql_link *link) {
+    return poll(&(struct pollfd){.fd = mysql_get_socket(link->handle), .events = POLLIN}, 1, 0) > 0;
+}
+
 tarn_error *mysql_link_read_stream(mysql_link *link, mysql_packet_handler handler, void *context) {
     G_GNUC_UNUSED g_auto(pipe_guard) guard = pipe_guard_begin();
     for (bool is_enough = false; !is_enough;) {

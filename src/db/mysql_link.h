@@ -45,3 +45,5 @@ typedef tarn_error *(*mysql_packet_handler)(void *context, const char *packet, s
                                             bool *is_enough);
 MUST_USE tarn_error *mysql_link_read_stream(mysql_link *link, mysql_packet_handler handler,
                                             void *context);
+bool mysql_link_has_input(
+    const mysql_link *link); // On its socket. More may have been taken from it.

@@ -26,7 +26,7 @@ static inline uint64_t load_big(const char *at, size_t size) {
 
 // The signed number that lies in the low `size` bytes.
 static inline int64_t sign_extend(uint64_t bits, size_t size) {
-    uint64_t sign = UINT64_C(1) << (8 * size - 1);
+    uint64_t sign = size ? UINT64_C(1) << (8 * size - 1) : 0;
     return (int64_t)((bits ^ sign) - sign);
 }
 

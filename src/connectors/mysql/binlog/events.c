@@ -124,47 +124,14 @@ static tarn_error *end_unfinished(binlog_reader *r) {
     return end_transaction(r);
 }
 
-// A number whose first byte tells its size by its low bits that are set.
-static uint64_t wire_varying(wire *w) {
-    uint8_t first = wire_8(w);
-    unsigned more = (unsigned)__builtin_ctz(~(unsigned)first);
-    uint64_t rest = wire_little(w, more);
-    return more == 8 ? rest : rest << (7 - more) | (unsigned)first >> (more + 1);
-}
-
-// After a version, a size and a count, each field follows its number.
-static void read_tagged_gtid(wire *w, gtid *id) {
-    enum {
-        NUMBERS_BEFORE_UUID = 6
-    };
-    for (int i = 0; i < NUMBERS_BEFORE_UUID; i++)
-        wire_varying(w);
-    for (size_t i = 0; i < UUID_BYTES; i++)
-        id->origin.uuid[i] = (char)wire_varying(w);
-    w->is_broken |= wire_varying(w) != 2;
-    id->number = wire_varying(w) >> 1; // The lowest bit is a sign.
-    w->is_broken |= wire_varying(w) != 3;
-    binlog_bytes tag = wire_slice(w, wire_varying(w));
-    memcpy(id->origin.tag, tag.data, MIN(tag.size, GTID_TAG_BYTES));
-}
-
 static tarn_error *begin_transaction(binlog_reader *r, event *e) {
     TRY(end_unfinished(r));
-    gtid id = {0};
-    uint8_t flags = IS_ONE_STATEMENT; // In MySQL's log, unless that statement is a BEGIN.
-    if (e->type == EVENT_DOMAIN_GTID) {
-        id = (gtid){.number = wire_little(&e->body, 8), .server_id = e->server_id};
-        binlog_bytes domain = wire_slice(&e->body, sizeof id.origin.domain);
-        memcpy(id.origin.domain, domain.data, domain.size);
-        flags = wire_8(&e->body);
-    } else if (e->type == EVENT_TAGGED_GTID) {
-        read_tagged_gtid(&e->body, &id);
-    } else {
-        wire_8(&e->body);
-        binlog_bytes uuid = wire_slice(&e->body, UUID_BYTES);
-        memcpy(id.origin.uuid, uuid.data, uuid.size);
-        id.number = wire_little(&e->body, 8);
-    }
+    bool has_domain = e->type == EVENT_DOMAIN_GTID;
+    gtid id = has_domain                     ? gtid_read_with_domain(&e->body, e->server_id)
+              : e->type == EVENT_TAGGED_GTID ? gtid_read_tagged(&e->body)
+                                             : gtid_read(&e->body);
+    // MySQL's has one statement, unless that is a BEGIN.
+    uint8_t flags = has_domain ? wire_8(&e->body) : IS_ONE_STATEMENT;
     if (e->type == EVENT_ANONYMOUS_GTID)
         g_clear_pointer(&r->at.gtids, gtid_set_free);
     if (r->at.gtids)
@@ -410,8 +377,9 @@ tarn_error *binlog_reader_add(binlog_reader *r, binlog_bytes bytes) {
         read_rotation(r, &e);
         return NULL;
     }
-    // MariaDB repeats this one from the start of the file.
-    if (e.type != EVENT_START_ENCRYPTION)
+    // MariaDB repeats the first from the start of the file. A reader that went on after the second
+    // would take the file's end for a crash.
+    if (e.type != EVENT_START_ENCRYPTION && e.type != EVENT_STOP)
         advance(r, &e);
     return e.type == EVENT_PAYLOAD ? read_payload(r, &e) : read_event(r, &e);
 }

@@ -2,6 +2,52 @@
 
 #include <inttypes.h>
 
+static void read_into(wire *w, char *out, size_t size) {
+    binlog_bytes bytes = wire_slice(w, size);
+    memcpy(out, bytes.data, bytes.size);
+}
+
+gtid gtid_read(wire *w) {
+    gtid id = {0};
+    wire_8(w); // Flags.
+    read_into(w, id.origin.uuid, UUID_BYTES);
+    id.number = wire_little(w, 8);
+    return id;
+}
+
+// A number whose first byte tells its size by its low bits that are set.
+static uint64_t wire_varying(wire *w) {
+    uint8_t first = wire_8(w);
+    unsigned more = (unsigned)__builtin_ctz(~(unsigned)first);
+    uint64_t rest = wire_little(w, more);
+    return more == 8 ? rest : rest << (7 - more) | (unsigned)first >> (more + 1);
+}
+
+// After a version, a size and a count, each field follows its number. The flags are first.
+gtid gtid_read_tagged(wire *w) {
+    enum {
+        NUMBERS_BEFORE_UUID = 6
+    };
+    gtid id = {0};
+    for (int i = 0; i < NUMBERS_BEFORE_UUID; i++)
+        wire_varying(w);
+    for (size_t i = 0; i < UUID_BYTES; i++)
+        id.origin.uuid[i] = (char)wire_varying(w);
+    bool is_sound = wire_varying(w) == 2;
+    id.number = wire_varying(w) >> 1; // The lowest bit is a sign.
+    is_sound &= wire_varying(w) == 3;
+    uint64_t tag_size = wire_varying(w);
+    read_into(w, id.origin.tag, MIN(tag_size, GTID_TAG_BYTES));
+    w->is_broken |= !is_sound;
+    return id;
+}
+
+gtid gtid_read_with_domain(wire *w, uint32_t server_id) {
+    gtid id = {.number = wire_little(w, 8), .server_id = server_id};
+    read_into(w, id.origin.domain, sizeof id.origin.domain);
+    return id;
+}
+
 typedef struct {
     gtid_origin origin;
     uint64_t first, last;

@@ -24,6 +24,11 @@ typedef struct {
     uint32_t server_id; // In MariaDB's.
 } gtid;
 
+// From the body of each kind of event that begins a transaction.
+gtid gtid_read(wire *w);
+gtid gtid_read_tagged(wire *w);
+gtid gtid_read_with_domain(wire *w, uint32_t server_id);
+
 typedef struct gtid_set gtid_set;
 
 // `text` is as the server prints it. NULL if it is NULL or malformed.

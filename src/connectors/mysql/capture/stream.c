@@ -100,7 +100,7 @@ static tarn_error *take_event(void *self, const char *event, size_t size, bool *
     log_stream *s = self;
     binlog_place before = s->at->place;
     TRY(binlog_reader_add(s->reader, (binlog_bytes){event, size}));
-    *is_enough = has_arrived(s);
+    *is_enough = has_arrived(s) && !(s->at->is_idle && mysql_link_has_input(s->link));
     if (s->at->is_idle && !binlog_place_is_before(before, s->at->place))
         return check_standstill(s);
     s->idle_since_us = 0;
@@ -141,7 +141,9 @@ void log_stream_close(log_stream *s) {
 tarn_error *log_stream_read_to(log_stream *s, binlog_place end) {
     s->end = end;
     s->idle_since_us = 0;
-    return has_arrived(s) ? NULL : mysql_link_read_stream(s->link, take_event, s);
+    // Heartbeats are taken too, or they would fill the line while the server is idle.
+    bool is_done = has_arrived(s) && !mysql_link_has_input(s->link);
+    return is_done ? NULL : mysql_link_read_stream(s->link, take_event, s);
 }
 
 tarn_error *log_stream_find_transaction(log_stream *s, binlog_place end) {

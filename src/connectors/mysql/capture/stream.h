@@ -22,7 +22,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(log_stream, log_stream_close)
 
 // After a fault of any of these, the stream can only be closed.
 
-// Reads all that lies before `end`, which the server must have written.
+// Reads all that lies before `end`, which the server must have written, and perhaps some more.
 MUST_USE tarn_error *log_stream_read_to(log_stream *stream, binlog_place end);
 // The same, but it stops as soon as a transaction has begun, and can then only be closed.
 MUST_USE tarn_error *log_stream_find_transaction(log_stream *stream, binlog_place end);

@@ -95,6 +95,7 @@ tarn_error *mysql_charset_convert(mysql_charset *c, binlog_bytes text, GString *
     g_string_set_size(out, length + UTF8_BYTES * text.size);
     entry *page = c->first_page;
     for (size_t at = 0; at < text.size; at++) {
+        g_assert(page);
         entry *e = &page[(uint8_t)text.data[at]];
         if (e->size) {
             memcpy(out->str + length, e->utf8, UTF8_BYTES);
