@@ -143,12 +143,12 @@ class Workload:
         """All rows, as "jsonl" or "csv"."""
         return self._file(f"table.{suffix}", np.arange(self.rows), seed=1)
 
-    def changes(self, count: int) -> Path:
+    def changes(self, count: int, suffix: str = "jsonl") -> Path:
         """Nine in ten of them update keys from all over the table, and the rest are new."""
         random, new = np.random.default_rng(2), count // 10
         updated = random.choice(self.rows, count - new, replace=False)
         numbers = random.permutation(np.append(updated, self.rows + np.arange(new)))
-        return self._file(f"{count}-changes.jsonl", numbers, seed=2)
+        return self._file(f"{count}-changes.{suffix}", numbers, seed=2)
 
     def _slices(self, numbers: np.ndarray, seed: int) -> Iterator[pl.DataFrame]:
         size = SLICE_VALUES // len(self.shape.columns)

@@ -56,6 +56,9 @@ fuzz  clang                program clang
 fuzz  libclang-rt-dev      runtime fuzzer
 bench wrk                  program wrk
 bench time                 file    /usr/bin/time
+bench mariadb-server       program mariadb-install-db
+bench python3-pymysql      module  pymysql
+bench openssl              program openssl
 bench postgresql           file    /usr/lib/postgresql/*/bin/initdb
 '
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bench.harness import Bench, Race
-from bench.jobs import growth, load, merge, mirror, models, rest, s3, snapshot, step, tail
+from bench.jobs import growth, load, merge, mirror, models, mysql, rest, s3, snapshot, step, tail
 
 Job = Callable[[Bench], Race]
 
@@ -16,6 +16,8 @@ FOR_EACH_WORKLOAD: dict[str, Job] = {
     "tail-scan": tail.scan,
     "tail-small-merge": tail.few_rows,
     "mirror-postgres": mirror.postgres,
+    "mirror-mysql": mysql.first_mirror,
+    "catch-up-mysql": mysql.catch_up,
     "step-filter": step.filter_rows,
     "step-join": step.join_and_group,
     "identical-snapshot": snapshot.identical,

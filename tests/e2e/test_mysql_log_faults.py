@@ -7,7 +7,8 @@ import time
 
 import pytest
 from support.binlog import RESET, TWO_TABLES, Capture, purge, started
-from support.mariadb import IS_MYSQL, PASSWORD, Database, LoggingServer, numbers
+from support.mariadb import IS_MYSQL, PASSWORD, Database, numbers
+from support.mariadb_server import LoggingServer
 from support.programs import wait_until
 
 FAMILY = """
@@ -302,7 +303,7 @@ def test_nor_does_it_without_gtids(project, without_gtids):
 def replica(db, tmp_path_factory):
     """An administrator's session on a second server, which can replicate the database."""
     server = LoggingServer(tmp_path_factory.mktemp("replica"))
-    server.LOG = (*server.LOG, "--server-id=2", "--log-slave-updates", "--log-bin=other")
+    server.settings = (*server.settings, "--server-id=2", "--log-slave-updates", "--log-bin=other")
     server.start()
     db.script(f"drop database {db.name};\n drop user {db.name};\n {RESET}")
     db.script(f"create database {db.name};\n use {db.name}")
