@@ -87,8 +87,8 @@ tarn_error *changed_input_open(const table *earlier, const table *t, changed_inp
                                table **out) {
     if (!earlier && wanted.has_old_rows)
         return join_sides(NULL, t, out);
-    changes_options options = {wanted.has_old_rows ? CHANGES_ALL_ROWS : CHANGES_NEW_ROWS,
-                               wanted.ignores_filled_columns};
+    changes_options options = {.form = wanted.has_old_rows ? CHANGES_ALL_ROWS : CHANGES_NEW_ROWS,
+                               .ignores_filled_columns = wanted.ignores_filled_columns};
     g_auto(changed_rows) c = {0};
     TRY(changes_open(earlier, t, options, &c));
     if (wanted.has_old_rows)

@@ -6,6 +6,11 @@
 #include "lake/tail/apply.h"
 #include "lake/tail/by_key.h"
 
+enum {
+    ROWS_PER_CHANGE = 4, // Looking up a change costs about as much as comparing so many rows.
+    FEW_CHANGES = 100,
+};
+
 // The changes between two versions, as their tails have them.
 typedef struct {
     GArray *slices; // Of tail_slice, whose lists it owns.
@@ -32,15 +37,17 @@ static bool add_slice(tails *found, const stored_tail *t, int64_t after, int64_t
     return g_strv_equal((const char *const *)found->retired, (const char *const *)t->retired);
 }
 
-// Goes back from flush to flush. `out->slices` stays NULL if the tails do not reach `from`, or hold
-// more changes than a comparison of the files would read rows.
+// Goes back from flush to flush. `out->slices` stays NULL if the tails do not reach `from`, or if
+// the flushed ones are so long that comparing the files costs less.
 static tarn_error *find_tails(const table *from, const table *to, tails *out) {
     g_auto(tails) found = {.slices = g_array_new(FALSE, FALSE, sizeof(tail_slice))};
     g_array_set_clear_func(found.slices, slice_clear);
     g_autoptr(table) flushed = NULL;
-    int64_t until = to->version.number, rows_left = from->version.rows + to->version.rows;
-    for (const table *t = to; t && (found.slices->len < 2 || rows_left > 0); t = flushed) {
-        if (!add_slice(&found, &t->content.tail, from->version.number, until))
+    int64_t until = to->version.number,
+            changes_left = to->version.rows / ROWS_PER_CHANGE + FEW_CHANGES;
+    for (const table *t = to; t; t = flushed) {
+        changes_left -= t == to ? 0 : t->content.tail.totals.changes;
+        if (changes_left < 0 || !add_slice(&found, &t->content.tail, from->version.number, until))
             break;
         until = table_tail(t).base_version;
         if (until <= from->version.number) {
@@ -48,7 +55,6 @@ static tarn_error *find_tails(const table *from, const table *to, tails *out) {
             found = (tails){0};
             break;
         }
-        rows_left -= t->content.tail.totals.changes;
         g_autoptr(table) later = g_steal_pointer(&flushed);
         TRY(table_open_flushed(t, &flushed));
     }
@@ -212,9 +218,12 @@ tarn_error *changes_each_version(const table *to, int64_t since, changes_options
         g_autoptr(table) between = NULL;
         if (left > 0)
             TRY(table_open_earlier(to, g_array_index(state_ids, int64_t, left - 1), &between));
+        const table *t = between ? between : to;
+        bool is_whole = options.rereads_rewrites && !t->version.is_in_tail &&
+                        g_strcmp0(t->version.mode, write_mode_names[MODE_APPEND]) != 0;
         g_auto(changed_rows) c = {0};
-        TRY(changes_open(before, between ? between : to, options, &c));
-        TRY(visit(context, before, between ? between : to, &c));
+        TRY(changes_open(is_whole ? NULL : before, t, options, &c));
+        TRY(visit(context, before, t, &c));
         table_free(before);
         before = g_steal_pointer(&between);
     }

@@ -20,6 +20,9 @@ typedef struct {
     changes_form form;
     // For CHANGES_NEW_ROWS: the value that a new column first got in an old row is no change.
     bool ignores_filled_columns;
+    // For changes_each_version(): a version adds all its rows, unless it was an append or went to
+    // the tail. For a consumer to which the order of unchanged rows matters.
+    bool rereads_rewrites;
 } changes_options;
 
 // Each is read like any table, and has the columns of its own version.

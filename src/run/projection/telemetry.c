@@ -167,12 +167,13 @@ static tarn_error *read_version(void *context, G_GNUC_UNUSED const table *before
     return table_read(c->added, wanted, 0, -1, add_points, w);
 }
 
-// A point outlives its row, so only what each version added counts.
+// A point outlives its row, so only what each version added counts. Where rows give one point, the
+// later stored row wins, changed or not.
 static tarn_error *read_versions(telemetry_write *w, const table *newest, int64_t since) {
     batch_sink *sink = txn_sink(w->txn);
     w->lane = sink->open_lane(sink);
-    TRY(changes_each_version(newest, since, (changes_options){.form = CHANGES_BY_KEY}, read_version,
-                             w));
+    changes_options adding = {.form = CHANGES_BY_KEY, .rereads_rewrites = true};
+    TRY(changes_each_version(newest, since, adding, read_version, w));
     return w->lane->close(w->lane);
 }
 
