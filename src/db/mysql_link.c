@@ -30,6 +30,7 @@ static const char *const session_settings[] = {
     "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
 };
 
+#define CUT_PATTERN "unexpected eof|reset by peer|Broken pipe|Success \\(0\\)"
 #define KILL_TIMEOUT_US (2 * SECOND_US)
 
 struct mysql_link {
@@ -109,8 +110,10 @@ static tarn_error *take_error(mysql_link *link, bool is_connected) {
     if (link->interruption)
         return g_steal_pointer(&link->interruption);
     unsigned code = mysql_errno(link->handle);
-    // This is how a connection under TLS says that it was cut.
-    if (is_connected && code == CR_SSL_CONNECTION_ERROR)
+    // This is how a connection under TLS says that it was cut. In the handshake only the words
+    // tell.
+    if (code == CR_SSL_CONNECTION_ERROR &&
+        (is_connected || g_regex_match_simple(CUT_PATTERN, mysql_error(link->handle), 0, 0)))
         code = CR_SERVER_LOST;
     return mysql_error_from(code, mysql_error(link->handle));
 }

@@ -1,7 +1,7 @@
 """Change capture from the binary log of MySQL and MariaDB, on a server that stays as it is."""
 
 import pytest
-from support.binlog import TWO_TABLES, Capture, started
+from support.binlog import TWO_TABLES, Capture, purge, started
 from support.gate import Gated
 from support.mariadb import IS_MYSQL, numbers
 from support.mirror import CHURN_TABLE, churn, values
@@ -28,6 +28,22 @@ def test_a_run_reads_only_the_changes_and_marks_deletes(project, binlog):
         (4, "four", False),
     ]
     assert capture.run()["a"]["rows_read"] == 0
+
+
+def test_a_run_writes_nothing_for_a_table_that_did_not_change(project, binlog):
+    capture = started(project, binlog)
+
+    def files():
+        return sorted(path for path in project.lake.rglob("*") if "shop.b" in path.parts)
+
+    before = files()
+    for number in range(2):
+        binlog.sql(f"insert into a values ({10 + number}, 'new')")
+        capture.run()
+    assert files() == before != []
+    binlog.sql("insert into b values (2, 'two')")
+    assert capture.run()["b"]["rows_read"] == 1
+    capture.check("a", "b")
 
 
 def test_a_table_that_was_left_out_catches_up_and_a_dry_run_takes_nothing(project, binlog):
@@ -307,3 +323,4 @@ def test_a_transaction_larger_than_memory(project, binlog):
     project.shell(f"/usr/bin/time --format %M --output peak_kib {TARN} run")
     assert int((project.path / "peak_kib").read_text()) < 120 * 1024  # Half of the transaction.
     assert capture.stored("t") == [(1, 120)]
+    purge(binlog)

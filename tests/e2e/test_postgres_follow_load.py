@@ -1,26 +1,16 @@
-"""A follower under pgbench, with kills, server restarts, flushes and upkeep at random moments.
+"""A follower under pgbench, with kills, server restarts, flushes and upkeep at random moments."""
 
-TARN_FOLLOW_SECONDS sets how long. From ten minutes on, retention is five minutes, and the test also
-asserts that the follower's memory and open files, and the lake's files and size, stay level.
-"""
-
-import os
-import random
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from threading import Event
 
 import pytest
-from support.effort import EFFORT
-from support.follower import catch_up, follow
+from support.follower import catch_up
 from support.mirror import define_source
 from support.postgres import connector
 from support.postgres_server import program
+from support.troubles import IS_LONG, SECONDS, Troubles, assert_level
 
-SECONDS = float(os.environ.get("TARN_FOLLOW_SECONDS", 10 * EFFORT))
-IS_LONG = SECONDS >= 600
 COLUMNS = {
     "pgbench_accounts": "aid, abalance",
     "pgbench_branches": "bid, bbalance",
@@ -70,68 +60,6 @@ def keep_reading(project, stop):
     return seen
 
 
-def measure(project, follower):
-    process = Path(f"/proc/{follower.process.pid}")
-    sizes = []
-    for folder, _, names in os.walk(project.path / ".tarn"):
-        for name in names:
-            try:
-                sizes.append(Path(folder, name).stat().st_size)
-            except FileNotFoundError:
-                continue
-    return {
-        "resident_pages": int((process / "statm").read_text().split()[1]),
-        "open_files": len(list((process / "fd").iterdir())),
-        "files": len(sizes),
-        "bytes": sum(sizes),
-    }
-
-
-class Troubles:
-    def __init__(self, project, server, daemons):
-        self.project, self.server, self.daemons = project, server, daemons
-        self.random = random.Random(int(os.environ.get("TARN_FOLLOW_SEED", "1")))
-        self.follower = follow(project, daemons)
-
-    def kill(self):
-        self.follower.kill()
-        self.follower = self.daemons("run", "shop", "--follow")
-
-    def restart(self):
-        self.server.restart(self.random.choice(["fast", "immediate"]))
-
-    def flush(self):
-        self.project.tarn("flush")
-
-    def maintain(self):
-        self.project.tarn("maintain")
-
-    def cause(self, seconds, reading):
-        """A long run kills only in its first third, so that one process lives to be measured."""
-        began, samples = time.monotonic(), []
-        while (elapsed := time.monotonic() - began) < seconds and not reading.done():
-            kinds = [self.flush, self.maintain]
-            if not IS_LONG or elapsed < seconds / 3:
-                kinds += [self.restart, self.kill, self.kill]
-            elif self.random.random() < 0.05:
-                kinds += [self.restart]
-            for trouble in self.random.sample(kinds, len(kinds)):
-                time.sleep(self.random.uniform(0, 10 if IS_LONG else 2))
-                assert self.follower.process.poll() is None, self.follower.output()
-                samples.append(measure(self.project, self.follower))
-                trouble()
-        return samples
-
-
-def assert_level(samples):
-    """The peaks of the last quarter are hardly above those of the one before."""
-    earlier, later = samples[len(samples) // 2 : -len(samples) // 4], samples[-len(samples) // 4 :]
-    for name in samples[0]:
-        before, after = (max(sample[name] for sample in part) for part in (earlier, later))
-        print(f"{name}: {before} in the third quarter, {after} in the last")
-        assert after <= 1.25 * before + 4, name
-
-
 @pytest.mark.many_runs
 def test_every_query_sees_whole_transactions_and_the_mirror_ends_equal(
     project, own_postgres, daemons
@@ -151,7 +79,9 @@ def test_every_query_sees_whole_transactions_and_the_mirror_ends_equal(
         try:
             script = project.file("vouchers.sql", MOVE_A_VOUCHER)
             writing = threads.submit(keep_writing, url, script, stop)
-            troubles = Troubles(project, server, daemons)
+            troubles = Troubles(
+                project, lambda crashes: server.restart("immediate" if crashes else "fast"), daemons
+            )
             reading = threads.submit(keep_reading, project, stop)
             samples = troubles.cause(SECONDS, reading)
         finally:

@@ -18,10 +18,12 @@ TWO_TABLES = """
 class Capture:
     """The source `shop`, which removes deleted rows."""
 
-    def __init__(self, project, database, url=None, **source):
+    def __init__(self, project, database, url=None, sections=None, **source):
         self.project, self.database = project, database
         connector = {"type": "mysql", "url": url or database.url()}
-        define_source(project, connector, {"cdc": True, "deletes": "remove", **source})
+        define_source(
+            project, connector, {"cdc": True, "deletes": "remove", **source}, **(sections or {})
+        )
 
     def run(self, *args, reread=(), because=""):
         """Gives the records of its tables. Just those named must warn that they are read again."""

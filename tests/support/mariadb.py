@@ -1,12 +1,11 @@
 """The fixture `mariadb`: an empty database on a server that the whole test run shares.
 
-That is Debian's MariaDB, or the MySQL that is installed in the folder TARN_TEST_MYSQL. The fixtures
-`binlog` and `binlog_alone` give one on a second server, which has a binary log.
+That is Debian's MariaDB, or the MySQL that is installed in the folder TARN_TEST_MYSQL. The fixture
+`binlog` gives one on a second server, which has a binary log.
 """
 
 import copy
-import fcntl
-import os
+import shutil
 import signal
 import uuid
 from urllib.parse import quote
@@ -92,7 +91,6 @@ def numbers(count):
 
 def pytest_configure(config):
     servers.reserve(config, "mariadb", Server)
-    servers.reserve(config, "binlog", LoggingServer)
 
 
 def pytest_collection_modifyitems(items):
@@ -107,22 +105,22 @@ def mariadb():
     database.connection.close()
 
 
-def logging_database(lock_kind):
-    with open(os.environ["TARN_TEST_BINLOG_FOLDER"] + "/use", "w") as lock:
-        fcntl.flock(lock, lock_kind)
-        database = Database(servers.running("binlog", LoggingServer))
-        database.sql(f"grant replication client, replication slave on *.* to {database.name}")
-        yield database
-        database.connection.close()
+@pytest.fixture(scope="session")
+def logging_server(tmp_path_factory):
+    """One for each process, as what a test does to the log bears on every database."""
+    server = LoggingServer(tmp_path_factory.mktemp("binlog"))
+    try:
+        server.start()
+        yield server
+    finally:
+        server.stop()
+        shutil.rmtree(server.folder)
 
 
 @pytest.fixture
-def binlog():
-    """For a test that writes nothing to the log which could bear on another database."""
-    yield from logging_database(fcntl.LOCK_SH)
-
-
-@pytest.fixture
-def binlog_alone():
-    """For any other. It must leave the server running, with the settings that it had."""
-    yield from logging_database(fcntl.LOCK_EX)
+def binlog(logging_server):
+    """A test may restart the server, but must leave it with the settings that it had."""
+    database = Database(logging_server)
+    database.sql(f"grant replication client, replication slave on *.* to {database.name}")
+    yield database
+    database.connection.close()

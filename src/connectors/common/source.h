@@ -122,7 +122,7 @@ typedef struct {
     // `position` may name an earlier one: only the members of its own still count.
     bool is_in_step;
     // Set for a read beside the stream of a table that follows the log: what `start_position` gave.
-    // The read's `next_position` is a copy of it.
+    // The read's `next_position` is a copy of it, to which it may add members.
     const json *start;
 } table_plan;
 

@@ -117,7 +117,10 @@ static void collect_poll(followed_table *t, const pass_work *w) {
 // The changes that were kept serve only a position that the read was given.
 static bool has_kept_changes(const followed_table *t) {
     const json *position = t->mirrored->plan.position;
-    return position && (json_equal(position, t->read_from) || json_equal(position, t->read->start));
+    if (!position || json_equal(position, t->read_from))
+        return position != NULL;
+    g_autoptr(json) at_start = position_moved(position, t->read->start);
+    return t->read->start && json_equal(position, at_start);
 }
 
 static tarn_error *take_result(followed_table *t, pass_work *w) {

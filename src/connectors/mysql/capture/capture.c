@@ -44,6 +44,12 @@ static tarn_error *explain_denial(const mysql_capture *c, tarn_error *error) {
     return faults ? faults : error;
 }
 
+static tarn_error *mark_discovery(mysql_capture *c) {
+    g_autoptr(log_finder) finder = log_finder_new(c->server, &c->settings);
+    TRY(log_finder_settle(finder));
+    return log_finder_take(finder, &c->discovered);
+}
+
 tarn_error *mysql_capture_open(mysql_server *s, const source_request *request, arena *memory,
                                mysql_capture **out) {
     g_autoptr(tarn_error) checked_before = NULL;
@@ -53,9 +59,8 @@ tarn_error *mysql_capture_open(mysql_server *s, const source_request *request, a
     *c = (mysql_capture){.server = s, .memory = memory, .tables = g_hash_table_new(NULL, NULL)};
     c->catalog = log_catalog_new(s, &c->settings, memory);
     TRY(log_settings_read(s, &c->settings));
-    g_autoptr(log_finder) finder = log_finder_new(s, &c->settings);
     if (request->is_followed && !c->settings.faults)
-        TRY(explain_denial(c, log_finder_take(finder, &c->discovered)));
+        TRY(explain_denial(c, mark_discovery(c)));
     *out = g_steal_pointer(&c);
     return NULL;
 }

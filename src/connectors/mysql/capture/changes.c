@@ -40,6 +40,7 @@ struct mysql_changes {
     GHashTable *charsets;
     binlog_place discovered;
     bool is_outdated;
+    bool is_live;         // What comes was written while the stream was open.
     GHashTable *prepared; // From the id of an XA transaction to the tables that it touched.
     GString *scratch;
 
@@ -134,6 +135,7 @@ table_backlog *mysql_changes_keep(mysql_changes *c, const logged_table *t, binlo
 }
 
 void mysql_changes_keep_from_now(mysql_changes *c) {
+    c->is_live = true;
     GHashTableIter each;
     g_hash_table_iter_init(&each, c->kept);
     for (void *k; g_hash_table_iter_next(&each, NULL, &k);)
@@ -363,6 +365,8 @@ tarn_error *mysql_changes_add(void *self, const binlog_message *m) {
         forget_transaction(c);
         break;
     case BINLOG_CRASH:
+        if (c->is_live) // A crash would have ended the stream.
+            return error_new(TARN_CURSOR_GAP, "the server's binary log was reset");
         if (!c->settings->is_durable)
             doubt_all(
                 c, m->place,

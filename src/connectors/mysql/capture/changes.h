@@ -16,7 +16,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(mysql_changes, mysql_changes_free)
 
 // Keeps what the transactions after `from` do to the table, and gives its part of the backlog.
 table_backlog *mysql_changes_keep(mysql_changes *c, const logged_table *t, binlog_place from);
-void mysql_changes_keep_from_now(mysql_changes *c); // For all those tables, whatever their `from`.
+// Once the stream has reached the end of the log: keeps all that comes, whatever a table's `from`.
+void mysql_changes_keep_from_now(mysql_changes *c);
 
 MUST_USE tarn_error *mysql_changes_add(void *self, const binlog_message *m); // A binlog_handler.
 // Gives every table a gap, and forgets the open transaction.

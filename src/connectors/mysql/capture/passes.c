@@ -60,11 +60,11 @@ static tarn_error *check_unaltered(const log_passes *p, const logged_table *t,
 
 static tarn_error *find_start(const log_passes *p, const logged_table *t, const json *position,
                               const json **out) {
-    TRY(check_unaltered(p, t, position));
     const json *start = NULL;
     TRY(log_finder_locate(p->finder, json_get(position, "log"), &start));
     if (json_get(position, "beyond"))
         TRY(log_finder_prove(p->finder, json_get(position, "beyond")));
+    TRY(check_unaltered(p, t, position));
     *out = start;
     return NULL;
 }
