@@ -1,5 +1,6 @@
 """`tarn run SOURCE --follow` on PostgreSQL."""
 
+import errno
 import json
 import random
 import signal
@@ -7,7 +8,9 @@ from pathlib import Path
 
 import pytest
 from support.daemons import state, statuses
+from support.effort import EFFORT
 from support.follower import catch_up, follow, lake_files, status
+from support.gate import Gated
 from support.mirror import define_source
 from support.postgres import complete_reads, connector, live
 from support.programs import announced, python, wait_until
@@ -79,35 +82,53 @@ def test_the_slot_advances_while_the_tables_are_idle(project, postgres, define, 
     assert (project.run("shop")["rows_read"], totals(project)) == (2, (1, 1))
 
 
-def leave_a_commit_without_its_cut(project, postgres, daemons):
-    """Has a follower commit a change, and puts the cut and the slot back, as a kill leaves them."""
-    follower = follow(project, daemons)
-    follower.stop()
-    cuts = project.lake / ".tarn" / "cuts" / "shop"
-    before = {path: path.read_bytes() for path in cuts.iterdir()}
-    wait_until(lambda: not postgres.sql(f"select {SLOT} and active"))
-    slot = postgres.value(f"select slot_name {SLOT}")
-    postgres.sql("select pg_copy_logical_replication_slot(%s, %s)", slot, postgres.name)
-    postgres.sql("update a set n = n + 1")
-    follow(project, daemons).stop()
-    for path in set(cuts.iterdir()) - set(before):
-        path.unlink()
-    wait_until(lambda: not postgres.sql(f"select {SLOT} and active"))
-    postgres.sql("select pg_drop_replication_slot(%s)", slot)
-    postgres.sql("select pg_copy_logical_replication_slot(%s, %s)", postgres.name, slot)
-
-
-def test_no_reader_sees_a_commit_before_its_cut(project, postgres, define, daemons):
+@pytest.mark.parametrize("next_run", [[], ["--follow"]], ids=["plain", "follower"])
+def test_no_reader_sees_the_half_transaction_of_a_kill(
+    project, postgres, define, daemons, next_run
+):
+    project.run("shop")
+    add_to_both(postgres)
+    with Gated(project, "run", "shop", "--follow") as dying:
+        dying.until(lambda call: call.path.is_relative_to(project.lake / "shop.b"))
+    assert project.rows("shop.a", "--version", 1)[0]["n"] == 1
     steps = {"total": {"sql": "select sum(n)::int n from shop.a"}}
-    leave_a_commit_without_its_cut(project, postgres, daemons)
     define(steps=steps, retention={"versions": "0s", "grace": "0s"})
     project.tarn("maintain")
     project.run("total")
     assert project.rows("total") == [{"n": 0}]
     assert (totals(project), live(project, "a", "n")) == ((0, 0), [(0,)])
     assert project.query(TOTALS, "--at", "2999-01-01T00:00:00Z") == [{"a": 0, "b": 0}]
-    assert project.run("shop")["rows_read"] == 0  # The table has the change already.
-    assert totals(project) == (1, 0)
+
+    if next_run:
+        follow(project, daemons).stop()
+    else:
+        project.run("shop")
+    assert totals(project) == (1, 1)
+    assert project.json("runs", "shop")[0]["rows_read"] == 1  # The first table has its change.
+
+
+@pytest.mark.many_runs
+def test_a_fault_of_the_lake_shows_no_half_transaction(project, postgres, define):
+    project.run("shop")
+    chance = random.Random(1)
+    with Gated(project, "run", "shop", "--follow") as follower:
+        calls = (call for call in follower if call.path.is_relative_to(project.lake))
+        for total in range(1, 1 + 3 * EFFORT):
+            add_to_both(postgres)
+            failing, seen = chance.randrange(40), None
+            for number, call in enumerate(calls):
+                if number == failing:
+                    follower.answer = chance.choice([errno.EIO, -errno.EIO])
+                # Just before and just after a log entry or a cut is put.
+                is_put = call.name == "link" and call.path.stem.isdigit()
+                if is_put or (call.name == "unlink" and "cuts" in call.path.parts):
+                    seen = totals(project)
+                    assert seen[0] == seen[1], call
+                if seen == (total, total):
+                    break
+            assert seen == (total, total), follower.process.communicate()
+    assert complete_reads(project.run("shop")) == []
+    project.tarn("verify")
 
 
 def test_a_pipeline_reads_one_cut_in_all_its_steps(project, postgres, define, daemons):
@@ -274,7 +295,7 @@ def test_a_lost_slot_is_made_again(project, postgres, define, daemons):
     follower.wait_for("is lost, so a new one is made")
 
 
-@pytest.mark.many_runs
+@pytest.mark.measures_memory
 def test_a_transaction_may_be_larger_than_memory(project, postgres, define, daemons):
     postgres.sql("alter table a add body text")
     define(limits={"memory": "256MiB", "threads": 1})

@@ -92,6 +92,7 @@ def test_it_is_taken_over_without_a_row_lost_or_repeated(project, postgres, defi
     (child,) = worker.children()
     os.kill(child, signal.SIGKILL)
     insert(project, postgres, 2)
+    wait_until(lambda: state(project, "select takeovers from queue where id = 'shop'") == [(0,)])
     worker.stop()
     postgres.sql("insert into a values (3)")
     daemons("worker", "sync")

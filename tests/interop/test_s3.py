@@ -2,11 +2,16 @@
 
 import http.client
 import re
+import subprocess
 
 import pytest
 from deltalake import DeltaTable
 from support import s3_proxy
+from support.follower import catch_up, follow
 from support.minio_server import ACCESS_KEY, SECRET_KEY
+from support.mirror import define_source
+from support.postgres import connector, live
+from support.postgres_server import program
 from support.programs import wait_until
 from support.project import json_lines
 from support.s3_lake import (
@@ -140,3 +145,20 @@ def test_a_run_with_nothing_new_makes_few_requests_however_long_the_log(
         proxy.requests.clear()
         assert not append(project)["new_version"]
         assert len(proxy.requests) == 16, proxy.requests
+
+
+def test_a_follower_mirrors_into_a_bucket(project, own_postgres, daemons, s3_lake):
+    url = own_postgres.url("postgres")
+
+    def sql(text):
+        subprocess.run([program("psql"), "--no-psqlrc", "--quiet", "-c", text, url], check=True)
+
+    sql("create table t (id integer primary key); insert into t values (1)")
+    define_source(project, connector(url), {"cdc": True}, lake=s3_lake)
+    follower = follow(project, daemons)
+    sql("insert into t values (2); delete from t where id = 1")
+    catch_up(project)
+    assert live(project, "t", "id") == [(2,)]
+    follower.kill()
+    sql("insert into t values (3)")
+    assert project.run("shop")["rows_read"] == 1

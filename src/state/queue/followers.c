@@ -72,7 +72,12 @@ static tarn_error *tell(db *d, void *context) {
                       json_int(json_at(news->read_times, i), 0)));
     if (news->has_failed)
         return events_put_of_run(d, run, EVENT_FAILED, news->status.trouble);
-    return news->has_succeeded ? events_put_of_run(d, run, EVENT_SUCCEEDED, NULL) : NULL;
+    if (!news->has_succeeded)
+        return NULL;
+    // Only takeovers in a row, with no progress between them, count against a run without end.
+    TRY(db_execute(
+        d, DB_SQL_WITH("update queue set takeovers = 0 where run_id = $1", DB_TEXT(run->run_id))));
+    return events_put_of_run(d, run, EVENT_SUCCEEDED, NULL);
 }
 
 tarn_error *followers_tell(state_db *s, const follower_news *news) {
