@@ -72,7 +72,7 @@ tarn_error *upkeep_run_flush(const runner *r) {
     TRY(list_tailed(r->workspace, r->lake, &ids));
     g_autoptr(tarn_error) faults = NULL;
     for (guint i = 0; i < ids->len; i++) {
-        error_add(&faults, dataset_flush_if_due(workspace_project(r->workspace), r->lake,
+        error_add(&faults, dataset_flush_if_due(workspace_consumers(r->workspace), r->lake,
                                                 ids->pdata[i], r->lock));
         TRY(job_check(r->lake->job));
     }
@@ -81,7 +81,7 @@ tarn_error *upkeep_run_flush(const runner *r) {
 
 static tarn_error *maintain_dataset(const runner *r, const char *id) {
     upkeep_request request =
-        upkeep_request_for(workspace_project(r->workspace), r->lake, id, r->lock);
+        upkeep_request_for(workspace_consumers(r->workspace), r->lake, id, r->lock);
     upkeep_report done = {0};
     TRY(upkeep_maintain(&request, &done));
     job_log(r->lake->job, LOG_INFO,

@@ -1,6 +1,7 @@
 """The change feed, as steps and `tarn diff` see it, over datasets with and without a tail."""
 
 import pytest
+from support.programs import announced, python
 
 COLUMNS = {"id": "int64", "n": "int64?"}
 ALL = {"dataset": "raw", "changes": "all"}
@@ -129,6 +130,22 @@ def test_a_program_gets_all_changes(project, command):
         "delete",
         "insert",
     ]
+
+
+def test_upkeep_keeps_the_version_that_a_running_step_has_pinned(project):
+    script = 'rows = sys.stdin.read(); announce("read"); wait_for("go"); print(rows, end="")'
+    step = {"inputs": {"r": ALL}, "mode": "append", "run": python(project, "relay.py", script)}
+    log = {"columns": {**COLUMNS, "_change": "string"}}
+    define(project, {"log": step | {"output": "log"}}, datasets={"log": log})
+    project.write("raw", "merge", [{"id": 1, "n": 1}])
+    with project.start("run", "log") as running:
+        announced(project, "read")
+        project.write("raw", "merge", [{"id": 1, "n": 2}])
+        project.tarn("maintain", "raw")
+        project.file("go", "")
+        assert running.wait(60) == 0
+    project.run("log")
+    assert changes(project.rows("log")) == [(1, "delete", 1), (1, "insert", 1), (1, "insert", 2)]
 
 
 def test_all_changes_need_no_key_and_count_equal_rows(project):

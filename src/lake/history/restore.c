@@ -3,9 +3,9 @@
 #include "lake/history/history.h"
 #include "lake/table/foreign.h"
 #include "lake/table/head.h"
-#include "lake/upkeep/upkeep.h"
-#include "lake/write/writer.h"
 #include "lake/tail/apply.h"
+#include "lake/upkeep/verify.h"
+#include "lake/write/writer.h"
 
 // The log wants a file's statistics with each add, and only the old entries have them.
 static tarn_error *recover_stats(const table *old, const GPtrArray *files) {

@@ -4,7 +4,6 @@
 // writers, in any thread or process, and hold those up for no longer than a small commit takes.
 #pragma once
 
-#include "lake/table/content.h"
 #include "lake/write/txn.h"
 
 // The old versions that consumers of a dataset still need.
@@ -53,5 +52,3 @@ MUST_USE tarn_error *upkeep_maintain(const upkeep_request *request, upkeep_repor
 // Reads all of the current version: files against the log and the state, required columns, unique
 // keys, tombstones, the tail, the digest and blobs. Returns a chain of what is wrong.
 MUST_USE tarn_error *upkeep_verify(const table *t);
-// The part of that which concerns rows, tombstones and the tail.
-MUST_USE tarn_error *upkeep_verify_content(const file_layout *layout, const content *c);

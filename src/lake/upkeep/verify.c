@@ -1,4 +1,6 @@
 // Checks that a dataset is what its state says.
+#include "lake/upkeep/verify.h"
+
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -6,11 +8,11 @@
 #include "lake/merge/lookup.h"
 #include "lake/stage/row_check.h"
 #include "lake/table/foreign.h"
+#include "lake/tail/slice.h"
 #include "lake/upkeep/upkeep.h"
 #include "lake/write/quarantine.h"
 #include "model/batch/row_hash.h"
 #include "store/blob.h"
-#include "lake/tail/slice.h"
 
 // Opening a table probes for the newest entry, which a long gap in the log can hide.
 static tarn_error *verify_head(const delta_log *log, const table *t) {

@@ -34,8 +34,8 @@ static tarn_error *do_upkeep(ops_context *ops, const char *id, bool dry_run,
                              tarn_error *(*work)(const upkeep_request *, upkeep_report *),
                              json **out) {
     TRY(ops_need_admin(ops, "do upkeep"));
-    upkeep_request request =
-        upkeep_request_for(ops->project, ops_lake(ops), id, workspace_commit_lock(ops->workspace));
+    upkeep_request request = upkeep_request_for(workspace_consumers(ops->workspace), ops_lake(ops),
+                                                id, workspace_commit_lock(ops->workspace));
     request.dry_run = dry_run;
     upkeep_report report = {0};
     TRY(work(&request, &report));

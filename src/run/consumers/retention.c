@@ -6,48 +6,71 @@
 #include "lake/records/cut_pins.h"
 #include "project/ingest/source.h"
 #include "run/consumers/projection_record.h"
+#include "state/queue/holds.h"
 
-static tarn_error *add_position(const step_def *step, const step_input *input, const table *head,
-                                GArray *versions) {
+// Upkeep must also work without the state database, as on a full disk.
+static bool is_at_work(state_db *state, const definition *d) {
+    bool is_held = false;
+    error_free(queue_is_held(state, definition_kind_name(d->kind), d->id, &is_held));
+    return is_held;
+}
+
+// A step that is running will stand at the version that it has pinned, which nothing records yet.
+// One that starts later pins none before `head`.
+static bool may_move(state_db *state, const step_def *step) {
+    for (guint i = 0; i < step->pipelines->len; i++)
+        if (is_at_work(state, step->pipelines->pdata[i]))
+            return true;
+    return is_at_work(state, &step->def);
+}
+
+static tarn_error *add_position(state_db *state, const step_def *step, const step_input *input,
+                                const table *head, versions_in_use *in_use) {
     // A step whose datasets are in variables that are not set here cannot be looked up.
     if (!input->only_changes || !input->dataset || !step->output ||
         !text_same_name(input->dataset->def.id, table_id(head)))
         return NULL;
+    bool moves = may_move(state, step); // Asked first, since it may end meanwhile.
     g_autoptr(table) output = NULL;
     TRY_AS(table_open(table_lake(head), step->output->def.id, &output),
            "cannot tell which version of %s the step %s needs", table_id(head), step->def.id);
     const json *read = table_writer_inputs(output, &(producer){.kind = "step", .id = step->def.id});
     int64_t version = json_int(json_get(read, input->dataset->def.id), NO_VERSION);
     if (version != NO_VERSION)
-        g_array_append_val(versions, version);
+        g_array_append_val(in_use->single, version);
+    if (moves)
+        in_use->all_from = MIN(in_use->all_from, MAX(version, 0));
     return NULL;
 }
 
 // Adds the version at which each step stands that reads the changes of `head`.
-static tarn_error *find_step_positions(const project *p, const table *head, GArray *versions) {
-    const GPtrArray *steps = project_definitions(p, DEFINITION_STEP);
+static tarn_error *find_step_positions(const consumers *all, const table *head,
+                                       versions_in_use *in_use) {
+    const GPtrArray *steps = project_definitions(all->project, DEFINITION_STEP);
     for (guint i = 0; i < steps->len; i++) {
         const step_def *step = steps->pdata[i];
         for (size_t k = 0; k < step->input_count; k++)
-            TRY(add_position(step, &step->inputs[k], head, versions));
+            TRY(add_position(all->state, step, &step->inputs[k], head, in_use));
     }
     return NULL;
 }
 
-static tarn_error *find_in_use(const void *p, const table *head, versions_in_use *in_use) {
+static tarn_error *find_in_use(const void *context, const table *head, versions_in_use *in_use) {
+    const consumers *all = context;
     // The follower may yet cut at any version after the one that it last did.
     int64_t at_cut = NO_VERSION;
     TRY(cut_find_version(NULL, head, &at_cut));
     in_use->all_from = MIN(in_use->all_from, MAX(at_cut, 0));
-    TRY(find_step_positions(p, head, in_use->single));
-    return projections_oldest_needed(p, table_lake(head), head, &in_use->all_from);
+    TRY(find_step_positions(all, head, in_use));
+    return projections_oldest_needed(all->project, table_lake(head), head, &in_use->all_from);
 }
 
-upkeep_request upkeep_request_for(const project *p, lake *l, const char *table_id,
+upkeep_request upkeep_request_for(const consumers *all, lake *l, const char *table_id,
                                   const commit_lock *lock) {
+    const project *p = all->project;
     const project_settings *s = project_settings_of(p);
     retention keep = {s->retention.versions_us, s->retention.runs_us, s->retention.grace_us,
-                      find_in_use, p};
+                      find_in_use, all};
     if (project_tail_of(p, table_id).is_on) {
         keep.versions_us = s->tail_retention.versions_us;
         keep.grace_us = s->tail_retention.grace_us;
@@ -57,12 +80,12 @@ upkeep_request upkeep_request_for(const project *p, lake *l, const char *table_i
     return (upkeep_request){.lake = l, .dataset_id = table_id, .keep = keep, .lock = lock};
 }
 
-tarn_error *dataset_flush_if_due(const project *p, lake *l, const char *dataset_id,
+tarn_error *dataset_flush_if_due(const consumers *all, lake *l, const char *dataset_id,
                                  const commit_lock *lock) {
-    upkeep_request request = upkeep_request_for(p, l, dataset_id, lock);
+    upkeep_request request = upkeep_request_for(all, l, dataset_id, lock);
     upkeep_report done = {0};
-    tarn_error *e =
-        upkeep_flush_if_due(&request, project_tail_of(p, dataset_id).flush_after_us, &done);
+    tarn_error *e = upkeep_flush_if_due(
+        &request, project_tail_of(all->project, dataset_id).flush_after_us, &done);
     if (done.changes_flushed)
         job_log(l->job, LOG_INFO, "%s: %" PRId64 " changes flushed", dataset_id,
                 done.changes_flushed);

@@ -185,7 +185,7 @@ static void find_current_version(lake *l, run_record *record) {
 // The rows are committed, so whatever happens here the run has succeeded.
 static void flush_if_due(const runner *r, const char *dataset_id) {
     g_autoptr(tarn_error) e =
-        dataset_flush_if_due(workspace_project(r->workspace), r->lake, dataset_id, r->lock);
+        dataset_flush_if_due(workspace_consumers(r->workspace), r->lake, dataset_id, r->lock);
     if (e)
         job_warn(r->lake->job, "%s is committed, but its tail was not flushed this time: %s",
                  dataset_id, e->message);

@@ -12,6 +12,7 @@ struct workspace {
     lake *lake;
     state_db *state;
     commit_lock *lock;
+    consumers consumers;
     cut_pins *cuts;
     const char **declared_ids;
     GHashTable *rehearsed; // Id in lower case to schema, or to NULL.
@@ -32,6 +33,7 @@ tarn_error *workspace_open(const project *p, const workspace_settings *settings,
     w->state = state_new(project_settings_of(p)->state_location);
     state_set_commit_finder(w->state, find_commit, w);
     w->lock = state_commit_lock_new(w->state, w->job);
+    w->consumers = (consumers){p, w->state};
     w->cuts = cut_pins_new();
     w->declared_ids = project_dataset_ids(p);
     w->rehearsed =
@@ -73,6 +75,10 @@ state_db *workspace_state(workspace *w) {
 cut_pins *workspace_last_cuts(workspace *w) {
     cut_pins_release(w->cuts);
     return w->cuts;
+}
+
+const consumers *workspace_consumers(workspace *w) {
+    return &w->consumers;
 }
 
 const commit_lock *workspace_commit_lock(workspace *w) {

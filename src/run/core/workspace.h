@@ -7,6 +7,7 @@
 #include "model/result/run_record.h"
 #include "project/project.h"
 #include "query/query.h"
+#include "run/consumers/retention.h"
 #include "state/database/state.h"
 
 // All is borrowed, and may be NULL. In the observers, `run` is the innermost that is at work: a
@@ -42,7 +43,9 @@ lake *workspace_lake(workspace *w);
 state_db *workspace_state(workspace *w);
 // For reads in its lake, which each pin the last cut anew. They only save reading all of it again.
 cut_pins *workspace_last_cuts(workspace *w);
-const commit_lock *workspace_commit_lock(workspace *w); // For upkeep.
+// These two are for upkeep.
+const commit_lock *workspace_commit_lock(workspace *w);
+const consumers *workspace_consumers(workspace *w);
 
 // A job with the project's limits and the workspace's cancellation.
 job *workspace_new_job(const workspace *w);

@@ -62,7 +62,8 @@ static void look_again(flusher *fl, const char *dataset_id, int64_t pause_us, bo
 // A table that is followed has a tail's retention, also where only --follow has given it the tail.
 static tarn_error *flush(const runner *r, const char *dataset_id) {
     const project *p = workspace_project(r->workspace);
-    upkeep_request request = upkeep_request_for(p, r->lake, dataset_id, r->lock);
+    upkeep_request request =
+        upkeep_request_for(workspace_consumers(r->workspace), r->lake, dataset_id, r->lock);
     request.keep.versions_us = project_settings_of(p)->tail_retention.versions_us;
     request.keep.grace_us = project_settings_of(p)->tail_retention.grace_us;
     return upkeep_flush(&request, &(upkeep_report){0});

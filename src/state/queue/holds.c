@@ -66,6 +66,24 @@ tarn_error *holds_have_run(db *d, const char *run_id, bool *out) {
     return NULL;
 }
 
+typedef struct {
+    const char *kind, *id;
+    char *holder;
+} holder_question;
+
+static tarn_error *ask_holder(db *d, void *context) {
+    holder_question *q = context;
+    return find_holder_of(d, q->kind, q->id, &q->holder);
+}
+
+tarn_error *queue_is_held(state_db *s, const char *kind, const char *id, bool *out) {
+    holder_question q = {kind, id, NULL};
+    tarn_error *error = state_read(s, ask_holder, &q);
+    *out = q.holder != NULL;
+    g_free(q.holder);
+    return error;
+}
+
 // Writes and restores have no definition, so any number of them may be at work.
 static const char *held_id(const claim *c) {
     return g_str_equal(c->kind, "write") || g_str_equal(c->kind, "restore") ? c->run_id : c->id;

@@ -27,6 +27,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(claim, claim_free)
 // NULL and `*holder` is that run's id.
 MUST_USE tarn_error *queue_claim_here(state_db *s, const run_record *r, claim **out, char **holder);
 
+// Whether a run of that definition is at work.
+MUST_USE tarn_error *queue_is_held(state_db *s, const char *kind, const char *id, bool *out);
+
 typedef enum {
     CLAIM_HELD,
     CLAIM_CANCELLED, // Still held, but the run is to stop.
