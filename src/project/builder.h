@@ -10,7 +10,7 @@
 #define TRIGGER_KEYS "when", "stale_after"
 
 typedef struct {
-    const char *heading; // In PROJECT_FILE, and as a folder.
+    const char *heading; // In PROJECT_FILE, and as a folder. NULL if other definitions make it.
     size_t size;         // Of its struct, which begins with a `definition`.
     bool runnable;       // Runnable kinds share their ids.
     bool triggered;      // It takes the TRIGGER_KEYS.
@@ -24,12 +24,14 @@ typedef struct {
     void (*declare_inner)(project *p, const definition *d, tarn_error **faults);
     // Fills in the struct. All are declared by now, and those of earlier kinds are built.
     void (*build)(project *p, definition *d, tarn_error **faults);
+    // Gives a definition of the kind that the project does not list, or NULL. May be NULL.
+    const definition *(*find_unlisted)(const project *p, const char *id);
 } section;
 
 // Each is defined beside its kind's checks, and listed in project/load/sections.c.
 extern const section connector_section, dataset_section, sync_section, source_section,
-    engine_section, step_section, pipeline_section, schedule_section, alert_section,
-    webhook_section, role_section, projection_section;
+    history_section, engine_section, step_section, pipeline_section, schedule_section,
+    alert_section, webhook_section, role_section, projection_section;
 
 struct project {
     const section *const *sections; // By kind.
@@ -38,6 +40,7 @@ struct project {
     GPtrArray *arrays, *schemas, *zones; // Freed with the project.
     project_files *files;
     GPtrArray *triggered;
+    GPtrArray *table_histories; // See project/ingest/history.h.
     project_settings settings;
     GPtrArray *definitions[DEFINITION_KINDS];
     GHashTable *by_id[DEFINITION_KINDS];
@@ -59,6 +62,6 @@ schema *project_new_schema(project *p);
 // or if a variable in it is not set.
 definition *project_refer(project *p, definition *user, definition_kind kind, const options *name,
                           tarn_error **faults);
-// The same for a dataset that is read, which may also be one of a source's.
+// The same for a dataset that is read, which may also be one of a source's, or a history.
 const dataset_def *project_refer_input(project *p, definition *user, const options *name,
                                        tarn_error **faults);

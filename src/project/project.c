@@ -11,12 +11,19 @@ enum {
 };
 
 static const char *const kind_names[DEFINITION_KINDS] = {
-    [DEFINITION_CONNECTOR] = "connector", [DEFINITION_DATASET] = "dataset",
-    [DEFINITION_SYNC] = "sync",           [DEFINITION_SOURCE] = "source",
-    [DEFINITION_ENGINE] = "engine",       [DEFINITION_STEP] = "step",
-    [DEFINITION_PIPELINE] = "pipeline",   [DEFINITION_SCHEDULE] = "schedule",
-    [DEFINITION_ALERT] = "alert",         [DEFINITION_WEBHOOK] = "webhook",
-    [DEFINITION_ROLE] = "role",           [DEFINITION_PROJECTION] = "projection",
+    [DEFINITION_CONNECTOR] = "connector",
+    [DEFINITION_DATASET] = "dataset",
+    [DEFINITION_SYNC] = "sync",
+    [DEFINITION_SOURCE] = "source",
+    [DEFINITION_HISTORY] = "history",
+    [DEFINITION_ENGINE] = "engine",
+    [DEFINITION_STEP] = "step",
+    [DEFINITION_PIPELINE] = "pipeline",
+    [DEFINITION_SCHEDULE] = "schedule",
+    [DEFINITION_ALERT] = "alert",
+    [DEFINITION_WEBHOOK] = "webhook",
+    [DEFINITION_ROLE] = "role",
+    [DEFINITION_PROJECTION] = "projection",
 };
 
 project *project_new(const char *folder, project_files *files, const section *const *sections) {
@@ -28,6 +35,7 @@ project *project_new(const char *folder, project_files *files, const section *co
     p->schemas = g_ptr_array_new_with_free_func((GDestroyNotify)schema_unref);
     p->zones = g_ptr_array_new_with_free_func((GDestroyNotify)g_time_zone_unref);
     p->triggered = project_new_array(p);
+    p->table_histories = project_new_array(p);
     p->faults = fault_list_new();
     g_autofree char *absolute = g_canonicalize_filename(folder, NULL);
     p->settings.folder = arena_strdup(p->memory, absolute);
@@ -172,7 +180,7 @@ static tarn_error *unknown_id(const project *p, const definition_kind *kinds, co
     bool none = ids->len == 0;
     g_ptr_array_add(ids, NULL);
     tarn_error *fault = options_unknown(name, what, (const char *const *)ids->pdata);
-    if (none)
+    if (none && heading)
         return error_hint(fault, "define it under \"%s:\" in " PROJECT_FILE, heading);
     return fault;
 }
@@ -183,6 +191,8 @@ static tarn_error *find(const project *p, const definition_kind *kinds, const ch
                         const char *id, const definition **out) {
     for (const definition_kind *kind = kinds; *kind != DEFINITION_KINDS; kind++) {
         *out = project_get(p, *kind, id);
+        if (!*out && p->sections[*kind]->find_unlisted)
+            *out = p->sections[*kind]->find_unlisted(p, id);
         if (*out)
             return NULL;
     }
@@ -211,7 +221,7 @@ tarn_error *project_find(const project *p, definition_kind kind, const char *id,
 tarn_error *project_find_runnable(const project *p, const char *id, const definition **out) {
     return find(p,
                 KINDS(DEFINITION_SYNC, DEFINITION_SOURCE, DEFINITION_PIPELINE,
-                      DEFINITION_PROJECTION, DEFINITION_STEP),
+                      DEFINITION_PROJECTION, DEFINITION_HISTORY, DEFINITION_STEP),
                 "sync, source, pipeline, projection or step", id, out);
 }
 

@@ -41,6 +41,7 @@ typedef enum {
     DEFINITION_DATASET,
     DEFINITION_SYNC,
     DEFINITION_SOURCE,
+    DEFINITION_HISTORY,
     DEFINITION_ENGINE,
     DEFINITION_STEP,
     DEFINITION_PIPELINE,
@@ -81,7 +82,7 @@ typedef struct {
     int64_t flush_after_us;
 } tail_rule;
 
-typedef struct {
+typedef struct dataset_def {
     definition def;
     const schema *schema; // NULL if its columns come from a step's query or a source's table.
     // Without a `schema`: the rest of its definition, or NULL.
@@ -89,6 +90,7 @@ typedef struct {
     GPtrArray *writers;  // The definitions of the syncs and steps that write to it.
     GPtrArray *compared; // The other datasets that its checks read. NULL if there are none.
     tail_rule tail;
+    const struct dataset_def *history_of; // NULL unless it is a history.
 } dataset_def;
 
 // What syncs and steps have in common.
@@ -163,7 +165,7 @@ MUST_USE tarn_error *project_find(const project *p, definition_kind kind, const 
 MUST_USE tarn_error *project_find_dataset(const project *p, const char *id,
                                           const dataset_def **out);
 MUST_USE tarn_error *project_find_sync(const project *p, const char *id, const sync_def **out);
-// A sync, a source, a pipeline or a projection, or else a step.
+// A sync, a source, a pipeline, a projection or a history, or else a step.
 MUST_USE tarn_error *project_find_runnable(const project *p, const char *id,
                                            const definition **out);
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "engine/sql/condition.h"
+#include "model/schema/history_columns.h"
 #include "project/dataset/outline.h"
 #include "project/transform/order.h"
 #include "run/core/query_checks.h"
@@ -128,6 +129,12 @@ static tarn_error *check_step(checking *c, const step_def *step) {
         TRY(binder_schema(c->binder, input, &columns));
         if (columns || input->writers->len == 0)
             continue;
+        // A history's columns are known when those of its input are. A step may read its own.
+        if (input->history_of == step->output)
+            continue;
+        input = input->history_of ? input->history_of : input;
+        if (input->writers->len == 0)
+            continue;
         const definition *writer = input->writers->pdata[0];
         if (writer->kind == DEFINITION_SOURCE)
             job_warn(workspace_lake(c->workspace)->job,
@@ -143,6 +150,15 @@ static tarn_error *check_step(checking *c, const step_def *step) {
     return NULL;
 }
 
+static tarn_error *check_history(const checking *c, const step_def *history) {
+    const schema *input = NULL;
+    TRY(binder_schema(c->binder, history->inputs->dataset, &input));
+    g_autoptr(schema) columns = NULL;
+    tarn_error *fault = input ? history_columns(NULL, input, NULL, &columns) : NULL;
+    return options_place(history->def.options,
+                         error_wrap(fault, "dataset %s", history->inputs->name));
+}
+
 static tarn_error *check_definition(checking *c, const definition *d) {
     // What lacks a variable is incomplete, and is judged when it is used.
     g_autoptr(tarn_error) unusable = definition_check_usable(d);
@@ -152,6 +168,8 @@ static tarn_error *check_definition(checking *c, const definition *d) {
         check_sync(c->workspace, c->lake, (const sync_def *)d);
     if (d->kind == DEFINITION_STEP && ((const step_def *)d)->sql)
         return check_step(c, (const step_def *)d);
+    if (d->kind == DEFINITION_HISTORY && ((const step_def *)d)->output)
+        return check_history(c, (const step_def *)d);
     if (d->kind != DEFINITION_DATASET)
         return NULL;
     tarn_error *faults = check_dataset(c, (const dataset_def *)d);

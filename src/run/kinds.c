@@ -1,9 +1,10 @@
 #include "run/kinds.h"
 
 #include "run/follow/follow.h"
+#include "run/history/history.h"
+#include "run/pipeline.h"
 #include "run/projection/projection.h"
 #include "run/source/source.h"
-#include "run/step/pipeline.h"
 #include "run/step/step.h"
 #include "run/sync/ingest.h"
 #include "run/sync/sync.h"
@@ -35,6 +36,10 @@ static tarn_error *step_body(const runner *r, G_GNUC_UNUSED journal *log, const 
 
 static tarn_error *pipeline_body(const runner *r, journal *log, const void *d, run_record *record) {
     return pipeline_run(r, log, d, record);
+}
+
+static tarn_error *history_body(const runner *r, journal *log, const void *d, run_record *record) {
+    return history_run(r, log, d, record);
 }
 
 static tarn_error *projection_body(const runner *r, G_GNUC_UNUSED journal *log, const void *d,
@@ -76,7 +81,7 @@ static const dataset_def *written_by(const definition *d) {
 // Making a dataset equal to one writer's rows would drop those of the others.
 static tarn_error *check_rebuild(const definition *writer, const run_options *asked) {
     const dataset_def *dataset = written_by(writer);
-    if (!asked->full || (dataset->schema && dataset->schema->sequence >= 0))
+    if (!asked->full || dataset->history_of || (dataset->schema && dataset->schema->sequence >= 0))
         return NULL;
     for (guint i = 0; i < dataset->writers->len; i++) {
         const definition *other = dataset->writers->pdata[i];
@@ -111,6 +116,8 @@ const run_kind run_kinds[] = {
      .writes = step_writes, .check_options = check_rebuild},
     {"pipeline", DEFINITION_PIPELINE, WORKER_PIPELINE, GRANT(GRANT_RUN_PIPELINE), pipeline_body,
      .check_options = check_steps, .without_version = "run one of its steps by its id"},
+    {"history", DEFINITION_HISTORY, WORKER_PIPELINE, GRANT(GRANT_RUN_PIPELINE), history_body,
+     .writes = step_writes, .without_version = "its position keeps it from repeating a state, so leave it out"},
     {"projection", DEFINITION_PROJECTION, WORKER_PROJECTION, NULL, projection_body,
      .without_version = "it writes no version, so leave it out"},
     {UPKEEP_ID, DEFINITION_KINDS, WORKER_SYNC, .run = upkeep_body},

@@ -32,7 +32,8 @@ extern const run_kind run_kinds[];               // Ends with a NULL name.
 const run_kind *run_kind_find(const char *name); // NULL if there is none.
 
 // These return as run_perform() does. `asked` may be NULL.
-// Runs the sync, the source, the pipeline, the projection or else the step that has this id.
+// Runs the sync, the source, the pipeline, the projection, the history or else the step that has
+// this id.
 MUST_USE tarn_error *run_definition(workspace *w, const char *id, const run_options *asked,
                                     run_record **out);
 // Does the queued run that a worker has claimed.

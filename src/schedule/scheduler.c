@@ -21,20 +21,25 @@
 #define LAKE_SCAN_US (10 * MINUTE_US)
 // The history is pruned this often, since a day's runs in one write would block all other writers.
 #define PRUNE_US MINUTE_US
+// A dataset may get a version each second. While it does, the pause between the runs of its history
+// doubles from the first of these to the second.
+#define FIRST_PAUSE_US SECOND_US
+#define LONGEST_PAUSE_US MINUTE_US
 #define TICK_TRIGGER "schedule"
 
 typedef struct {
     queue_request work;
-    const triggers *triggers; // NULL for the upkeep.
-    int64_t due_us;           // 0 for never.
+    const triggers *triggers;   // NULL for the upkeep.
+    int64_t due_us;             // 0 for never.
+    int64_t paced_us, pause_us; // Of a history: when it was last due, and how long it then rests.
 } timer;
 
 typedef struct {
     host *host;
     state_db *state;
-    project *project; // NULL until `timers` have been set for it.
-    GArray *timers;
-    bool has_caught_up;                        // With the events from before it started.
+    project *project;   // NULL until `timers` have been set for it.
+    GArray *timers;    
+    bool has_caught_up; // With the events from before it started.
     int64_t review_us, lake_scan_us, prune_us; // When each is next due, by the monotonic clock.
 } scheduler;
 
@@ -82,6 +87,18 @@ static tarn_error *make_due_if_behind(const scheduler *s, const project *p, cons
     return NULL;
 }
 
+static void make_due_after_pause(const scheduler *s, const definition *history) {
+    timer *t = &g_array_index(s->timers, timer, 0);
+    while (t->triggers != history->triggers)
+        t++;
+    if (t->due_us)
+        return;
+    int64_t now_us = clock_now_us();
+    bool was_quiet = llabs(now_us - t->paced_us) > 2 * LONGEST_PAUSE_US;
+    t->due_us = t->paced_us = was_quiet ? now_us : MAX(now_us, t->paced_us + t->pause_us);
+    t->pause_us = was_quiet ? FIRST_PAUSE_US : MIN(2 * t->pause_us, LONGEST_PAUSE_US);
+}
+
 // Its follower keeps to the source's schedules itself, for the tables that the log cannot serve.
 static bool is_followed(const definition *d) {
     return d->kind == DEFINITION_SOURCE && ((const source_def *)d)->follows;
@@ -110,6 +127,8 @@ static tarn_error *adopt_project(scheduler *s) {
                            : add_timer(s, t));
         if (d->kind == DEFINITION_PROJECTION)
             host_note_fault(s->host, make_due_if_behind(s, p, d));
+        if (d->kind == DEFINITION_HISTORY) // It may be new, or have missed events.
+            make_due_after_pause(s, d);
     }
     TRY(add_timer(s,
                   (timer){.work = {.kind = UPKEEP_ID, .id = UPKEEP_ID, .trigger = TICK_TRIGGER}}));
@@ -137,6 +156,10 @@ static tarn_error *act_on_event(void *context, event_dispatch *to, const event *
         g_autofree char *cause = cause_in_event(all->pdata[i], e);
         if (!cause)
             continue;
+        if (((const definition *)all->pdata[i])->kind == DEFINITION_HISTORY) {
+            make_due_after_pause(s, all->pdata[i]);
+            continue;
+        }
         queue_request request = run_request(all->pdata[i], cause);
         request.by_event = true;
         TRY(dispatch_queue_run(to, &request));

@@ -10,6 +10,7 @@ const PATHS: Record<string, string> = {
   webhook: "M9 1.5 3.5 9H8l-1 5.5L12.5 7H8z",
   connector: "M6 1.5V5M10 1.5V5M4 5h8v2a4 4 0 0 1-8 0zM8 11v3.5",
   projection: "M8 1.5 14 5v6l-6 3.5L2 11V5zM2 5l6 3 6-3M8 8v6.5",
+  history: "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2M8 4.5V8l2.5 1.5",
   theme: "M13.5 9.5a6 6 0 1 1-7-7 5 5 0 0 0 7 7z",
   leave: "M6 2H3v12h3M7 8h7l-3-3M14 8l-3 3",
 };

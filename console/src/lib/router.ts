@@ -40,5 +40,6 @@ const KINDS_WITH_PAGES = ["dataset", "sync", "source", "pipeline", "webhook"];
 export function pageOf({ kind, id, type }: LineageNode) {
   if (kind === "connector") return "/connections";
   if (kind === "projection") return type ? url`/objects/${type}` : url`/runs?of=${id}`;
+  if (kind === "history") return url`/runs?of=${id}`;
   return KINDS_WITH_PAGES.includes(kind) ? url`/${kind}s/${id}` : undefined;
 }

@@ -31,8 +31,8 @@ export function stateOf(standing: Standing) {
 }
 
 async function getStandings() {
-  const lists = ["/api/sources", "/api/syncs", "/api/pipelines", "/api/projections"].map((path) =>
-    getAll<Standing>(path),
+  const lists = ["sources", "syncs", "pipelines", "projections", "histories"].map((kinds) =>
+    getAll<Standing>(`/api/${kinds}`),
   );
   return (await Promise.all(lists)).flat();
 }

@@ -11,6 +11,8 @@ static tarn_error *check(invocation *call) {
     const char *id = project_settings_of(call->project)->id;
     json_add(summary, "project", json_new_string(id));
     for (definition_kind kind = 0; kind < DEFINITION_KINDS; kind++) {
+        if (kind == DEFINITION_HISTORY) // Nobody has written those.
+            continue;
         int64_t count = project_definitions(call->project, kind)->len;
         const char *noun = definition_kind_name(kind);
         g_autofree char *section = g_strconcat(noun, "s", NULL);

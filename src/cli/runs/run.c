@@ -46,8 +46,8 @@ const command command_run = {
     .name = "run",
     .operands = "[ID...]",
     .summary = "Run syncs, sources, pipelines, steps or projections",
-    .details = "With no id, runs every sync, source, pipeline and projection once, each after\n"
-               "what it reads.\n"
+    .details = "With no id, runs every sync, source, pipeline, history and projection once,\n"
+               "each after what it reads.\n"
                "After a failure it goes on with whatever does not depend on it; after a step\n"
                "that was named by itself, only with syncs and sources.\n"
                "A dry run still runs programs and taps, and sends requests.\n"

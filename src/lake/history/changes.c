@@ -150,7 +150,7 @@ static tarn_error *compare_files(const table *from, const table *to, changes_opt
 }
 
 static tarn_error *find_changes(const table *from, const table *to, changes_options options,
-                                GPtrArray *removed, GPtrArray *added) {
+                                GPtrArray *removed, GPtrArray *added, char ***left_out) {
     g_auto(tails) t = {0};
     bool is_same_table = g_strcmp0(table_identity(from), table_identity(to)) == 0;
     if (is_same_table && from->version.number == to->version.number)
@@ -159,8 +159,10 @@ static tarn_error *find_changes(const table *from, const table *to, changes_opti
         TRY(find_tails(from, to, &t));
     if (!t.slices || !t.retired)
         return compare_files(from, to, options, removed, added);
-    if (options.form == CHANGES_BY_KEY && !*t.retired)
+    if (options.form == CHANGES_BY_KEY && (!*t.retired || options.leaves_out_retired)) {
+        *left_out = *t.retired ? g_strdupv(t.retired) : NULL;
         return list_changes(to, &t, removed, added);
+    }
     TRY(look_up_changes(from, &t, removed, added));
     return drop_unchanged(from, to, options, removed, added);
 }
@@ -181,10 +183,12 @@ tarn_error *changes_open(const table *from, const table *to, changes_options opt
     TRY(foreign_check_reading(from));
     TRY(foreign_check_reading(to));
     g_autoptr(GPtrArray) removed = data_files_new(), added = data_files_new();
+    g_auto(GStrv) left_out = NULL;
     if (from->version.number > to->version.number)
-        TRY(find_changes(to, from, options, added, removed));
+        TRY(find_changes(to, from, options, added, removed, &left_out));
     else
-        TRY(find_changes(from, to, options, removed, added));
+        TRY(find_changes(from, to, options, removed, added, &left_out));
+    out->retired = g_steal_pointer(&left_out);
     out->added = table_of_changes(to, added);
     out->removed = options.form == CHANGES_NEW_ROWS ? NULL : table_of_changes(from, removed);
     return NULL;
@@ -193,6 +197,7 @@ tarn_error *changes_open(const table *from, const table *to, changes_options opt
 void changed_rows_clear(changed_rows *c) {
     g_clear_pointer(&c->added, table_free);
     g_clear_pointer(&c->removed, table_free);
+    g_clear_pointer(&c->retired, g_strfreev);
 }
 
 // The states of the versions after `since` and before `to`, newest first, and the one before those.

@@ -23,11 +23,15 @@ typedef struct {
     // For changes_each_version(): a version adds all its rows, unless it was an append or went to
     // the tail. For a consumer to which the order of unchanged rows matters.
     bool rereads_rewrites;
+    // For CHANGES_BY_KEY: no stored row is read for a mirror's retired columns either.
+    bool leaves_out_retired;
 } changes_options;
 
 // Each is read like any table, and has the columns of its own version.
 typedef struct {
     table *added, *removed;
+    // The columns that `added` leaves null, and in which each key keeps its values. Or NULL.
+    char **retired;
 } changed_rows;
 
 // `from` is NULL for no rows. It is the earlier of the two, except with CHANGES_ALL_ROWS.

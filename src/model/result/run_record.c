@@ -26,6 +26,12 @@ run_record *run_record_new(const char *run_id, const char *kind, const char *id,
     return r;
 }
 
+void run_record_set_dataset(run_record *r, const char *dataset_id) {
+    r->dataset = g_strdup(dataset_id);
+    if (!dataset_id && g_str_equal(r->kind, "history"))
+        r->steps = run_records_new();
+}
+
 void run_record_free(run_record *r) {
     if (!r)
         return;

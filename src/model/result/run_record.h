@@ -36,6 +36,8 @@ typedef struct run_record {
 // One that starts now. With NULL for `run_id` it gets a new one.
 run_record *run_record_new(const char *run_id, const char *kind, const char *id,
                            const char *trigger);
+// Call it once. Without a dataset, a history's run is that of a whole source, and has steps.
+void run_record_set_dataset(run_record *r, const char *dataset_id);
 void run_record_free(run_record *r); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(run_record, run_record_free)
 GPtrArray *run_records_new(void); // An array that owns its records.

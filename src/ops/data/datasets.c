@@ -3,6 +3,7 @@
 #include "lake/history/history.h"
 #include "model/result/dataset_json.h"
 #include "ops/internal.h"
+#include "project/ingest/history.h"
 #include "project/ingest/source.h"
 #include "state/runs/reads.h"
 
@@ -125,6 +126,8 @@ static json *writers_to_json(const ops_context *ops, const char *id) {
     json *ids = json_new_array();
     for (guint i = 0; declared && i < declared->writers->len; i++)
         json_push(ids, json_new_string(((const definition *)declared->writers->pdata[i])->id));
+    if (project_history_input(ops->project, id))
+        json_push(ids, json_new_string(id));
     const source_def *source = json_count(ids) ? NULL : project_source_of(ops->project, id);
     if (source)
         json_push(ids, json_new_string(source->def.id));

@@ -2,6 +2,7 @@
 
 #include "ops/data/datasets.h"
 #include "ops/internal.h"
+#include "project/ingest/history.h"
 #include "project/ingest/source.h"
 #include "project/ingest/webhook.h"
 #include "project/transform/projection.h"
@@ -9,6 +10,7 @@
 typedef struct {
     const ops_context *ops;
     GHashTable *nodes; // By key.
+    const GPtrArray *datasets;
 } lineage;
 
 static char *key_of(definition_kind kind, const char *id) {
@@ -107,6 +109,21 @@ static void link_step(lineage *l, const definition *d, const json *node) {
     add_edge(node, node_of(l, step->output));
 }
 
+// That of a source reads each table that has a history, and writes each such history.
+static void link_history(lineage *l, const definition *d, const json *node) {
+    const history_def *h = (const history_def *)d;
+    const project *p = l->ops->project;
+    for (guint i = 0; i < l->datasets->len; i++) {
+        const char *id = l->datasets->pdata[i], *recorded = project_history_input(p, id);
+        const char *input = recorded ? recorded : id;
+        if (h->source ? project_source_of(p, input) != h->source || !project_keeps_history(p, input)
+                      : !g_str_equal(input, h->step.inputs->name))
+            continue;
+        const json *dataset = find_node(l, DEFINITION_DATASET, id);
+        add_edge(recorded ? node : dataset, recorded ? dataset : node);
+    }
+}
+
 static void link_pipeline(lineage *l, const definition *d, const json *node) {
     const pipeline_def *pipeline = (const pipeline_def *)d;
     for (size_t i = 0; i < pipeline->step_count; i++)
@@ -126,9 +143,13 @@ static const struct {
     definition_kind kind;
     void (*link)(lineage *l, const definition *d, const json *node);
 } linkers[] = {
-    {DEFINITION_SYNC, link_sync},         {DEFINITION_WEBHOOK, link_webhook},
-    {DEFINITION_STEP, link_step},         {DEFINITION_SOURCE, link_source},
-    {DEFINITION_PIPELINE, link_pipeline}, {DEFINITION_PROJECTION, link_projection},
+    {DEFINITION_SYNC, link_sync},
+    {DEFINITION_WEBHOOK, link_webhook},
+    {DEFINITION_STEP, link_step},
+    {DEFINITION_SOURCE, link_source},
+    {DEFINITION_HISTORY, link_history},
+    {DEFINITION_PIPELINE, link_pipeline},
+    {DEFINITION_PROJECTION, link_projection},
 };
 
 static void add_definitions(lineage *l) {
@@ -155,7 +176,8 @@ tarn_error *ops_read_lineage(ops_context *ops, GHashTable **out) {
     g_autoptr(GPtrArray) datasets = NULL;
     TRY(ops_list_datasets(ops, &datasets));
     lineage l = {ops,
-                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)json_free)};
+                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)json_free),
+                 datasets};
     for (guint i = 0; i < datasets->len; i++)
         add_node(&l, DEFINITION_DATASET, datasets->pdata[i], false);
     add_definitions(&l);

@@ -61,6 +61,8 @@ static GPtrArray *with_upstream(const GPtrArray *named) {
 // Why an earlier failure keeps `target` from running, or NULL. Steps named one by one stand for a
 // pipeline, so the first that fails ends them.
 static char *reason_to_skip(const definition *target, const GPtrArray *failed) {
+    if (target->kind == DEFINITION_HISTORY) // It records whatever was committed.
+        return NULL;
     g_autoptr(GPtrArray) upstream = project_needed(target);
     const definition *step = NULL;
     for (guint i = 0; i < failed->len; i++) {

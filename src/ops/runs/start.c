@@ -1,10 +1,13 @@
 #include "ops/runs/start.h"
 
 #include "lake/history/history.h"
+#include "lake/upkeep/upkeep.h"
 #include "ops/data/datasets.h"
 #include "ops/internal.h"
+#include "project/ingest/history.h"
 #include "project/ingest/source.h"
 #include "run/check.h"
+#include "run/consumers/history_position.h"
 #include "run/kinds.h"
 
 tarn_error *ops_run(ops_context *ops, const char *id, const run_options *asked, run_record **out) {
@@ -14,6 +17,11 @@ tarn_error *ops_run(ops_context *ops, const char *id, const run_options *asked, 
 
 tarn_error *ops_check_writable(const ops_context *ops, const char *dataset_id) {
     TRY(ops_need_admin(ops, "write to a dataset"));
+    const char *recorded = project_history_input(ops->project, dataset_id);
+    if (recorded)
+        return error_hint(
+            error_new(TARN_INVALID, "%s is a history, so it takes no writes", dataset_id),
+            "write to %s, then `tarn run %s`", recorded, dataset_id);
     const source_def *source = project_source_of(ops->project, dataset_id);
     if (!source)
         return NULL;
@@ -28,10 +36,26 @@ tarn_error *ops_write(ops_context *ops, const write_request *request, const run_
     return run_write(ops->workspace, request, asked, out);
 }
 
+// A history is restored only to repair it.
+static tarn_error *check_loses_no_states(lake *l, const char *dataset_id) {
+    g_autoptr(table) t = NULL;
+    g_autoptr(tarn_error) damage = table_open(l, dataset_id, &t);
+    g_autoptr(tarn_error) refused = damage ? NULL : history_refuse_change(t);
+    if (refused)
+        damage = upkeep_verify(t);
+    if (!damage)
+        return g_steal_pointer(&refused);
+    return damage->kind == TARN_TRANSIENT || damage->kind == TARN_CANCELLED
+               ? g_steal_pointer(&damage)
+               : NULL;
+}
+
 tarn_error *ops_restore(ops_context *ops, const char *dataset_id, int64_t version,
                         run_record **out) {
     TRY(ops_need_admin(ops, "restore a dataset"));
     TRY(ops_find_dataset(ops, dataset_id));
+    if (g_str_has_prefix(dataset_id, HISTORY_PREFIX))
+        TRY(check_loses_no_states(ops_lake(ops), dataset_id));
     TRY(history_check_restorable(ops_lake(ops), dataset_id, version));
     return run_restore(ops->workspace, dataset_id, version, out);
 }

@@ -8,9 +8,9 @@
 #include "project/dataset/tail_rule.h"
 #include "project/files/variables.h"
 
-static const char *const keys[] = {
-    "description",  "columns",      "derive", "primary_key", "sequence_by", "on_tie",
-    "microseconds", "partition_by", "checks", TAIL_KEYS,     NULL};
+static const char *const keys[] = {"description", "columns", "derive",       "primary_key",
+                                   "sequence_by", "on_tie",  "microseconds", "partition_by",
+                                   "checks",      "history", TAIL_KEYS,      NULL};
 
 const schema *dataset_sound_schema(const dataset_def *d) {
     return d && ((const dataset_draft *)d)->sound ? d->schema : NULL;

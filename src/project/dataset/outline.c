@@ -69,7 +69,7 @@ static tarn_error *check_outline(const project *p, const dataset_def *dataset) {
     if (is_mirrored(dataset) && dataset->outline->key->len + dataset->outline->partition->len > 0)
         return error_hint(options_fault(dataset->def.options,
                                         "%s is a source's table, so it takes only a description, "
-                                        "checks and a tail",
+                                        "checks, a tail and a history",
                                         dataset->def.id),
                           "give it a key under the source's overrides");
     return NULL;

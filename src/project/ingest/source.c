@@ -7,6 +7,7 @@
 #include "project/dataset/outline.h"
 #include "project/dataset/tail_rule.h"
 #include "project/dataset/writer.h"
+#include "project/ingest/history.h"
 
 enum {
     LONG_READ_ROWS = 50000000,
@@ -16,7 +17,7 @@ enum {
 static const char *const keys[] = {"from",      "prefix",         "tables",  "exclude_tables",
                                    "deletes",   "schema_changes", "sweep",   "long_read_rows",
                                    "overrides", "retries",        "timeout", TRIGGER_KEYS,
-                                   TAIL_KEYS,   "follow",         NULL};
+                                   TAIL_KEYS,   "follow",         "history", NULL};
 
 static bool matches_any(const GPtrArray *patterns, const char *name, bool exactly) {
     g_autofree char *lower = g_ascii_strdown(name, -1);
@@ -75,6 +76,9 @@ const dataset_def *project_refer_input(project *p, definition *user, const optio
                                        tarn_error **faults) {
     bool is_undeclared = name && name->kind == OPTIONS_TEXT && !name->unset_variable &&
                          !project_get(p, DEFINITION_DATASET, name->text);
+    const history_def *history = is_undeclared ? project_history(p, name->text) : NULL;
+    if (history)
+        return history->step.output;
     const GPtrArray *sources = p->definitions[DEFINITION_SOURCE];
     for (guint i = 0; is_undeclared && i < sources->len; i++) {
         if (!source_may_write(sources->pdata[i], name->text))
@@ -122,6 +126,8 @@ static void refuse_untaken(const source_def *source, const options *node, tarn_e
 }
 
 tail_rule project_tail_of(const project *p, const char *dataset_id) {
+    const char *recorded = project_history_input(p, dataset_id);
+    dataset_id = recorded ? recorded : dataset_id;
     const dataset_def *written = outline_find(p, dataset_id);
     if (!written)
         written = (const dataset_def *)project_get(p, DEFINITION_DATASET, dataset_id);
@@ -133,10 +139,10 @@ tail_rule project_tail_of(const project *p, const char *dataset_id) {
 
 static table_override read_override(project *p, const source_def *source, const options *written,
                                     tarn_error **faults) {
-    options_allow(
-        written,
-        NAMES("cursor", "lookback", "primary_key", "exclude", "hash", "types", "where", "sweep"),
-        faults);
+    options_allow(written,
+                  NAMES("cursor", "lookback", "primary_key", "exclude", "hash", "types", "where",
+                        "sweep", "history"),
+                  faults);
     table_override o = {.written = written, .types = options_get(written, "types")};
     o.cursor =
         options_text(written, "cursor", NULL, faults) ? options_get(written, "cursor") : NULL;

@@ -42,5 +42,5 @@ MUST_USE tarn_error *source_check_followable(const source_def *source);
 
 // The source that mirrors a table into that dataset, or would. NULL if there is none.
 const source_def *project_source_of(const project *p, const char *dataset_id);
-// Of any dataset: by its own definition, or else its source's.
+// Of any dataset: by its own definition, or else its source's. A history has its input's.
 tail_rule project_tail_of(const project *p, const char *dataset_id);

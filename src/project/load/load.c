@@ -153,7 +153,8 @@ static void check_headings(const options *root, tarn_error **faults) {
     for (const char *const *key = project_setting_keys; *key; key++)
         g_ptr_array_add(keys, (char *)*key);
     for (int kind = 0; kind < DEFINITION_KINDS; kind++)
-        g_ptr_array_add(keys, (char *)sections[kind]->heading);
+        if (sections[kind]->heading)
+            g_ptr_array_add(keys, (char *)sections[kind]->heading);
     g_ptr_array_add(keys, NULL);
     options_allow(root, (const char *const *)keys->pdata, faults);
 }
@@ -205,6 +206,8 @@ static tarn_error *load(project_files *files, const char *folder, bool reads_fil
     loader l = {p, v, sql_files, roots};
     load_settings(&l);
     for (definition_kind kind = 0; kind < DEFINITION_KINDS; kind++) {
+        if (!sections[kind]->heading)
+            continue;
         for (guint i = 0; i < roots->len; i++)
             load_section(&l, kind, roots->pdata[i]);
         if (reads_files)

@@ -2,17 +2,25 @@
 
 #include "engine/sql/parser.h"
 #include "project/dataset/outline.h"
+#include "project/ingest/history.h"
 #include "project/schedule/triggers.h"
 #include "project/transform/checks.h"
 #include "project/transform/short_step.h"
 
 const section *const sections[DEFINITION_KINDS] = {
-    [DEFINITION_CONNECTOR] = &connector_section, [DEFINITION_DATASET] = &dataset_section,
-    [DEFINITION_SYNC] = &sync_section,           [DEFINITION_SOURCE] = &source_section,
-    [DEFINITION_ENGINE] = &engine_section,       [DEFINITION_STEP] = &step_section,
-    [DEFINITION_PIPELINE] = &pipeline_section,   [DEFINITION_SCHEDULE] = &schedule_section,
-    [DEFINITION_ALERT] = &alert_section,         [DEFINITION_WEBHOOK] = &webhook_section,
-    [DEFINITION_ROLE] = &role_section,           [DEFINITION_PROJECTION] = &projection_section,
+    [DEFINITION_CONNECTOR] = &connector_section,
+    [DEFINITION_DATASET] = &dataset_section,
+    [DEFINITION_SYNC] = &sync_section,
+    [DEFINITION_SOURCE] = &source_section,
+    [DEFINITION_HISTORY] = &history_section,
+    [DEFINITION_ENGINE] = &engine_section,
+    [DEFINITION_STEP] = &step_section,
+    [DEFINITION_PIPELINE] = &pipeline_section,
+    [DEFINITION_SCHEDULE] = &schedule_section,
+    [DEFINITION_ALERT] = &alert_section,
+    [DEFINITION_WEBHOOK] = &webhook_section,
+    [DEFINITION_ROLE] = &role_section,
+    [DEFINITION_PROJECTION] = &projection_section,
 };
 
 tarn_error *project_finish(project *p) {
@@ -23,6 +31,8 @@ tarn_error *project_finish(project *p) {
             sections[kind]->build(p, p->definitions[kind]->pdata[i], &faults);
             fault_list_add(p->faults, faults);
         }
+        if (kind == DEFINITION_SOURCE)
+            histories_declare(p);
         if (kind == DEFINITION_STEP)
             checks_order_steps(p);
     }

@@ -114,7 +114,9 @@ static void check_subject(const project *p, schedule_type type, const options *n
             const definition *d = p->definitions[kind]->pdata[i];
             if (type == SCHEDULE_DATASET_UPDATED && subject_may_be_discovered(d, node->text))
                 return;
-            if (can_raise(kind, type))
+            bool is_history_dataset = kind == DEFINITION_HISTORY && !d->discovers_under &&
+                                      type == SCHEDULE_DATASET_UPDATED;
+            if (can_raise(kind, type) || is_history_dataset)
                 g_ptr_array_add(ids, (char *)d->id);
         }
     }

@@ -1,5 +1,6 @@
 #include "project/schedule/triggers.h"
 
+#include "project/ingest/history.h"
 #include "project/transform/projection.h"
 
 int64_t triggers_next_us(const triggers *t, int64_t after_us) {
@@ -67,14 +68,25 @@ static const options *when_of(project *p, const definition *d) {
     return options_from_json(every, p->memory);
 }
 
-static void await_dataset(project *p, const projection_def *d, triggers *t) {
-    if (!d->dataset)
+// The id or glob of the datasets whose versions start `d` without a `when`, or NULL.
+static const char *followed_by(project *p, const definition *d) {
+    if (d->kind == DEFINITION_PROJECTION && ((const projection_def *)d)->dataset)
+        return ((const projection_def *)d)->dataset->def.id;
+    if (d->kind != DEFINITION_HISTORY)
+        return NULL;
+    const history_def *h = (const history_def *)d;
+    return h->source ? arena_printf(p->memory, "%s.*", h->source->prefix) : h->step.inputs->name;
+}
+
+static void await_dataset(project *p, const definition *d, triggers *t) {
+    const char *subject = followed_by(p, d);
+    if (!subject)
         return;
     schedule_def *s = arena_alloc(p->memory, sizeof *s);
     *s = (schedule_def){
-        .def = d->def, .type = SCHEDULE_DATASET_UPDATED, .subjects = project_new_array(p)};
+        .def = *d, .type = SCHEDULE_DATASET_UPDATED, .subjects = project_new_array(p)};
     s->def.kind = DEFINITION_SCHEDULE;
-    g_ptr_array_add(s->subjects, (char *)d->dataset->def.id);
+    g_ptr_array_add(s->subjects, (char *)subject);
     g_ptr_array_add(t->schedules, s);
 }
 
@@ -82,8 +94,7 @@ static void read_triggers(project *p, definition *d, tarn_error **faults) {
     triggers *t = arena_alloc(p->memory, sizeof *t);
     t->schedules = project_new_array(p);
     t->stale_after_us = options_duration_us(d->options, "stale_after", 0, faults);
-    if (d->kind == DEFINITION_PROJECTION)
-        await_dataset(p, (const projection_def *)d, t);
+    await_dataset(p, d, t);
     const options *when = when_of(p, d);
     if (when && when->kind != OPTIONS_LIST)
         add_schedule(p, d, t, when, faults);
@@ -102,6 +113,8 @@ static bool writes_awaited(const dataset_def *written, const schedule_def *s) {
 static bool can_update(const definition *d, const schedule_def *s) {
     if (d->kind == DEFINITION_SYNC)
         return writes_awaited(((const sync_def *)d)->into, s);
+    if (d->kind == DEFINITION_HISTORY && writes_awaited(((const step_def *)d)->output, s))
+        return true;
     const pipeline_def *pipeline = d->kind == DEFINITION_PIPELINE ? (const pipeline_def *)d : NULL;
     for (size_t i = 0; pipeline && i < pipeline->step_count; i++)
         if (writes_awaited(pipeline->steps[i]->output, s))
@@ -136,9 +149,10 @@ static tarn_error *cycle_fault(const GArray *path, const definition *closing) {
         d = g_array_index(path, visit, i - 1).definition;
         g_string_append_printf(chain, " starts %s%s", d->id, d == closing ? "" : ", which");
     }
-    return error_hint(options_fault(options_get(closing->options, "when"),
-                                    "a cycle of event schedules: %s", chain->str),
-                      "it would never rest; remove one of the events, or narrow its glob");
+    const options *when = options_get(closing->options, "when");
+    return error_hint(
+        options_fault(when ? when : closing->options, "a cycle of event schedules: %s", chain->str),
+        "it would never rest; remove one of the events, or narrow its glob");
 }
 
 // Depth first, with a stack of its own. `is_open` has those that were entered, and says which are

@@ -1,9 +1,10 @@
 #include "project/transform/order.h"
 
+#include "project/ingest/history.h"
 #include "project/transform/projection.h"
 
 typedef struct {
-    GHashTable *within;     // If not NULL, the only definitions that count.
+    GHashTable *within;     // If not NULL, all that is ordered. Histories between them count too.
     bool takes_loose_steps; // Those that no pipeline runs.
     bool ignores_checks;    // What only checks read does not count.
     GHashTable *seen;
@@ -28,6 +29,14 @@ static void add_input_writers(const step_def *step, bool with_checks, GPtrArray 
     }
 }
 
+// Whether the pipeline runs the history that writes `read` itself.
+static bool keeps_current(const pipeline_def *pipeline, const dataset_def *read) {
+    for (size_t i = 0; i < pipeline->step_count; i++)
+        if (pipeline->steps[i]->output == read)
+            return true;
+    return false;
+}
+
 static GPtrArray *needs_of_pipeline(const pipeline_def *pipeline, bool with_checks) {
     g_autoptr(GPtrArray) writers = g_ptr_array_new();
     for (size_t i = 0; i < pipeline->step_count; i++)
@@ -35,6 +44,9 @@ static GPtrArray *needs_of_pipeline(const pipeline_def *pipeline, bool with_chec
     GPtrArray *needs = g_ptr_array_new();
     for (guint i = 0; i < writers->len; i++) {
         definition *writer = writers->pdata[i];
+        if (writer->kind == DEFINITION_HISTORY &&
+            keeps_current(pipeline, ((step_def *)writer)->output))
+            continue;
         if (writer->kind != DEFINITION_STEP)
             g_ptr_array_add(needs, writer);
         else if (!g_ptr_array_find(((step_def *)writer)->pipelines, pipeline, NULL))
@@ -55,7 +67,21 @@ GPtrArray *order_runs_that_write(const dataset_def *read) {
     return needs;
 }
 
-static GPtrArray *needs_of(const definition *d, bool with_checks) {
+// `by_steps` asks for the steps that write its input, and not for their pipelines.
+static GPtrArray *needs_of_history(const history_def *h, bool by_steps) {
+    if (!h->source && !by_steps)
+        return order_runs_that_write(h->step.inputs->dataset);
+    GPtrArray *needs = g_ptr_array_new();
+    if (h->source)
+        g_ptr_array_add(needs, (source_def *)h->source);
+    else
+        g_ptr_array_extend(needs, h->step.inputs->dataset->writers, NULL, NULL);
+    return needs;
+}
+
+static GPtrArray *needs_of(const definition *d, bool with_checks, bool by_steps) {
+    if (d->kind == DEFINITION_HISTORY)
+        return needs_of_history((const history_def *)d, by_steps);
     if (d->kind == DEFINITION_PROJECTION)
         return order_runs_that_write(((const projection_def *)d)->dataset);
     if (d->kind == DEFINITION_PIPELINE)
@@ -71,7 +97,7 @@ static GPtrArray *needs_of(const definition *d, bool with_checks) {
 
 static bool counts(const sorter *s, const definition *d) {
     if (s->within)
-        return g_hash_table_contains(s->within, d);
+        return g_hash_table_contains(s->within, d) || d->kind == DEFINITION_HISTORY;
     if (d->kind == DEFINITION_WEBHOOK) // Only its sender starts it.
         return false;
     return d->kind != DEFINITION_STEP || s->takes_loose_steps ||
@@ -87,7 +113,7 @@ typedef struct {
 static void enter(sorter *s, GArray *path, const definition *d) {
     if (!g_hash_table_add(s->seen, (definition *)d))
         return;
-    visit v = {d, needs_of(d, !s->ignores_checks), 0};
+    visit v = {d, needs_of(d, !s->ignores_checks, s->within || s->takes_loose_steps), 0};
     g_array_append_val(path, v);
 }
 
@@ -103,7 +129,8 @@ static void sorter_add(sorter *s, const definition *start) {
                 enter(s, path, needed);
             continue;
         }
-        g_ptr_array_add(s->order, (definition *)top->definition);
+        if (!s->within || g_hash_table_contains(s->within, top->definition))
+            g_ptr_array_add(s->order, (definition *)top->definition);
         g_ptr_array_unref(top->needs);
         g_array_set_size(path, path->len - 1);
     }
@@ -130,6 +157,7 @@ GPtrArray *project_run_order(const project *p) {
     sorter_add_all(&s, project_definitions(p, DEFINITION_SOURCE));
     sorter_add_all(&s, project_definitions(p, DEFINITION_PIPELINE));
     sorter_add_all(&s, project_definitions(p, DEFINITION_PROJECTION));
+    sorter_add_all(&s, project_definitions(p, DEFINITION_HISTORY));
     return sorter_finish(&s);
 }
 
@@ -157,7 +185,7 @@ char *order_describe_cycle(const definition *reader, const definition *writer) {
     g_ptr_array_add(reached, (definition *)writer);
     g_hash_table_insert(needed_by, (definition *)writer, NULL);
     for (guint i = 0; i < reached->len && !g_hash_table_contains(needed_by, reader); i++) {
-        g_autoptr(GPtrArray) needs = needs_of(reached->pdata[i], true);
+        g_autoptr(GPtrArray) needs = needs_of(reached->pdata[i], true, true);
         for (guint k = 0; k < needs->len; k++) {
             if (g_hash_table_contains(needed_by, needs->pdata[k]))
                 continue;

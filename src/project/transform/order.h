@@ -13,8 +13,8 @@ GPtrArray *order_runs_that_write(const dataset_def *read);
 // reader", in the direction that rows flow. Else NULL.
 char *order_describe_cycle(const definition *reader, const definition *writer);
 
-// The definitions of all syncs, sources, pipelines and projections, each after those that write
-// what it reads. The caller frees the array.
+// The definitions of all syncs, sources, pipelines, projections and histories, each after those
+// that write what it reads. The caller frees the array.
 GPtrArray *project_run_order(const project *p);
 // What to run before `target`, in order, so that all it reads is fresh: syncs and pipelines, or for
 // a step syncs and steps.

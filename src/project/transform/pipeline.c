@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "project/builder.h"
+#include "project/ingest/history.h"
 #include "project/transform/order.h"
 
 static const char *const keys[] = {"steps", TRIGGER_KEYS, NULL};
@@ -56,6 +57,10 @@ static bool is_glob(const options *entry) {
 }
 
 static definition *named_step(gathering *g, const options *entry, tarn_error **faults) {
+    const history_def *history =
+        entry->kind == OPTIONS_TEXT ? project_history(g->project, entry->text) : NULL;
+    if (history)
+        return (definition *)history;
     if (entry->kind != OPTIONS_MAP)
         return project_refer(g->project, g->pipeline, DEFINITION_STEP, entry, faults);
     // Whatever is wrong with its id was reported when it was declared.
@@ -151,6 +156,30 @@ static void check_order(const gathering *g, tarn_error **faults) {
     }
 }
 
+// The place after the last of the steps that write `dataset`. 0 if none does.
+static guint place_after_writers(const GPtrArray *steps, const dataset_def *dataset) {
+    guint place = steps->len;
+    while (place > 0 && ((const step_def *)steps->pdata[place - 1])->output != dataset)
+        place--;
+    return place;
+}
+
+// Where one step writes a dataset and another reads its history, only the pipeline itself can bring
+// that up to date between the two.
+static void add_histories(const gathering *g) {
+    g_autoptr(GPtrArray) readers = g_ptr_array_copy(g->steps, NULL, NULL);
+    for (guint i = 0; i < readers->len; i++) {
+        const step_def *step = readers->pdata[i];
+        for (size_t k = 0; k < step->input_count; k++) {
+            const dataset_def *read = step->inputs[k].dataset;
+            guint place =
+                read && read->history_of ? place_after_writers(g->steps, read->history_of) : 0;
+            if (place > 0 && !g_ptr_array_find(g->steps, read->writers->pdata[0], NULL))
+                g_ptr_array_insert(g->steps, (int)place, read->writers->pdata[0]);
+        }
+    }
+}
+
 static void check_has_steps(const definition *d, bool has_unknown_keys, tarn_error **faults) {
     const options *steps = options_get(d->options, "steps");
     if (steps ? !options_expect(steps, OPTIONS_LIST, faults) : has_unknown_keys)
@@ -169,6 +198,7 @@ static void build(project *p, definition *d, tarn_error **faults) {
     gathering g = {p, d, entry_of, project_new_array(p)};
     gather(&g, entries, faults);
     check_order(&g, faults);
+    add_histories(&g);
     for (guint i = 0; i < g.steps->len; i++)
         g_ptr_array_add(((step_def *)g.steps->pdata[i])->pipelines, d);
     pipeline_def *pipeline = (pipeline_def *)d;

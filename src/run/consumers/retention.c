@@ -4,7 +4,9 @@
 
 #include "base/text.h"
 #include "lake/records/cut_pins.h"
+#include "project/ingest/history.h"
 #include "project/ingest/source.h"
+#include "run/consumers/history_position.h"
 #include "run/consumers/projection_record.h"
 #include "state/queue/holds.h"
 
@@ -62,6 +64,8 @@ static tarn_error *find_in_use(const void *context, const table *head, versions_
     TRY(cut_find_version(NULL, head, &at_cut));
     in_use->all_from = MIN(in_use->all_from, MAX(at_cut, 0));
     TRY(find_step_positions(all, head, in_use));
+    if (project_keeps_history(all->project, table_id(head)))
+        TRY(history_oldest_needed(head, &in_use->all_from));
     return projections_oldest_needed(all->project, table_lake(head), head, &in_use->all_from);
 }
 

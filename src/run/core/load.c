@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "run/consumers/history_position.h"
 #include "run/consumers/retention.h"
 #include "run/core/query_checks.h"
 
@@ -115,6 +116,8 @@ static tarn_error *attempt(void *context) {
     attempts *a = context;
     g_autoptr(table) start = NULL;
     TRY(table_open(a->runner->lake, a->options.dataset_id, &start));
+    if (!a->load->writes_history)
+        TRY(history_refuse_change(start));
     // Asked only now, so that an earlier commit which lands later still fences this one.
     bool committed = false;
     if (a->may_have_committed || a->runner->options.claim)

@@ -34,7 +34,8 @@ typedef struct {
     const GPtrArray *taken_ids;
     conflict_observer conflicts;
     commit_of_series series;
-    bool leaves_flush; // To the caller. Else a write to a tail flushes it if that is due.
+    bool writes_history; // Else a dataset that is one is refused.
+    bool leaves_flush;   // To the caller. Else a write to a tail flushes it if that is due.
 
     // Called before each transaction, with the dataset that it starts from. If it sets `*needless`,
     // the run succeeds without reading. If `into` has no schema, it lends one. May be NULL.

@@ -23,7 +23,7 @@ tarn_error *run_perform(workspace *w, const run_plan *plan, const run_options *a
     const char *trigger = r.options.trigger ? r.options.trigger : "manual";
     g_autoptr(run_record) record = run_record_new(r.options.claim ? r.options.claim->run_id : NULL,
                                                   plan->kind, plan->id, trigger);
-    record->dataset = g_strdup(plan->dataset_id);
+    run_record_set_dataset(record, plan->dataset_id);
     record->dry_run = r.options.dry_run;
     journal *log = NULL;
     TRY(journal_open(w, j, r.options.claim, record, &log));

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "engine/sql/parser.h"
 #include "lake/history/changed_input.h"
+#include "model/schema/history_columns.h"
 #include "project/dataset/outline.h"
 #include "run/step/marked_deletes.h"
 #include "run/step/trino_step.h"
@@ -15,8 +16,9 @@ typedef struct {
 struct binder {
     lake *lake;
     const char *project_id;
-    GHashTable *steps;  // Definition to bound_step.
-    GHashTable *stored; // Id in lower case to schema, or to NULL.
+    GHashTable *steps;    // Definition to bound_step.
+    GHashTable *stored;   // Id in lower case to schema, or to NULL.
+    GPtrArray *histories; // The schemas that it has lent for those.
     bool calls_engines;
 };
 
@@ -29,8 +31,11 @@ static void bound_step_free(void *step) {
 binder *binder_new(lake *l, const char *project_id) {
     binder *b = g_new(binder, 1);
     *b = (binder){
-        l, project_id, g_hash_table_new_full(NULL, NULL, NULL, bound_step_free),
+        l,
+        project_id,
+        g_hash_table_new_full(NULL, NULL, NULL, bound_step_free),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)schema_unref),
+        g_ptr_array_new_with_free_func((GDestroyNotify)schema_unref),
         false};
     return b;
 }
@@ -40,6 +45,7 @@ void binder_free(binder *b) {
         return;
     g_hash_table_unref(b->steps);
     g_hash_table_unref(b->stored);
+    g_ptr_array_unref(b->histories);
     g_free(b);
 }
 
@@ -55,7 +61,7 @@ void binder_call_engines(binder *b) {
 tarn_error *step_open_input(lake *l, cut_pins *cuts, const dataset_def *dataset, table **out) {
     TRY(table_open_at_cut(l, cuts, dataset->def.id, out));
     const definition *writer = dataset->writers->len ? dataset->writers->pdata[0] : NULL;
-    if (table_schema(*out) || !writer || writer->kind != DEFINITION_SOURCE)
+    if (table_schema(*out) || !writer || !writer->discovers_under)
         return NULL;
     g_autoptr(GPtrArray) ids = NULL;
     TRY(lake_list_folders(l, &ids));
@@ -174,7 +180,24 @@ static const bound_step *bind_once(binder *b, const step_def *step) {
     return bound;
 }
 
+// As its next run would leave it. A fault of the input's columns is for the history to report.
+static tarn_error *history_schema(binder *b, const dataset_def *history, const schema **out) {
+    const schema *input = NULL;
+    TRY(binder_schema(b, history->history_of, &input));
+    TRY(stored_schema(b, history, out));
+    schema *columns = NULL;
+    if (input)
+        error_free(history_columns(*out, input, NULL, &columns));
+    if (columns) {
+        g_ptr_array_add(b->histories, columns);
+        *out = columns;
+    }
+    return NULL;
+}
+
 tarn_error *binder_schema(binder *b, const dataset_def *dataset, const schema **out) {
+    if (dataset->history_of)
+        return history_schema(b, dataset, out);
     *out = dataset->schema;
     const definition *writer = dataset->writers->len ? dataset->writers->pdata[0] : NULL;
     if (!*out && writer && writer->kind == DEFINITION_STEP) {

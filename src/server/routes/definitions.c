@@ -6,11 +6,12 @@
 #include "server/http/route.h"
 #include "server/routes/handlers.h"
 
-// The route's path says which kind it is for.
+// The route's path says which kind it is for. A plural may change the noun's last letter.
 static definition_kind kind_of_route(const request *r) {
     const char *heading = r->route->path + strlen("/api/");
     definition_kind kind = 0;
-    while (!g_str_has_prefix(heading, definition_kind_name(kind)))
+    while (strncmp(heading, definition_kind_name(kind), strlen(definition_kind_name(kind)) - 1) !=
+           0)
         kind++;
     return kind;
 }

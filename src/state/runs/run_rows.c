@@ -74,7 +74,7 @@ tarn_error *runs_collect(void *records, const db_value *cells) {
                                    cells[AT_TRIGGER].text);
     g_ptr_array_add(records, r);
     r->position = (int)cells[AT_POSITION].number;
-    r->dataset = g_strdup(cells[AT_DATASET].text);
+    run_record_set_dataset(r, cells[AT_DATASET].text);
     r->status = state_name_index(run_status_names, cells[AT_STATUS].text, RUN_FAILED);
     r->started_us = cells[AT_STARTED].number;
     r->finished_us = cells[AT_FINISHED].number;

@@ -1,5 +1,6 @@
-#include "run/step/pipeline.h"
+#include "run/pipeline.h"
 
+#include "run/history/history.h"
 #include "run/step/step.h"
 
 static void warn_of_unwritten_inputs(job *j, const step_def *step, const run_record *pipeline) {
@@ -11,6 +12,13 @@ static void warn_of_unwritten_inputs(job *j, const step_def *step, const run_rec
     }
 }
 
+static tarn_error *run_step(const runner *r, journal *log, const pipeline_def *pipeline,
+                            const step_def *step, run_record *record) {
+    return step->def.kind == DEFINITION_HISTORY
+               ? history_run(r, log, (const history_def *)step, record)
+               : step_run(r, step, pipeline->def.id, record);
+}
+
 tarn_error *pipeline_run(const runner *r, journal *log, const pipeline_def *pipeline,
                          run_record *record) {
     for (size_t i = 0; i < pipeline->step_count; i++) {
@@ -20,7 +28,7 @@ tarn_error *pipeline_run(const runner *r, journal *log, const pipeline_def *pipe
         if (r->options.dry_run)
             warn_of_unwritten_inputs(r->lake->job, step, record);
         bool is_done = step_record->status == RUN_SUCCEEDED;
-        journal_end_step(log, is_done ? NULL : step_run(r, step, pipeline->def.id, step_record));
+        journal_end_step(log, is_done ? NULL : run_step(r, log, pipeline, step, step_record));
         TRY_AS(error_copy(step_record->error), "%s", step->def.id);
     }
     return NULL;
