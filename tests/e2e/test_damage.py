@@ -7,7 +7,7 @@ import shlex
 
 import pytest
 from support.api import Server, token_for
-from support.delta import actions, entry_path, state_path
+from support.delta import actions, entry_path, head, state_path
 from support.gate import Gated
 from support.programs import wait_until
 from support.project import json_lines
@@ -226,3 +226,87 @@ def test_maintain_frees_a_full_disk(project):
     assert data_bytes(table) < full
     assert project.query("from d order by id") == rows
     project.tarn("verify")
+
+
+def fill_tail(project):
+    """Version 0 is the plain table, and 1 and 2 are its tail. Returns the files of those two."""
+    dataset = {"columns": {"id": "int64", "n": "int64"}, "primary_key": "id", "tail": True}
+    sync = {"from": "drop", "mode": "merge", "read": {"path": "in/*.jsonl"}, "into": "bad"}
+    project.define(
+        {
+            "connectors": {"drop": {"type": "file", "root": "."}},
+            "datasets": {"bad": dataset},
+            "syncs": {"load": sync | {"retries": 0}},
+        }
+    )
+    files = []
+    for n, keys in enumerate([range(100), [1], [2]]):
+        project.file(f"in/{n}.jsonl", json_lines({"id": key, "n": n} for key in keys))
+        project.run("load")
+        files += set(project.lake.glob("bad/_delta_log/_tarn/*-tail.parquet")) - set(files)
+    return files
+
+
+def changed(project):
+    return project.query("from bad where n > 0 order by id")
+
+
+def swap(first, second):
+    first.rename(first.with_suffix(""))
+    second.rename(first)
+    first.with_suffix("").rename(second)
+
+
+TAIL_DAMAGE = {
+    "missing": lambda first, _: first.unlink(),
+    "cut short": lambda first, _: first.write_bytes(first.read_bytes()[:-9]),
+    "zeroed": lambda first, _: first.write_bytes(bytes(first.stat().st_size)),
+    "other rows": lambda first, second: first.write_bytes(second.read_bytes()),
+    "other order": swap,
+}
+
+
+@pytest.mark.parametrize("damage", TAIL_DAMAGE)
+def test_a_damaged_tail_is_never_flushed_and_the_hint_leads_to_every_row(project, damage):
+    first, second = fill_tail(project)
+    TAIL_DAMAGE[damage](first, second)
+    told = project.fails("verify")
+    # As in the plain table, a sound file with other rows shows only in the digest.
+    if damage.startswith("other"):
+        assert "its tail does not hold the changes that were written" in told
+    else:
+        assert first.name in told
+        for reader in (("rows", "bad"), ("query", "from bad"), ("diff", "bad", 0)):
+            assert first.name in project.fails(*reader, status=None)
+    for command in (("flush",), ("maintain",), ("write", "bad", "--mode", "append")):
+        assert "tarn verify bad" in project.fails(*command, stdin='{"id":500,"n":0}')
+    assert head(project.lake / "bad") == 2
+    follow_hint(project, told)
+    assert changed(project) == []
+    project.run("load")
+    assert changed(project) == [{"id": 1, "n": 1}, {"id": 2, "n": 2}]
+    project.tarn("verify")
+
+
+def test_a_flush_refuses_a_tail_in_which_an_upsert_has_become_a_delete(project):
+    dataset = {"columns": {"id": "int64"}, "primary_key": "id", "tail": True}
+    project.define({"datasets": {"a": dataset, "b": dataset}})
+    for name, kept, deleted in (("a", 1, 2), ("b", 2, 1)):
+        project.write(name, "merge", [{"id": key} for key in range(100)])
+        project.write(name, "merge", [{"id": kept}, {"$delete": {"id": deleted}}])
+    swap(*project.lake.rglob("*-tail.parquet"))
+    assert "its tail does not hold the changes" in project.fails("flush", "a")
+
+
+def test_a_flush_that_fills_the_disk_keeps_the_tail_and_leaves_no_file(project):
+    fill_tail(project)
+    table = project.lake / "bad"
+    before = set(table.rglob("*"))
+    with Gated(project, "flush") as gated:
+        for call in gated:
+            if call.name == "link" and call.path.name.startswith("state-"):
+                gated.answer = errno.ENOSPC
+        assert gated.finish() == 1
+    assert set(table.rglob("*")) == before
+    assert "flushed 2 changes" in project.tarn("flush").stdout
+    assert changed(project) == [{"id": 1, "n": 1}, {"id": 2, "n": 2}]

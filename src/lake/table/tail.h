@@ -8,8 +8,15 @@
 // Sums over the changes that are not in the base.
 typedef struct {
     int64_t changes, marks;
-    uint128 digest; // Of the dataset's columns in their rows.
+    uint128 digest; // The sum of tail_change_hash().
 } tail_totals;
+
+// Binds the hash of a change's columns to its version and operation. It is a product, so it also
+// takes the sum of the hashes of several rows.
+static inline uint128 tail_change_hash(uint128 of_columns, int64_t version,
+                                       tail_operation operation) {
+    return of_columns * ((uint128)version << 33 | (uint128)operation << 1 | 1);
+}
 
 typedef struct {
     GPtrArray *files; // Of data_file, oldest first. Without any, the rest is zero.

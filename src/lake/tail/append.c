@@ -20,8 +20,8 @@ bool tail_suits_mirror(const stored_tail *t, const mirror_options *mirror) {
 
 // What a merge into an empty dataset would store: each key's last row, unless a delete has removed
 // it. The staged files serve as they are wherever no key came twice.
-static tarn_error *add_upserts(const reconcile_options *options, stored_tail *changes,
-                               reconcile_result *out) {
+static tarn_error *add_upserts(const reconcile_options *options, int64_t version,
+                               stored_tail *changes, reconcile_result *out) {
     g_autoptr(schema) unpartitioned = schema_copy(options->layout->schema);
     unpartitioned->partition_count = 0;
     file_layout layout = file_layout_of_tail(options->layout, unpartitioned);
@@ -30,7 +30,8 @@ static tarn_error *add_upserts(const reconcile_options *options, stored_tail *ch
     g_auto(content) rows = content_empty();
     TRY(reconcile(&alone, &rows, out));
     data_files_extend(changes->files, rows.files);
-    changes->totals = (tail_totals){.changes = data_files_rows(rows.files), .digest = rows.digest};
+    changes->totals = (tail_totals){.changes = data_files_rows(rows.files),
+                                    .digest = tail_change_hash(rows.digest, version, TAIL_UPSERT)};
     return NULL;
 }
 
@@ -176,7 +177,7 @@ tarn_error *tail_append(const reconcile_options *options, int64_t current_versio
     g_auto(stored_tail) changes = tail_empty();
     changes.base_version = current_version;
     reconcile_result upserts;
-    TRY(add_upserts(options, &changes, &upserts));
+    TRY(add_upserts(options, next_version, &changes, &upserts));
     int64_t upsert_rows = changes.totals.changes;
     TRY(add_deletes(options, &of_tail, next_version, &changes));
     *out = (reconcile_result){.changed = changes.totals.changes > 0,

@@ -29,13 +29,23 @@ static tarn_error *take_stored(void *r, const batch *b, const bool *kept) {
     return replay_add_stored(r, b, is_changed);
 }
 
+static tarn_error *read_changes(application *a) {
+    const stored_tail *t = &a->content->tail;
+    const char *id = a->layout->dataset_id;
+    tarn_error *e = tail_slice_read(a->layout, tail_slice_of_all(t), false, take_changes, a);
+    e = e ? e : tail_check_totals(t, &a->read);
+    if (!e || e->kind != TARN_FAILED || e->hint || error_is(e, CAUSE_DISK_FULL))
+        return e;
+    return error_hint(error_wrap(e, "%s", id), "if it is damaged, tarn verify %s gives the way out",
+                      id);
+}
+
 static tarn_error *remove_changed_rows(application *a) {
     content *c = a->content;
     g_autoptr(key_buckets) keys = key_buckets_new(a->layout->lake->job, false);
     a->keys = key_buckets_add_part(keys);
-    TRY(tail_slice_read(a->layout, tail_slice_of_all(&c->tail), false, take_changes, a));
+    TRY(read_changes(a));
     TRY(key_buckets_part_close(a->keys));
-    TRY_AS(tail_check_totals(&c->tail, &a->read), "%s", a->layout->dataset_id);
     g_autofree row_set *rows = NULL;
     TRY(by_key_find(a->layout, c->files, keys, &rows));
     row_edits edits = {.dropped = rows,

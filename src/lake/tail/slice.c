@@ -1,7 +1,5 @@
 #include "lake/tail/slice.h"
 
-#include <inttypes.h>
-
 typedef struct {
     tail_slice slice;
     batch_handler handler;
@@ -71,25 +69,16 @@ void tail_totals_add(tail_totals *totals, row_hasher *hasher, const batch *b) {
     uint128 hashes[BATCH_ROWS];
     row_hasher_batch(hasher, b, hashes);
     for (size_t row = 0; row < b->count; row++) {
-        totals->digest += hashes[row];
+        totals->digest +=
+            tail_change_hash(hashes[row], tail_version_of(b, row), tail_operation_of(b, row));
         totals->marks += tail_operation_of(b, row) == TAIL_MARK;
     }
     totals->changes += (int64_t)b->count;
-}
-
-tarn_error *tail_advise_repair(const stored_tail *t, tarn_error *fault) {
-    if (!fault || fault->kind != TARN_FAILED || fault->hint)
-        return fault;
-    return error_hint(fault,
-                      "bring the tail's files back from a backup; else restore version %" PRId64
-                      ", which needs none of its changes",
-                      t->base_version);
 }
 
 tarn_error *tail_check_totals(const stored_tail *t, const tail_totals *found) {
     if (found->changes == t->totals.changes && found->marks == t->totals.marks &&
         found->digest == t->totals.digest)
         return NULL;
-    return tail_advise_repair(
-        t, error_new(TARN_FAILED, "its tail does not hold the changes that were written"));
+    return error_new(TARN_FAILED, "its tail does not hold the changes that were written");
 }

@@ -35,7 +35,5 @@ MUST_USE tarn_error *keys_add_batch(key_buckets_part *part, const batch *b);
 
 // Adds the changes of a batch of all a tail's columns. `hasher` is for the dataset's.
 void tail_totals_add(tail_totals *totals, row_hasher *hasher, const batch *b);
-// Gives a lasting fault of the tail's files its way out. Accepts NULL.
-MUST_USE tarn_error *tail_advise_repair(const stored_tail *t, tarn_error *fault);
 // Fails unless `found`, the totals of all that was read, are those of the tail.
 MUST_USE tarn_error *tail_check_totals(const stored_tail *t, const tail_totals *found);

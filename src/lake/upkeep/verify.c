@@ -216,14 +216,22 @@ static tarn_error *verify_tail(const file_layout *layout, const content *c) {
         return NULL;
     for (guint i = 0; i < c->tail.files->len; i++) {
         const data_file *f = data_files_at(c->tail.files, i);
-        TRY(tail_advise_repair(&c->tail, verify_object(layout, f->name, f->size)));
+        TRY(verify_object(layout, f->name, f->size));
     }
     g_autoptr(row_hasher) hasher = content_hasher(c, layout->schema);
     g_autoptr(GHashTable) blobs = text_set_new();
     tail_check check = {.rows = {layout, .hasher = hasher, .good_blobs = blobs}};
-    TRY(tail_advise_repair(&c->tail, tail_slice_read(layout, tail_slice_of_all(&c->tail), false,
-                                                     verify_changes, &check)));
+    TRY(tail_slice_read(layout, tail_slice_of_all(&c->tail), false, verify_changes, &check));
     return tail_check_totals(&c->tail, &check.totals);
+}
+
+static tarn_error *advise_on_tail(const char *dataset_id, const stored_tail *t, tarn_error *fault) {
+    if (!fault || fault->kind != TARN_FAILED || fault->hint)
+        return fault;
+    return error_hint(fault,
+                      "bring the tail's files back from a backup; else give up what came after "
+                      "version %" PRId64 ", which syncs then read again: tarn restore %s %" PRId64,
+                      t->base_version, dataset_id, t->base_version);
 }
 
 tarn_error *upkeep_verify_content(const file_layout *layout, const content *c) {
@@ -234,7 +242,7 @@ tarn_error *upkeep_verify_content(const file_layout *layout, const content *c) {
     if (digest != c->digest)
         return error_new(TARN_FAILED,
                          "its rows are not those that were written: the digest differs");
-    TRY(verify_tail(layout, c));
+    TRY(advise_on_tail(layout->dataset_id, &c->tail, verify_tail(layout, c)));
     return layout->schema->key_count ? verify_keys(c, layout, &tombstones) : NULL;
 }
 
