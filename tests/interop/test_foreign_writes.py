@@ -1,15 +1,14 @@
 """Another engine may tidy a dataset. If it changes rows, Tarn stops writing."""
 
 import json
-import re
 import shutil
 from datetime import UTC, datetime
 from decimal import Decimal
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
+from foreign import clean_log, restores_in, rewrite_transactions, set_properties, vacuum
 from readers import assert_read, by_id, define, open_arrow, open_polars, open_query, write
 from support.delta import entry_path, head, state_path
 from support.project import ROOT, Project
@@ -58,11 +57,6 @@ def assert_tarn_writes_on(project, table, rows):
     project.tarn("maintain")
     assert_read(table, rows)
     assert_everyone_reads(project, table, rows)
-
-
-def vacuum(table):
-    options = {"retention_hours": 0, "enforce_retention_duration": False, "dry_run": False}
-    return DeltaTable(table).vacuum(full=True, **options)
 
 
 @pytest.mark.parametrize("settings", [{}, {"partition_by": ["zone"]}], ids=["flat", "partitioned"])
@@ -136,10 +130,6 @@ def ids(project, dataset="t", *args):
     return sorted(found["id"] for found in project.rows(dataset, *args))
 
 
-def restores_in(hint):
-    return [command.split() for command in re.findall(r"tarn (restore \S+ \d+)", hint)]
-
-
 def test_tarn_serves_its_own_rows_after_a_foreign_change_and_says_so(project):
     table, _ = fill(project)
     DeltaTable(table).delete("id = 5")
@@ -196,17 +186,6 @@ def test_a_version_whose_files_were_vacuumed_says_so(project):
         assert "something other than Tarn has removed" in project.fails(*command, status=2)
 
 
-def set_properties(table, properties):
-    DeltaTable(table).alter.set_table_properties(properties, raise_if_not_exists=False)
-
-
-def clean_log(table):
-    set_properties(table, {"delta.logRetentionDuration": "interval 0 seconds"})
-    DeltaTable(table).create_checkpoint()
-    DeltaTable(table).cleanup_metadata()
-    assert not entry_path(table, head(table) - 1).exists()
-
-
 def test_old_versions_outlive_another_engines_clean_up_of_the_log(project):
     table, rows = fill(project)
     write(project, "snapshot", [row(1)])
@@ -242,14 +221,6 @@ def test_the_change_data_feed_stops_writes_only_while_it_is_on(project):
     assert "the change data feed" in write(project, "append", [row(50)], status=1)["error"]
     set_properties(table, {"delta.enableChangeDataFeed": "false"})
     assert_tarn_writes_on(project, table, rows)
-
-
-def rewrite_transactions(table, change):
-    """Gives the last log checkpoint the `txn` actions that another engine might have kept."""
-    path = entry_path(table, head(table)).with_suffix(".checkpoint.parquet")
-    checkpoint = pq.read_table(path)
-    lines = [line for line in checkpoint.to_pylist() if not line["txn"]]
-    pq.write_table(pa.Table.from_pylist([*lines, *change], checkpoint.schema), path)
 
 
 @pytest.mark.parametrize("is_cleaned", [False, True], ids=["whole log", "cleaned log"])

@@ -22,16 +22,18 @@ PROPERTIES = [
 class History:
     """Does each step to the table, and to a model of its rows and versions."""
 
-    def __init__(self, project, seed):
+    def __init__(self, project, seed, has_tail):
         self.project, self.random = project, random.Random(seed)
+        self.has_tail = has_tail
         self.table = project.lake / "t"
         self.rows, self.versions = {}, {}
         self.was_vacuumed = False
         self.define("90d")
-        self.merge()
+        (self.snapshot if has_tail else self.merge)()
 
     def define(self, keep):
         dataset = {"columns": {"id": "int64", "n": "int64"}, "primary_key": "id"}
+        dataset["tail"] = self.has_tail
         retention = {"versions": keep, "grace": "0s"}
         self.project.define({"retention": retention, "datasets": {"t": dataset}})
 
@@ -55,7 +57,8 @@ class History:
         self.note(write(self.project, "merge", [*lines, {"$delete": {"id": gone}}]))
 
     def snapshot(self):
-        self.rows, lines = self.some_rows(self.random.sample(range(12), 5))
+        more = range(-300, 0) if self.has_tail else []  # Or each merge would flush.
+        self.rows, lines = self.some_rows([*more, *self.random.sample(range(12), 5)])
         self.note(write(self.project, "snapshot", lines))
 
     def restore(self):
@@ -66,6 +69,9 @@ class History:
             return
         self.rows = dict(self.versions[number])
         self.note({"version": self.project.versions("t")[0]})
+
+    def flush(self):
+        self.project.tarn("flush")
 
     def maintain(self):
         self.project.tarn("maintain")
@@ -118,13 +124,15 @@ TARNS = ["append", "append", "merge", "snapshot", "restore", "maintain", "expire
 FOREIGN = ["compact", "compact", "checkpoint", "clean_log", "vacuum", "set_property", "intrude"]
 
 
-@pytest.mark.parametrize("seed", range(6 * EFFORT))
+@pytest.mark.parametrize("seed", range(8 * EFFORT))
 def test_tarn_goes_on_with_the_same_rows_whatever_deltalake_tidies(project, seed):
-    history = History(project, seed)
-    for step in history.random.choices(TARNS + FOREIGN, k=30):
+    history = History(project, seed, has_tail=seed % 8 >= 6)
+    own = TARNS + (["merge"] * 8 + ["flush"] if history.has_tail else [])
+    for step in history.random.choices(own + FOREIGN, k=30):
         print(step)
         getattr(history, step)()
         history.check()
     project.tarn("verify")
+    history.flush()
     rows = [{"id": number, "n": n} for number, n in history.rows.items()]
     assert_read(history.table, rows, ("id", ">=", 5), ("n", "<", 500), readers=[open_arrow])

@@ -55,6 +55,28 @@ static tarn_error *open_candidate(const delta_log *log, lake *l, candidate c, ta
     return error_is(e, CAUSE_DAMAGE) ? NULL : g_steal_pointer(&e);
 }
 
+static char *describe_candidate(const table *t) {
+    g_autofree char *name = state_file_name(t->state_id);
+    if (t->version.number != t->entry)
+        return g_strdup_printf("%s (no new version)", name);
+    return g_strdup_printf("%s (run %s)", name, t->version.producer.run_id);
+}
+
+// The log does not show a tail, so it cannot tell two states for one entry apart that differ in
+// that.
+static tarn_error *refuse_rivals(const table *a, const table *b) {
+    const tail_totals *x = &a->content.tail.totals, *y = &b->content.tail.totals;
+    if (x->changes == y->changes && x->marks == y->marks && x->digest == y->digest)
+        return NULL;
+    g_autofree char *first = describe_candidate(a), *second = describe_candidate(b);
+    tarn_error *e = error_new(TARN_FAILED,
+                              "another engine has cleaned the log of %s, and its last commit may "
+                              "be %s or %s",
+                              a->id, first, second);
+    return error_hint(e, "tarn runs shows which run did not succeed; move its file out of %s/%s",
+                      a->lake->store->location, a->id);
+}
+
 // Finds the state that a cleaned log no longer names, or leaves `*out` NULL. An attempt that died
 // after its upload may stand beside or after the true one, and the log's rows tell them apart. If
 // no state has those rows, another engine has changed them, and the newest is taken: even such an
@@ -64,7 +86,7 @@ static tarn_error *search_state_files(const delta_log *log, lake *l, int64_t hea
     g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(candidate));
     g_autoptr(tarn_error) damage = NULL;
     TRY(list_candidates(log, l, head, candidates, &damage));
-    g_autoptr(table) newest = NULL;
+    g_autoptr(table) newest = NULL, found = NULL;
     int64_t oldest_tried = -1; // The entry before the newest candidate's.
     for (guint i = 0; i < candidates->len; i++) {
         candidate c = g_array_index(candidates, candidate, i);
@@ -76,17 +98,20 @@ static tarn_error *search_state_files(const delta_log *log, lake *l, int64_t hea
         if (!t || !json_says(logged->metadata, "id", table_identity(t)))
             continue;
         TRY(foreign_has_rows_of(logged, t, &has_its_rows));
-        if (has_its_rows) {
-            *out = g_steal_pointer(&t);
-            return NULL;
-        }
-        if (!newest)
-            newest = g_steal_pointer(&t);
-        else if (c.entry < newest->entry)
+        if (has_its_rows && found) {
+            TRY(refuse_rivals(found, t));
+        } else if (has_its_rows) {
+            found = g_steal_pointer(&t);
             oldest_tried = c.entry;
+        } else if (!newest) {
+            newest = g_steal_pointer(&t);
+        } else if (c.entry < newest->entry) {
+            oldest_tried = c.entry;
+        }
     }
-    TRY(g_steal_pointer(&damage)); // The true one may be among those.
-    *out = g_steal_pointer(&newest);
+    if (!found)
+        TRY(g_steal_pointer(&damage)); // The true one may be among those.
+    *out = found ? g_steal_pointer(&found) : g_steal_pointer(&newest);
     return NULL;
 }
 

@@ -34,7 +34,9 @@ tarn_error *table_open_previous(const table *t, table **out) {
 }
 
 tarn_error *table_open_flushed(const table *t, table **out) {
-    return follow_link(t, json_get(t->state, "flushed"), out);
+    // Where another engine has cleaned the log, upkeep keeps only the last state of each version.
+    g_autoptr(tarn_error) e = follow_link(t, json_get(t->state, "flushed"), out);
+    return error_is(e, CAUSE_DAMAGE) ? NULL : g_steal_pointer(&e);
 }
 
 // The record of the newest version up to `number` that is kept beyond the horizon, or NULL.

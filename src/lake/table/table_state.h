@@ -63,7 +63,7 @@ MUST_USE tarn_error *table_open_state(lake *l, const char *dataset_id, int64_t s
 // The same for an older state of `later`, which knows better what is still kept.
 MUST_USE tarn_error *table_open_earlier(const table *later, int64_t state_id, table **out);
 // The state whose tail the last flush took, if nothing but flushes and commits to the tail have
-// changed the rows since. Else, and once that state has expired, `*out` is NULL.
+// changed the rows since. Else, and once that state is gone, `*out` is NULL.
 MUST_USE tarn_error *table_open_flushed(const table *t, table **out);
 
 // Fails if something has removed a file of the version. Those that `whole` has too are not looked
