@@ -25,14 +25,21 @@ set_target_properties(gate PROPERTIES LINK_OPTIONS "")
 target_link_libraries(gate PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 add_dependencies(unit_tests gate)
 
-# Shows that the test of races can fail: without the writer's fence it must find repeated rows.
-set(FENCED ${PROJECT_SOURCE_DIR}/src/lake/write/txn.c)
-add_custom_command(OUTPUT unfenced_txn.c DEPENDS ${FENCED} VERBATIM
-  COMMAND sed "s/TRY(check_fence(/if (false) &/" ${FENCED} > unfenced_txn.c)
-add_executable(unfenced_races EXCLUDE_FROM_ALL unit/test_lake_races.c unfenced_txn.c)
-target_link_libraries(unfenced_races PRIVATE support)
-add_dependencies(unit_tests unfenced_races)
-add_test(NAME a_missing_fence_is_caught
-  COMMAND unfenced_races a_run_overtaken_by_its_own_sync_repeats_no_row)
-set_tests_properties(a_missing_fence_is_caught PROPERTIES
-  PASS_REGULAR_EXPRESSION "the lake has 5 rows and the model 3" ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
+# Shows that a test can fail: with `edit` made to `source`, that `case` of `program` must print `fault`.
+function(add_mutant name source edit program case fault)
+  add_custom_command(OUTPUT ${name}.c DEPENDS ${PROJECT_SOURCE_DIR}/${source} VERBATIM
+    COMMAND sed "${edit}" ${PROJECT_SOURCE_DIR}/${source} > ${name}.c)
+  add_executable(${name} EXCLUDE_FROM_ALL unit/${program}.c ${name}.c)
+  target_link_libraries(${name} PRIVATE support)
+  add_dependencies(unit_tests ${name})
+  add_test(NAME ${name} COMMAND ${name} ${case})
+  set_tests_properties(${name} PROPERTIES
+    PASS_REGULAR_EXPRESSION "${fault}" ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
+endfunction()
+
+add_mutant(a_missing_fence_is_caught src/lake/write/txn.c "s/TRY(check_fence(/if (false) &/"
+  test_lake_races a_run_overtaken_by_its_own_sync_repeats_no_row
+  "the lake has 5 rows and the model 3")
+add_mutant(an_ignored_count_of_clean_ups_is_caught src/lake/write/prepared.c
+  "s/p->was_cleaned = table_clean_ups/p->was_cleaned = false \\&\\& table_clean_ups/"
+  test_upkeep_races a_flush_names_no_file_that_a_clean_up_has_removed "parquet is missing")

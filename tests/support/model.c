@@ -30,9 +30,13 @@ static void version_free(model_version *v) {
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(model_version, version_free)
 
+static GPtrArray *versions_new(void) {
+    return g_ptr_array_new_with_free_func((GDestroyNotify)version_free);
+}
+
 model *model_new(model_shape shape) {
     model *m = g_new(model, 1);
-    *m = (model){shape, g_ptr_array_new_with_free_func((GDestroyNotify)version_free), -1};
+    *m = (model){shape, versions_new(), -1, versions_new()};
     model_version none = {.number = -1,
                           .rows = g_array_sized_new(FALSE, FALSE, sizeof(model_row), 1),
                           .tombstones = g_new0(int, shape.keys),
@@ -48,16 +52,40 @@ model *model_copy(const model *m) {
     g_ptr_array_set_size(copy->versions, 0);
     for (guint i = 0; i < m->versions->len; i++)
         g_ptr_array_add(copy->versions, version_copy(&m->shape, m->versions->pdata[i]));
+    for (guint i = 0; i < m->tail->len; i++)
+        g_ptr_array_add(copy->tail, version_copy(&m->shape, m->tail->pdata[i]));
     return copy;
 }
 
 void model_free(model *m) {
     g_ptr_array_unref(m->versions);
+    g_ptr_array_unref(m->tail);
     g_free(m);
 }
 
 model_version *model_current(const model *m) {
     return m->versions->pdata[m->versions->len - 1];
+}
+
+const model_version *model_plain(const model *m) {
+    return m->tail->len ? m->tail->pdata[0] : model_current(m);
+}
+
+int64_t model_tail_changes(const model *m) {
+    int64_t changes = 0;
+    for (guint i = 1; i < m->tail->len; i++)
+        changes += ((const model_version *)m->tail->pdata[i])->changes_in_tail;
+    return changes;
+}
+
+static void count_unflushed(const model *m, model_version *v) {
+    v->unflushed_rows = m->tail->len ? (int64_t)v->rows->len - model_plain(m)->rows->len : 0;
+}
+
+void model_flush(model *m, int64_t number) {
+    while (m->tail->len > 0 && model_plain(m)->number < number)
+        g_ptr_array_remove_range(m->tail, 0, m->tail->len == 2 ? 2 : 1);
+    count_unflushed(m, model_current(m));
 }
 
 // For each key its row, or NULL.
@@ -148,6 +176,25 @@ static void merge_rows(const model *m, const model_write *w, model_version *next
     next->is_ordered = false;
 }
 
+static bool goes_to_tail(const model *m, const model_write *w) {
+    const model_version *now = model_current(m);
+    return m->shape.tailed && w->mode == MODE_MERGE && !w->skips_tail &&
+           w->added_columns == now->added_columns && (now->rows->len > 0 || m->tail->len > 0);
+}
+
+// A tail takes the last change of each key, whether or not that changes a row.
+static void count_for_tail(const model_shape *shape, const model_write *w, model_outcome *out) {
+    g_autofree bool *is_counted = g_new0(bool, shape->keys);
+    *out = (model_outcome){.rejected = out->rejected};
+    for (size_t i = w->count; i-- > 0;) {
+        const model_change *c = &w->changes[i];
+        if (c->is_bad || is_counted[c->row.key])
+            continue;
+        out->new_version = is_counted[c->row.key] = true;
+        ++*(c->deletes ? &out->deleted : &out->updated);
+    }
+}
+
 static void commit(model *m, model_version *next, const char *new_version_mode) {
     if (!new_version_mode || model_current(m)->number < 0)
         g_ptr_array_remove_index(m->versions, m->versions->len - 1);
@@ -156,7 +203,10 @@ static void commit(model *m, model_version *next, const char *new_version_mode) 
         next->number = m->entry;
         next->mode = new_version_mode;
     }
+    count_unflushed(m, next);
     g_ptr_array_add(m->versions, next);
+    if (new_version_mode && m->tail->len > 0)
+        g_ptr_array_add(m->tail, version_copy(&m->shape, next));
 }
 
 model_outcome model_apply(model *m, const model_write *w) {
@@ -174,6 +224,15 @@ model_outcome model_apply(model *m, const model_write *w) {
     if (out.is_refused || (out.rejected && !w->quarantine))
         return (model_outcome){.is_refused = true};
 
+    bool is_in_tail = goes_to_tail(m, w), flushes = !is_in_tail && m->tail->len > 0;
+    if (is_in_tail)
+        count_for_tail(&m->shape, w, &out);
+    if (is_in_tail && out.new_version && m->tail->len == 0)
+        g_ptr_array_add(m->tail, version_copy(&m->shape, now));
+    if (flushes)
+        g_ptr_array_set_size(m->tail, 0);
+    next->changes_in_tail = is_in_tail ? out.updated + out.deleted : 0;
+
     bool adds_columns = now->added_columns >= 0 && w->added_columns > now->added_columns;
     bool moves = w->position && w->position != now->positions[w->writer];
     out.new_version |=
@@ -181,7 +240,7 @@ model_outcome model_apply(model *m, const model_write *w) {
     next->added_columns = w->added_columns;
     if (moves)
         next->positions[w->writer] = w->position;
-    if (out.new_version || adds_columns || moves || out.rejected)
+    if (out.new_version || adds_columns || moves || out.rejected || flushes)
         commit(m, g_steal_pointer(&next), out.new_version ? write_mode_names[w->mode] : NULL);
     return out;
 }
@@ -189,11 +248,13 @@ model_outcome model_apply(model *m, const model_write *w) {
 void model_restore(model *m, const model_version *old) {
     model_version *next = version_copy(&m->shape, old);
     next->added_columns = model_current(m)->added_columns;
+    g_ptr_array_set_size(m->tail, 0);
     commit(m, next, "restore");
 }
 
 void model_maintain(model *m, bool expires_versions, int64_t entry) {
     m->entry = entry;
+    model_flush(m, model_current(m)->number);
     model_current(m)->is_ordered &= m->shape.key_columns == 0;
     if (expires_versions)
         g_ptr_array_remove_range(m->versions, 0, m->versions->len - 1);

@@ -13,7 +13,8 @@ typedef struct {
     int key_columns; // 0, 1 or 2.
     bool sequenced, partitioned;
     tie_rule on_tie;
-    int keys; // Each key is below this.
+    int keys;    // Each key is below this.
+    bool tailed; // Merges go to a tail.
 } model_shape;
 
 // The columns are `shelf` and `bin` (from the key), `at`, `amount`, `zone` (from the amount), and
@@ -37,6 +38,7 @@ typedef struct {
     int writer;
     int position; // The checkpoint to set, or 0. All up to it also count as files read.
     size_t lanes; // 0 is one.
+    bool skips_tail;
 } model_write;
 
 typedef struct {
@@ -47,12 +49,15 @@ typedef struct {
     bool is_ordered;   // The rows' order is promised.
     int added_columns; // -1 while nothing is stored.
     int positions[MODEL_WRITERS];
+    int64_t changes_in_tail; // How many this version put there.
+    int64_t unflushed_rows;  // How many more it has than the plain table had while it was current.
 } model_version;
 
 typedef struct {
     model_shape shape;
     GPtrArray *versions; // Those that are kept, oldest first. Never empty.
     int64_t entry;       // The newest in the log.
+    GPtrArray *tail;     // The version that the plain table shows, and all later ones. Or empty.
 } model;
 
 typedef struct {
@@ -68,6 +73,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(model, model_free)
 model_version *model_current(const model *m);
 model_outcome model_apply(model *m, const model_write *w);
 void model_restore(model *m, const model_version *old);
+// What other engines read.
+const model_version *model_plain(const model *m);
+int64_t model_tail_changes(const model *m);
+// Brings the plain table to that version, unless it is there already. The caller sets `entry`.
+void model_flush(model *m, int64_t number);
 // `entry` is the log's newest afterwards, which depends on how the rows lay in files.
 void model_maintain(model *m, bool expires_versions, int64_t entry);
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "lake/read/version_reader.h"
 #include "lake/table/table_state.h"
+#include "lake/upkeep/clean_up.h"
 #include "model/builder/builder.h"
 
 enum {
@@ -51,6 +52,18 @@ void rig_advance_log(lake *l, model *m, int64_t entry) {
                        &(model_write){.mode = m->shape.sequenced ? MODE_MERGE : MODE_APPEND,
                                       .writer = 1,
                                       .position = 1 + model_current(m)->positions[1] % 2});
+}
+
+rig rig_open_tailed(const sandbox *s, int commits) {
+    rig r = rig_open(s, (model_shape){.key_columns = 1, .keys = 20, .tailed = true});
+    rig_write_both(r.lake, r.model,
+                   &WRITE_OF(MODE_MERGE, 1, UPSERT(5, 1), UPSERT(1, 1), UPSERT(3, 1), UPSERT(6, 1),
+                             UPSERT(2, 1), UPSERT(4, 1)));
+    for (int i = 0; i < commits; i++) {
+        model_change c = {.row = {1 + 3 * i % 8, 2 + i, i, 0}, .deletes = i % 3 == 1};
+        rig_write_both(r.lake, r.model, &WRITE_OF(MODE_MERGE, 0, c));
+    }
+    return r;
 }
 
 static schema *schema_of(const model_shape *shape, int added_columns) {
@@ -152,6 +165,7 @@ tarn_error *rig_read(lake *l, const model_shape *shape, const model_write *w, co
         .producer = {.kind = "sync", .id = writers[w->writer].id, .run_id = out->run_id},
         .checkpoint = {.any = true},
         .quarantine = w->quarantine,
+        .tail = shape->tailed && !w->skips_tail,
         .lock = lock};
     TRY(txn_begin(l, &options, &out->txn));
     reading r = {.job = l->job, .shape = shape, .write = w, .sink = txn_sink(out->txn)};
@@ -170,10 +184,22 @@ tarn_error *rig_write(lake *l, const model_shape *shape, const model_write *w) {
     return txn_commit(run.txn);
 }
 
-tarn_error *rig_maintain(lake *l, bool expires_versions) {
+static tarn_error *run_upkeep(tarn_error *(*work)(const upkeep_request *, upkeep_report *), lake *l,
+                              bool expires_versions) {
     upkeep_request request = {l, RIG_DATASET, .keep.versions_us = expires_versions ? 0 : DAY_US};
-    upkeep_report report;
-    return upkeep_maintain(&request, &report);
+    return work(&request, &(upkeep_report){0});
+}
+
+tarn_error *rig_maintain(lake *l, bool expires_versions) {
+    return run_upkeep(upkeep_maintain, l, expires_versions);
+}
+
+tarn_error *rig_flush(lake *l, bool expires_versions) {
+    return run_upkeep(upkeep_flush, l, expires_versions);
+}
+
+tarn_error *rig_clean_up(lake *l) {
+    return run_upkeep(clean_up, l, true);
 }
 
 int64_t rig_entry(lake *l) {
@@ -205,6 +231,29 @@ void rig_write_both(lake *l, model *m, const model_write *w) {
 void rig_maintain_both(lake *l, model *m, bool expires_versions) {
     assert_ok(rig_maintain(l, expires_versions));
     model_maintain(m, expires_versions, rig_entry(l));
+}
+
+void rig_restore_both(lake *l, model *m, const model_version *old) {
+    g_autofree char *run_id = g_uuid_string_random();
+    txn_result result;
+    assert_ok(history_restore(l, RIG_DATASET, old->number, run_id, NULL, &result));
+    model_restore(m, old);
+    assert_int_equal(result.version, model_current(m)->number);
+}
+
+void rig_follow_upkeep(lake *l, model *m) {
+    g_autoptr(table) t = NULL;
+    assert_ok(table_open(l, RIG_DATASET, &t));
+    m->entry = t->entry;
+    model_flush(m, table_tail(t).base_version);
+}
+
+void rig_drop_both(lake *l, model *m) {
+    assert_ok(lake_drop(l, RIG_DATASET));
+    g_autoptr(model) dropped = model_new(m->shape);
+    model fresh = *dropped;
+    *dropped = *m;
+    *m = fresh;
 }
 
 static void assert_same_lines(GPtrArray *found, GPtrArray *expected, bool in_order) {
@@ -239,7 +288,7 @@ static void check_position(const table *t, const producer *writer, int position)
     }
 }
 
-void rig_check_version(const table *t, const model_shape *shape, const model_version *v) {
+static void check_rows(const table *t, const model_shape *shape, const model_version *v) {
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) expected = g_ptr_array_new_with_free_func(g_free);
     assert_ok(table_read(t, NULL, 0, -1, collect_rows, found));
@@ -247,8 +296,21 @@ void rig_check_version(const table *t, const model_shape *shape, const model_ver
         g_ptr_array_add(expected,
                         model_row_to_text(shape, v, g_array_index(v->rows, model_row, i)));
     assert_same_lines(found, expected, v->is_ordered);
+}
+
+static void check_tail(const table *t, const model *m) {
+    assert_int_equal(table_tail(t).base_version, model_plain(m)->number);
+    assert_int_equal(table_tail(t).changes, model_tail_changes(m));
+    if (m->tail->len == 0)
+        return;
+    g_autoptr(table) plain = table_with_files(t, NULL, t->content.files);
+    check_rows(plain, &m->shape, model_plain(m));
+}
+
+void rig_check_version(const table *t, const model_shape *shape, const model_version *v) {
+    check_rows(t, shape, v);
     assert_int_equal(table_version(t)->number, v->number);
-    assert_int_equal(table_version(t)->rows, v->rows->len);
+    assert_int_equal(table_version(t)->rows + v->unflushed_rows, v->rows->len);
     assert_true(g_strcmp0(table_version(t)->mode, v->mode) == 0);
     int64_t tombstones = 0;
     for (int key = 0; key < shape->keys; key++)
@@ -262,6 +324,7 @@ void rig_check(lake *l, const model *m, bool thoroughly) {
     g_autoptr(table) t = NULL;
     assert_ok(table_open(l, RIG_DATASET, &t));
     rig_check_version(t, &m->shape, model_current(m));
+    check_tail(t, m);
     assert_int_equal(t->entry, m->entry);
     if (!thoroughly)
         return;
@@ -270,11 +333,23 @@ void rig_check(lake *l, const model *m, bool thoroughly) {
         const model_version *v = m->versions->pdata[i];
         assert_non_null(t);
         assert_int_equal(table_version(t)->number, v->number);
-        assert_int_equal(table_version(t)->rows, v->rows->len);
+        assert_int_equal(table_version(t)->rows + v->unflushed_rows, v->rows->len);
         g_autoptr(table) later = g_steal_pointer(&t);
         assert_ok(table_open_previous(later, &t));
     }
     assert_null(t);
+}
+
+void rig_check_versions_left(lake *l, const model *m) {
+    g_autoptr(table) t = NULL;
+    assert_ok(table_open(l, RIG_DATASET, &t));
+    assert_ok(upkeep_verify(t));
+    check_tail(t, m);
+    for (guint i = m->versions->len; t && i-- > 0;) {
+        rig_check_version(t, &m->shape, m->versions->pdata[i]);
+        g_autoptr(table) later = g_steal_pointer(&t);
+        assert_ok(table_open_previous(later, &t));
+    }
 }
 
 static tarn_error *collect_difference(void *lines, const char *before, const char *after) {

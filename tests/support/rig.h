@@ -26,6 +26,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rig, rig_clear)
 // Moves the second writer's checkpoint until the log's newest entry is this one.
 void rig_advance_log(lake *l, model *m, int64_t entry);
 
+// One whose plain table has the keys 1 to 6, and whose tail has so many commits of one change. The
+// first writer's checkpoint is at 1.
+rig rig_open_tailed(const sandbox *s, int commits);
+
 // A write of the model_changes that follow, by the first writer.
 #define WRITE_OF(write_mode, to_position, ...)                                                     \
     ((model_write){.mode = (write_mode),                                                           \
@@ -58,15 +62,25 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rig_run, rig_run_clear)
 MUST_USE tarn_error *rig_write(lake *l, const model_shape *shape, const model_write *w);
 // With no grace. Keeps every version, or only the current one.
 MUST_USE tarn_error *rig_maintain(lake *l, bool expires_versions);
-int64_t rig_entry(lake *l); // The log's newest.
+// Likewise. If it keeps every version, only the first flush is followed by a clean-up.
+MUST_USE tarn_error *rig_flush(lake *l, bool expires_versions);
+MUST_USE tarn_error *rig_clean_up(lake *l); // With no grace. Keeps only the current version.
+int64_t rig_entry(lake *l);                 // The log's newest.
 
 // Each does it to both, and compares what they report.
 void rig_write_both(lake *l, model *m, const model_write *w);
 void rig_maintain_both(lake *l, model *m, bool expires_versions);
+void rig_restore_both(lake *l, model *m, const model_version *old);
+// Tells the model how far upkeep has come: the log's length, and the version of the plain table.
+void rig_follow_upkeep(lake *l, model *m);
+// Drops the dataset, and empties the model.
+void rig_drop_both(lake *l, model *m);
 
 // The number, mode, rows and checkpoints of one version.
 void rig_check_version(const table *t, const model_shape *shape, const model_version *v);
-// That of the current one, the log's length, and with `thoroughly` also verify and the list of
-// versions.
+// That of the current one, the plain table's rows, the log's length, and with `thoroughly` also
+// verify and the list of versions.
 void rig_check(lake *l, const model *m, bool thoroughly);
+// For when upkeep may have expired some: verify, and each version that is still listed.
+void rig_check_versions_left(lake *l, const model *m);
 void rig_check_diff(const table *from, const table *to, GPtrArray *expected);

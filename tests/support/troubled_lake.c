@@ -9,6 +9,7 @@ typedef struct {
     lake *calm;
     trouble plan;
     int calls; // That counted.
+    int files_moved;
 } troubled_store;
 
 static tarn_error *fault(void) {
@@ -21,7 +22,8 @@ static tarn_error *before_call(troubled_store *s, const char *put_key, bool writ
     if (s->plan.only_put_of && !(put_key && g_str_has_suffix(put_key, s->plan.only_put_of)))
         return NULL;
     bool is_due = ++s->calls == s->plan.at;
-    if (is_due && s->plan.kind == TROUBLE_PAUSE)
+    if (s->plan.kind == TROUBLE_CROWD ? s->calls >= s->plan.at
+                                      : is_due && s->plan.kind == TROUBLE_PAUSE)
         s->plan.meanwhile(s->calm, s->plan.context);
     bool fails = s->plan.kind == TROUBLE_LASTING ? s->calls >= s->plan.at
                                                  : is_due && s->plan.kind == TROUBLE_PASSING;
@@ -49,7 +51,13 @@ static tarn_error *troubled_list(store *self, const char *folder, bool deep, GPt
     PASS_ON(NULL, false, list, folder, deep, out);
 }
 
+static void count_if_rows(store *self, const char *key) {
+    ((troubled_store *)self)->files_moved +=
+        g_str_has_suffix(key, ".parquet") && !g_str_has_suffix(key, ".checkpoint.parquet");
+}
+
 static tarn_error *troubled_fetch(store *self, const char *key, char **path) {
+    count_if_rows(self, key);
     PASS_ON(NULL, false, fetch, key, path);
 }
 
@@ -62,6 +70,8 @@ static tarn_error *troubled_replace(store *self, const char *key, GBytes *bytes)
 }
 
 static tarn_error *troubled_upload(store *self, const store_upload *files, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        count_if_rows(self, files[i].key);
     PASS_ON(NULL, true, upload, files, count);
 }
 
@@ -98,7 +108,7 @@ troubled_lake troubled_lake_open(lake *original, trouble plan) {
     troubled_lake t = {g_memdup2(original, sizeof(lake)), g_memdup2(original, sizeof(lake))};
     assert_ok(store_open(NULL, location, NULL, &t.calm->store));
     troubled_store *s = g_new(troubled_store, 1);
-    *s = (troubled_store){{&troubled_ops, t.calm->store->location}, t.calm, plan, 0};
+    *s = (troubled_store){{&troubled_ops, t.calm->store->location}, t.calm, .plan = plan};
     t.troubled->store = &s->base;
     return t;
 }
@@ -106,6 +116,10 @@ troubled_lake troubled_lake_open(lake *original, trouble plan) {
 bool troubled_lake_was_hit(const troubled_lake *t) {
     const troubled_store *s = (const troubled_store *)t->troubled->store;
     return s->calls >= s->plan.at;
+}
+
+int troubled_lake_files_moved(const troubled_lake *t) {
+    return ((const troubled_store *)t->troubled->store)->files_moved;
 }
 
 static char *list_keys(store *s) {

@@ -8,6 +8,7 @@ typedef enum {
     TROUBLE_LASTING, // That call fails, and all after it.
     TROUBLE_LANDING, // That call is made, and reports failure. Only writes count.
     TROUBLE_PAUSE,   // Before that call, `meanwhile` runs.
+    TROUBLE_CROWD,   // It runs before that call, and before all after it.
 } trouble_kind;
 
 typedef struct {
@@ -26,6 +27,8 @@ typedef struct {
 // Copies `original`, and borrows its job and engine. With one thread the calls keep their order.
 troubled_lake troubled_lake_open(lake *original, trouble plan);
 bool troubled_lake_was_hit(const troubled_lake *t);
+// How many files of rows, or of a tail, it has fetched or uploaded.
+int troubled_lake_files_moved(const troubled_lake *t);
 // Whether it has the very objects of `original`, as objects never change.
 bool troubled_lake_is_unchanged(const troubled_lake *t, const lake *original);
 void troubled_lake_clear(troubled_lake *t); // Removes the copy.

@@ -5,11 +5,17 @@
 
 static const trouble_kind faults[] = {TROUBLE_PASSING, TROUBLE_LASTING, TROUBLE_LANDING};
 
-// `write` is NULL for a restore of version 0.
+// That before the current one.
+static const model_version *version_to_restore(const model *m) {
+    return m->versions->pdata[m->versions->len - 2];
+}
+
+// `write` is NULL for a restore.
 static tarn_error *act(lake *l, const model *m, const model_write *write) {
     txn_result result;
     return write ? rig_write(l, &m->shape, write)
-                 : history_restore(l, RIG_DATASET, 0, "restoring", NULL, &result);
+                 : history_restore(l, RIG_DATASET, version_to_restore(m)->number, "restoring", NULL,
+                                   &result);
 }
 
 static void fail_each_call(const rig *r, const model_write *write) {
@@ -17,7 +23,7 @@ static void fail_each_call(const rig *r, const model_write *write) {
     if (write)
         assert_true(model_apply(after, write).new_version);
     else
-        model_restore(after, after->versions->pdata[0]);
+        model_restore(after, version_to_restore(after));
     int failures[2] = {0}; // That left the old version, and the new one.
     for (size_t kind = 0; kind < G_N_ELEMENTS(faults); kind++) {
         for (int at = 1, hit = true; hit; at++) {
@@ -90,36 +96,66 @@ static void a_restore_survives_each_store_fault(void **state) {
     fail_each_call(&r, NULL);
 }
 
-// Each version that is still listed must be readable, and the current one is always listed.
-static void check_versions_left(lake *l, const model *m) {
-    g_autoptr(table) t = NULL;
-    assert_ok(table_open(l, RIG_DATASET, &t));
-    assert_ok(upkeep_verify(t));
-    for (guint i = m->versions->len; t && i-- > 0;) {
-        rig_check_version(t, &m->shape, m->versions->pdata[i]);
-        g_autoptr(table) later = g_steal_pointer(&t);
-        assert_ok(table_open_previous(later, &t));
-    }
+static void a_commit_to_a_tail_survives_each_store_fault(void **state) {
+    g_auto(rig) r = rig_open_tailed(*state, 1);
+    fail_each_call(&r, &WRITE_OF(MODE_MERGE, 2, UPSERT(2, 3), DELETE(3, 3), BAD_ROW(4)));
 }
 
-static void maintain_survives_each_store_fault(void **state) {
-    g_auto(rig) r = open_with_history(*state);
+static void a_commit_that_joins_tail_files_survives_each_store_fault(void **state) {
+    g_auto(rig) r = rig_open_tailed(*state, 8);
+    model_write w = WRITE_OF(MODE_MERGE, 2, UPSERT(2, 20));
+    fail_each_call(&r, &w);
+    rig_write_both(r.lake, r.model, &w);
+    g_autoptr(table) t = NULL;
+    assert_ok(table_open(r.lake, RIG_DATASET, &t));
+    assert_in_range(table_tail(t).files, 2, 3);
+}
+
+static void a_write_that_flushes_survives_each_store_fault(void **state) {
+    g_auto(rig) r = rig_open_tailed(*state, 2);
+    fail_each_call(&r, &WRITE_OF(MODE_APPEND, 2, UPSERT(4, 9)));
+}
+
+static void a_restore_of_a_version_with_a_tail_survives_each_store_fault(void **state) {
+    g_auto(rig) r = rig_open_tailed(*state, 3);
+    fail_each_call(&r, NULL);
+}
+
+static void fail_each_call_of_upkeep(const rig *r, tarn_error *(*upkeep)(lake *, bool)) {
     int failures = 0;
     for (size_t kind = 0; kind < G_N_ELEMENTS(faults); kind++) {
         for (int at = 1, hit = true; hit; at++) {
-            g_auto(troubled_lake) t = troubled_lake_open(r.lake, (trouble){faults[kind], .at = at});
-            g_autoptr(tarn_error) error = rig_maintain(t.troubled, true);
+            g_auto(troubled_lake) t =
+                troubled_lake_open(r->lake, (trouble){faults[kind], .at = at});
+            g_autoptr(tarn_error) error = upkeep(t.troubled, true);
             hit = troubled_lake_was_hit(&t);
             failures += error != NULL;
-            if (error && at > 1 && troubled_lake_is_unchanged(&t, r.lake))
+            if (error && at > 1 && troubled_lake_is_unchanged(&t, r->lake))
                 continue;
-            check_versions_left(t.calm, r.model);
-            g_autoptr(model) after = model_copy(r.model);
+            g_autoptr(model) after = model_copy(r->model);
+            rig_follow_upkeep(t.calm, after);
+            assert_true(error || after->tail->len == 0);
+            rig_check_versions_left(t.calm, after);
             rig_maintain_both(t.calm, after, true);
             rig_check(t.calm, after, false);
         }
     }
     assert_true(failures > 0);
+}
+
+static void maintain_survives_each_store_fault(void **state) {
+    g_auto(rig) r = open_with_history(*state);
+    fail_each_call_of_upkeep(&r, rig_maintain);
+}
+
+static void a_flush_survives_each_store_fault(void **state) {
+    g_auto(rig) r = rig_open_tailed(*state, 2);
+    fail_each_call_of_upkeep(&r, rig_flush);
+}
+
+static void maintain_of_a_tail_survives_each_store_fault(void **state) {
+    g_auto(rig) r = rig_open_tailed(*state, 1);
+    fail_each_call_of_upkeep(&r, rig_maintain);
 }
 
 static void a_drop_that_is_cut_short_leaves_the_dataset_whole_or_gone(void **state) {
@@ -144,6 +180,12 @@ int main(void) {
         sandbox_test(a_sequenced_merge_survives_each_store_fault),
         sandbox_test(a_restore_survives_each_store_fault),
         sandbox_test(maintain_survives_each_store_fault),
+        sandbox_test(a_commit_to_a_tail_survives_each_store_fault),
+        sandbox_test(a_commit_that_joins_tail_files_survives_each_store_fault),
+        sandbox_test(a_write_that_flushes_survives_each_store_fault),
+        sandbox_test(a_restore_of_a_version_with_a_tail_survives_each_store_fault),
+        sandbox_test(a_flush_survives_each_store_fault),
+        sandbox_test(maintain_of_a_tail_survives_each_store_fault),
         sandbox_test(a_drop_that_is_cut_short_leaves_the_dataset_whole_or_gone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

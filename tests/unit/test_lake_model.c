@@ -1,4 +1,5 @@
 // Seeded random histories, played to the lake and to a plain model, which must agree throughout.
+#include "base/clock.h"
 #include "base/limits.h"
 #include "lake/keys/key_buckets.h"
 #include "lake/table/table_state.h"
@@ -16,6 +17,7 @@ typedef struct {
     lake *lake;
     model *model;
     int step, added_columns;
+    int joins, partial_flushes; // The steps after which a tail showed one.
 } history;
 
 static int below(const history *h, int limit) {
@@ -70,6 +72,11 @@ static void add_random_rows(const history *h, write_mode mode, GArray *changes) 
     }
 }
 
+// A tail grows only while nothing ends it, so whatever does is rare.
+static bool keeps_tail(const history *h) {
+    return h->scenario->shape.tailed && !one_in(h, h->scenario->steps / 12);
+}
+
 static write_mode random_mode(const history *h) {
     const model_shape *shape = &h->scenario->shape;
     if (one_in(h, 4))
@@ -77,9 +84,10 @@ static write_mode random_mode(const history *h) {
     return shape->sequenced || (shape->key_columns && !one_in(h, 3)) ? MODE_MERGE : MODE_APPEND;
 }
 
-static void write_at_random(history *h) {
-    h->added_columns += h->added_columns < 3 && one_in(h, 10);
-    model_write w = {.mode = random_mode(h),
+static void write_at_random(history *h, bool to_tail) {
+    h->added_columns += !to_tail && h->added_columns < 3 && one_in(h, 10);
+    model_write w = {.mode = to_tail ? MODE_MERGE : random_mode(h),
+                     .skips_tail = !to_tail,
                      .added_columns = h->added_columns,
                      .quarantine = !one_in(h, 4),
                      .writer = below(h, MODEL_WRITERS),
@@ -87,7 +95,7 @@ static void write_at_random(history *h) {
     if (one_in(h, 2))
         w.position = model_current(h->model)->positions[w.writer] + 1 + below(h, 30);
     g_autoptr(GArray) changes = g_array_sized_new(FALSE, FALSE, sizeof(model_change), 1);
-    if (one_in(h, 5))
+    if (one_in(h, to_tail ? 20 : 5))
         add_stored_rows(h, changes);
     else
         add_random_rows(h, w.mode, changes);
@@ -105,15 +113,6 @@ static const model_version *random_version(const history *h) {
     return h->model->versions->pdata[below(h, (int)h->model->versions->len)];
 }
 
-static void restore_at_random(const history *h) {
-    const model_version *old = random_version(h);
-    g_autofree char *run_id = g_uuid_string_random();
-    txn_result result;
-    assert_ok(history_restore(h->lake, RIG_DATASET, old->number, run_id, NULL, &result));
-    model_restore(h->model, old);
-    assert_int_equal(result.version, model_current(h->model)->number);
-}
-
 static void look_back(const history *h) {
     const model_version *a = random_version(h), *b = random_version(h);
     g_autoptr(table) from = NULL, to = NULL;
@@ -124,20 +123,54 @@ static void look_back(const history *h) {
     rig_check_diff(from, to, expected);
 }
 
+static void write_meanwhile(void *context, G_GNUC_UNUSED const char *dataset_id) {
+    history *h = context;
+    rig_follow_upkeep(h->lake, h->model);
+    for (int left = below(h, 10); left > 0; left--)
+        write_at_random(h, !one_in(h, 20));
+}
+
+static void ignore_lock(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const char *dataset_id) {
+}
+
+// Mostly with writes between its rewrite and its commit.
+static void flush_beside_writes(history *h) {
+    commit_lock lock = {h, ignore_lock, ignore_lock, .await = write_meanwhile};
+    upkeep_request request = {h->lake, RIG_DATASET, .keep.versions_us = DAY_US, .lock = &lock};
+    int64_t wanted = model_current(h->model)->number;
+    assert_ok(upkeep_flush(&request, &(upkeep_report){0}));
+    rig_follow_upkeep(h->lake, h->model);
+    assert_true(model_plain(h->model)->number >= wanted);
+    h->partial_flushes += h->model->tail->len > 0 && model_plain(h->model)->number == wanted;
+}
+
+static void count_join(history *h) {
+    g_autoptr(table) t = NULL;
+    assert_ok(table_open(h->lake, RIG_DATASET, &t));
+    h->joins += table_tail(t).files + 1 < h->model->tail->len;
+}
+
 static void take_step(history *h) {
     bool has_version = model_current(h->model)->number >= 0;
-    if (has_version && one_in(h, 10))
-        restore_at_random(h);
+    bool is_tailed = h->scenario->shape.tailed;
+    if (keeps_tail(h))
+        write_at_random(h, true);
+    else if (is_tailed && one_in(h, 3))
+        flush_beside_writes(h);
+    else if (has_version && one_in(h, is_tailed ? 3 : 10))
+        rig_restore_both(h->lake, h->model, random_version(h));
     else if (one_in(h, 8))
         rig_maintain_both(h->lake, h->model, one_in(h, 3));
     else
-        write_at_random(h);
+        write_at_random(h, false);
+    count_join(h);
     rig_check(h->lake, h->model, one_in(h, 8) || h->step == h->scenario->steps);
     if (has_version && one_in(h, 5))
         look_back(h);
 }
 
 static void play(const sandbox *s, const scenario *plan) {
+    int joins = 0, partial_flushes = 0;
     for (int seed = 1; seed <= rig_effort(); seed++) {
         print_message("seed %d\n", seed);
         g_autofree char *name = g_strdup_printf("lake-%d", seed);
@@ -148,7 +181,11 @@ static void play(const sandbox *s, const scenario *plan) {
         for (h.step = 1; h.step <= plan->steps; h.step++)
             take_step(&h);
         assert_ok(lake_drop(l, RIG_DATASET));
+        joins += h.joins;
+        partial_flushes += h.partial_flushes;
     }
+    assert_int_equal(joins > 0, plan->shape.tailed);
+    assert_int_equal(partial_flushes > 0, plan->shape.tailed);
 }
 
 #define HISTORY(name, ...)                                                                         \
@@ -161,12 +198,18 @@ HISTORY(partitions_without_a_key_follow_the_model, {.partitioned = true, .keys =
 HISTORY(keyed_rows_follow_the_model, {.key_columns = 1, .keys = 60}, 25, 40, 12)
 HISTORY(composite_keys_that_move_between_partitions_follow_the_model,
         {.key_columns = 2, .partitioned = true, .keys = 61}, 16, 40, 12)
-HISTORY(sequences_whose_ties_fail_follow_the_model, {2, true, false, TIE_FAIL, 40}, 20, 30, 12)
-HISTORY(sequences_whose_ties_keep_follow_the_model, {1, true, true, TIE_KEEP, 41}, 16, 40, 12)
-HISTORY(sequences_whose_ties_replace_follow_the_model, {2, true, false, TIE_REPLACE, 42}, 30, 40,
+HISTORY(sequences_whose_ties_fail_follow_the_model, {2, true, false, TIE_FAIL, .keys = 40}, 20, 30,
         12)
+HISTORY(sequences_whose_ties_keep_follow_the_model, {1, true, true, TIE_KEEP, .keys = 41}, 16, 40,
+        12)
+HISTORY(sequences_whose_ties_replace_follow_the_model, {2, true, false, TIE_REPLACE, .keys = 42},
+        30, 40, 12)
 HISTORY(writes_of_several_batches_follow_the_model, {.key_columns = 2, .keys = 8000}, 12, 12000,
         2500)
+
+HISTORY(a_tail_follows_the_model, {.key_columns = 1, .keys = 62, .tailed = true}, 80, 8, 24)
+HISTORY(a_tail_over_partitions_follows_the_model,
+        {.key_columns = 2, .partitioned = true, .keys = 63, .tailed = true}, 60, 8, 24)
 
 static size_t count_segments(const json *map_or_list) {
     return json_count(json_get(map_or_list, "segments"));
@@ -236,13 +279,33 @@ static void a_long_list_of_files_is_kept_in_segments(void **state) {
 static void changes_whose_keys_spill_apply_in_order(void **state) {
     const sandbox *s = *state;
     g_autoptr(lake) l = rig_open_lake(s, s->job, "lake", 50000);
-    g_autoptr(model) m = model_new((model_shape){2, true, false, TIE_REPLACE, 5003});
+    g_autoptr(model) m = model_new((model_shape){2, true, false, TIE_REPLACE, .keys = 5003});
     size_t count = 200000;
     g_autofree model_change *changes = upserts_new(count, m->shape.keys);
     for (size_t i = 0; i < count; i++)
         changes[i].deletes = i % 11 == 0;
     rig_write_both(l, m, &(model_write){MODE_MERGE, changes, 3000, .lanes = 1});
     rig_write_both(l, m, &(model_write){MODE_MERGE, changes, count, .lanes = 2});
+    rig_check(l, m, true);
+}
+
+static void a_tail_of_several_batches_follows_the_model(void **state) {
+    const sandbox *s = *state;
+    g_autoptr(lake) l = rig_open_lake(s, s->job, "lake", 2500);
+    g_autoptr(model) m = model_new((model_shape){.key_columns = 2, .keys = 7001, .tailed = true});
+    size_t count = 12000;
+    g_autofree model_change *changes = upserts_new(count, m->shape.keys);
+    rig_write_both(l, m, &(model_write){MODE_MERGE, changes, 5000, .lanes = 1});
+    for (size_t round = 1; round <= 3; round++) {
+        for (size_t i = 0; i < count; i++)
+            changes[i].deletes = i % (round + 2) == 0;
+        rig_write_both(l, m,
+                       &(model_write){MODE_MERGE, changes + 999 * round, 9000, .lanes = round});
+    }
+    rig_check(l, m, true);
+    rig_maintain_both(l, m, false);
+    rig_check(l, m, true);
+    rig_restore_both(l, m, m->versions->pdata[2]);
     rig_check(l, m, true);
 }
 
@@ -297,6 +360,9 @@ int main(void) {
         sandbox_test(sequences_whose_ties_keep_follow_the_model),
         sandbox_test(sequences_whose_ties_replace_follow_the_model),
         sandbox_test(writes_of_several_batches_follow_the_model),
+        sandbox_test(a_tail_follows_the_model),
+        sandbox_test(a_tail_over_partitions_follows_the_model),
+        sandbox_test(a_tail_of_several_batches_follows_the_model),
         sandbox_test(a_long_history_compacts_files_and_outlives_its_log),
         sandbox_test(a_long_list_of_files_is_kept_in_segments),
         sandbox_test(changes_whose_keys_spill_apply_in_order),

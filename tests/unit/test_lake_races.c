@@ -135,11 +135,7 @@ static void a_writer_that_sleeps_through_log_clean_up_loses_no_row(void **state)
 
 static void drop(lake *l, void *context) {
     const race *r = context;
-    assert_ok(lake_drop(l, RIG_DATASET));
-    g_autoptr(model) dropped = model_new(r->model->shape);
-    model fresh = *dropped;
-    *dropped = *r->model;
-    *r->model = fresh;
+    rig_drop_both(l, r->model);
     if (r->other)
         rig_write_both(l, r->model, r->other);
 }
@@ -160,6 +156,63 @@ static void a_writer_that_sleeps_through_a_drop_leaves_no_damage(void **state) {
         pause_at_each_call(&r, both, drop, expect_no_dropped_row);
         rig_write_both(r.lake, r.model, both.paused);
     }
+}
+
+#define TAIL_COMMIT WRITE_OF(MODE_MERGE, 2, UPSERT(2, 30), DELETE(3, 30), UPSERT(9, 30))
+
+static void a_commit_to_a_tail_lands_on_whatever_another_writer_left(void **state) {
+    g_auto(rig) r = rig_open_tailed(*state, 2);
+    pause_at_each_call(&r, (race){.paused = &TAIL_COMMIT}, run_the_same_sync, expect_the_rows_once);
+    // A tail, a plain table, and no rows, on which the changes that were staged cannot be a tail.
+    model_write others[] = {WRITE_OF(MODE_MERGE, 1, DELETE(2, 20), UPSERT(3, 20)),
+                            WRITE_OF(MODE_APPEND, 1, UPSERT(10, 20)),
+                            {.mode = MODE_SNAPSHOT}};
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
+        others[i].writer = 1;
+        pause_at_each_call(&r, (race){.paused = &TAIL_COMMIT, .other = &others[i]},
+                           run_another_sync, expect_success);
+    }
+}
+
+static void flush(lake *l, void *context) {
+    const race *r = context;
+    catch_up(l, r);
+    assert_ok(rig_flush(l, false));
+    rig_follow_upkeep(l, r->model);
+    assert_int_equal(r->model->tail->len, 0);
+}
+
+static void a_commit_that_joins_tail_files_brings_back_no_flushed_change(void **state) {
+    g_auto(rig) r = rig_open_tailed(*state, 8);
+    pause_at_each_call(&r, (race){.paused = &TAIL_COMMIT}, flush, expect_success);
+}
+
+static void clean_up_under_the_tail(lake *l, void *context) {
+    const race *r = context;
+    catch_up(l, r);
+    assert_ok(rig_clean_up(l));
+    rig_follow_upkeep(l, r->model);
+    g_ptr_array_remove_range(r->model->versions, 0, r->model->versions->len - 1);
+}
+
+static void upkeep_removes_no_file_of_a_commit_to_a_tail(void **state) {
+    g_auto(rig) r = rig_open_tailed(*state, 2);
+    race both = {.paused = &TAIL_COMMIT};
+    pause_at_each_call(&r, both, clean_up, expect_the_next_run_to_finish);
+    pause_at_each_call(&r, both, clean_up_under_the_tail, expect_the_next_run_to_finish);
+}
+
+static void restore(lake *l, void *context) {
+    const race *r = context;
+    catch_up(l, r);
+    rig_restore_both(l, r->model, r->model->versions->pdata[1]);
+}
+
+static void a_commit_to_a_tail_does_not_outlive_a_restore_or_a_drop(void **state) {
+    g_auto(rig) r = rig_open_tailed(*state, 2);
+    race both = {.paused = &TAIL_COMMIT};
+    pause_at_each_call(&r, both, restore, expect_the_rows_once);
+    pause_at_each_call(&r, both, drop, expect_no_dropped_row);
 }
 
 static void write_past_upkeep(lake *l, void *context) {
@@ -306,6 +359,10 @@ int main(int count, char **arguments) {
         sandbox_test(upkeep_removes_no_file_of_a_commit_under_way),
         sandbox_test(a_writer_that_sleeps_through_log_clean_up_loses_no_row),
         sandbox_test(a_writer_that_sleeps_through_a_drop_leaves_no_damage),
+        sandbox_test(a_commit_to_a_tail_lands_on_whatever_another_writer_left),
+        sandbox_test(a_commit_that_joins_tail_files_brings_back_no_flushed_change),
+        sandbox_test(upkeep_removes_no_file_of_a_commit_to_a_tail),
+        sandbox_test(a_commit_to_a_tail_does_not_outlive_a_restore_or_a_drop),
         sandbox_test(upkeep_that_is_overtaken_keeps_the_new_rows),
         sandbox_test(a_restore_brings_back_no_file_that_upkeep_removes),
         sandbox_test(a_run_that_is_taken_over_commits_once),

@@ -122,16 +122,20 @@ static tarn_error *commit_horizon(cleaning *c) {
     return g_steal_pointer(&e);
 }
 
-// Most of what was committed during the walk is read before the commit, which so stays short.
+// Most of what was committed during the walk is read before the commit, which so stays short. If
+// writers are faster than this, another round would only leave more.
 static tarn_error *catch_up(cleaning *c, const commit_request *request) {
     enum {
         ROUNDS = 3
     };
+    int64_t was_behind = INT64_MAX;
     for (int round = 0; round < ROUNDS; round++) {
         g_autoptr(table) head = NULL;
         TRY(commit_open_base(request, &head));
-        if (head->entry <= c->horizon.last_entry)
+        int64_t behind = head->entry - c->horizon.last_entry;
+        if (behind <= 0 || behind >= was_behind)
             break;
+        was_behind = behind;
         TRY(horizon_catch_up(head, &c->horizon));
     }
     return NULL;
