@@ -87,7 +87,26 @@ def migration(project):
     return Scenario(RUN, before, [*before, 9])
 
 
+KEPT = list(range(10, 110))  # So many that a few changes are not flushed at once.
+
+
+def tail_commit(project):
+    define(project, "merge", primary_key="id", tail=True)
+    deliver(project, 1, 1, 2, *KEPT)
+    project.tarn(*RUN)
+    project.file("in/2.jsonl", json_lines([{"$delete": {"id": 1}}, {"id": 3, "at": 2}]))
+    return Scenario(RUN, [1, 2, *KEPT], [2, 3, *KEPT])
+
+
+def flush(project):
+    rows = tail_commit(project).after
+    project.tarn(*RUN)
+    assert list(project.lake.glob("d/_delta_log/_tarn/*-tail.parquet"))
+    return Scenario(("flush",), rows, rows, finish=("flush",))
+
+
 SCENARIOS = [first_commit, append, sequenced_merge, maintain, restore, migration]
+SCENARIOS += [tail_commit, flush]
 every_scenario = pytest.mark.parametrize("prepare", SCENARIOS)
 
 
@@ -242,17 +261,25 @@ def test_a_power_cut_at_any_moment_loses_and_repeats_no_row(project, prepare):
         check_power_cut(project, scenario, image, succeeded)
 
 
+def assert_cut_finds_damage(project, scenario, synced):
+    images = power_cuts(project, scenario, ignores=lambda path: re.search(synced, str(path)))
+    with pytest.raises(AssertionError):
+        for image, succeeded in sorted(images.items(), key=lambda cut: not cut[1]):
+            check_power_cut(project, scenario, image, succeeded)
+
+
 @pytest.mark.parametrize(
     "synced",
     [r"\.parquet$", r"\d\.json$", r"\.json\.\w+\.tmp$", r"/d$", r"/_tarn$", r"/_delta_log$"],
     ids=["data", "state", "entry", "data-folder", "state-folder", "log-folder"],
 )
 def test_the_power_cut_catches_a_missing_sync(project, synced):
-    scenario = append(project)
-    images = power_cuts(project, scenario, ignores=lambda path: re.search(synced, str(path)))
-    with pytest.raises(AssertionError):
-        for image, succeeded in sorted(images.items(), key=lambda cut: not cut[1]):
-            check_power_cut(project, scenario, image, succeeded)
+    assert_cut_finds_damage(project, append(project), synced)
+
+
+@pytest.mark.parametrize("prepare", [tail_commit, flush])
+def test_the_power_cut_catches_a_missing_sync_of_a_tail_or_a_flush(project, prepare):
+    assert_cut_finds_damage(project, prepare(project), r"\.parquet$")
 
 
 def define_hook(project):

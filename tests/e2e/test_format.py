@@ -136,6 +136,16 @@ def test_an_append_that_compacts_tells_a_stream_only_of_its_own_rows(project):
     assert project.rows("d") == [{"id": number} for number in range(34)]
 
 
+def test_an_append_that_flushes_tells_a_stream_of_the_tails_changes(project):
+    keyed = {"columns": {"id": "int64"}, "primary_key": "id", "tail": True}
+    project.define({"datasets": {"d": keyed}})
+    project.write("d", "merge", [{"id": number} for number in range(100)])
+    project.write("d", "merge", [{"$delete": {"id": 1}}, {"id": 100}])
+    project.write("d", "append", [{"id": 101}])
+    removed, added = (actions(project.lake / "d", 2, kind) for kind in ("remove", "add"))
+    assert removed and all(action["dataChange"] for action in removed + added)
+
+
 def retention_properties(table, number):
     (metadata,) = actions(table, number, "metaData")
     names = ("delta.logRetentionDuration", "delta.deletedFileRetentionDuration")

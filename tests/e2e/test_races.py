@@ -5,6 +5,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.delta import actions
 from support.effort import EFFORT
 from support.gate import Gated
 from support.project import json_lines
@@ -67,6 +68,74 @@ def test_writers_readers_and_upkeep_share_a_sequenced_dataset(project):
         each.result()
     assert read() == {pair: at for pair, (at, deletes) in newest.items() if not deletes}
     project.tarn("verify")
+
+
+@pytest.fixture
+def tailed(project):
+    """Its rows are so many that no write flushes by itself."""
+    dataset = {"columns": {"id": "int64", "at": "int64"}, "primary_key": "id", "tail": True}
+    project.define({"retention": {"versions": "0s", "grace": "1h"}, "datasets": {"d": dataset}})
+    project.write("d", "merge", [{"id": n, "at": 0} for n in range(2000 * EFFORT)])
+    return project
+
+
+def changed(project):
+    return {row["id"]: row["at"] for row in project.query('from d where "at" > 0')}
+
+
+def test_writers_readers_flushes_and_upkeep_share_a_tail(tailed):
+    last = 8 * EFFORT
+
+    # Each commit moves a writer's one mark to the next key, so a reader finds no more than one.
+    def write(writer):
+        for at in range(1, last + 1):
+            key = at * 3 + writer
+            tailed.write("d", "merge", [{"id": key, "at": at}, {"$delete": {"id": key - 3}}])
+
+    def read(rows):
+        marks = {row["id"] % 3: row["at"] for row in rows if row["at"]}
+        gone = {at * 3 + writer for writer, newest in marks.items() for at in range(newest)}
+        assert sorted(row["id"] for row in rows) == sorted(set(range(2000 * EFFORT)) - gone)
+        return marks
+
+    with ThreadPoolExecutor(6) as pool:
+        writers = [pool.submit(write, writer) for writer in range(3)]
+
+        def repeat(*steps):
+            while not all(writer.done() for writer in writers):
+                for step in steps:
+                    step()
+
+        others = [
+            pool.submit(
+                repeat, lambda: read(tailed.rows("d")), lambda: read(tailed.query("from d"))
+            ),
+            pool.submit(repeat, lambda: tailed.tarn("flush"), lambda: tailed.tarn("maintain")),
+        ]
+    for each in writers + others:
+        each.result()
+    assert read(tailed.rows("d")) == dict.fromkeys(range(3), last)
+    tailed.tarn("verify")
+
+
+@pytest.mark.parametrize("command", ["flush", "maintain"])
+def test_a_writer_passes_paused_upkeep_which_then_ends_without_a_second_rewrite(tailed, command):
+    def puts_rows(call):
+        return call.name == "link" and call.path.parent == tailed.lake / "d"
+
+    tailed.write("d", "merge", [{"id": 1, "at": 1}])
+    with Gated(tailed, command, "--json") as paused:
+        paused.until(puts_rows)
+        tailed.write("d", "merge", [{"id": 1, "at": 2}])
+        paused.until(puts_an_entry)
+        tailed.write("d", "merge", [{"id": 2, "at": 2}])
+        put = set(tailed.lake.glob("d/*.parquet"))
+        assert paused.finish() == 0, paused.err
+    assert json.loads(paused.out)["changes_flushed"] == 1
+    flushed = actions(tailed.lake / "d", 4, "add")
+    assert flushed and {tailed.lake / "d" / add["path"] for add in flushed} < put
+    assert changed(tailed) == {1: 2, 2: 2}
+    tailed.tarn("verify")
 
 
 def test_a_lost_race_is_retried_without_reading_the_source_again(loaded):

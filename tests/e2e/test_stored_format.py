@@ -157,6 +157,36 @@ def test_upkeep_keeps_every_current_row(project):
     assert project.query(f"{counts} order by all") == before
 
 
+def test_a_dataset_gets_a_tail_and_the_feed_crosses_the_releases_versions(project):
+    def diff(first):
+        found = project.json("diff", "via.stripe", first)
+        return {(each["change"], (each["before"] or each["after"])["id"]) for each in found}
+
+    path = project.path / "tarn.yaml"
+    keyed = "name: string}, primary_key: id"
+    path.write_text(path.read_text().replace(keyed, f"{keyed}, tail: true"))
+    stored = {n: project.rows("via.stripe", "--version", n) for n in project.versions("via.stripe")}
+    assert len(stored) > 1
+    gone, renamed, *_ = rows = project.rows("via.stripe")
+    # A tail is flushed at once unless the plain table is much larger.
+    more = [{"id": f"new{n}", "name": ""} for n in range(100)]
+    project.write("via.stripe", "merge", more)
+    changes = [{"$delete": {"id": gone["id"]}}, renamed | {"name": "renamed"}]
+    project.write("via.stripe", "merge", changes)
+    now = {row["id"]: row for row in [*rows[2:], changes[1], *more]}
+    for flushed in (2, 0):
+        assert {row["id"]: row for row in project.rows("via.stripe")} == now
+        for number, old_rows in stored.items():
+            then = {row["id"]: row for row in old_rows}
+            assert diff(number) == {
+                ("added" if key not in then else "changed" if key in now else "removed", key)
+                for key in then | now
+                if then.get(key) != now.get(key)
+            }
+        project.tarn("verify", "via.stripe")
+        assert project.json("flush", "via.stripe")[0]["changes_flushed"] == flushed
+
+
 def test_syncs_of_files_and_programs_and_their_steps_go_on(project):
     with outside.Files(project) as files:
         move_on(files)

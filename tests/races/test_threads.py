@@ -20,6 +20,7 @@ SEQUENCED = {"columns": COLUMNS, "primary_key": "id", "sequence_by": "part"}
 DATASETS = {
     "plain": {"columns": COLUMNS, "checks": {"positive": "amount >= 0"}},
     "keyed": {"columns": COLUMNS, "primary_key": "id"},
+    "tailed": {"columns": COLUMNS, "primary_key": "id", "tail": True},
     "sequenced": SEQUENCED,
     "parted": {"columns": COLUMNS, "partition_by": ["part"]},
 }
@@ -54,6 +55,23 @@ def test_json_lines_are_loaded_merged_reshaped_and_compacted(project):
     project.run("copy")
     project.tarn("verify")
     assert totals(project, "copy") == (ROWS - 1, ROWS - 1 + ROWS // 100)
+
+
+def test_a_tail_is_written_read_compared_and_flushed(project):
+    project.define({"limits": LIMITS, "datasets": DATASETS})
+    project.file("all.csv", csv(map(row, range(ROWS))))
+    project.tarn("write", "tailed", "all.csv", "--mode", "merge")
+    each = ROWS // 100
+    for first in (0, 1):
+        changes = [row(n, 2) for n in range(first, ROWS, 100)]
+        changes += [{"$delete": {"id": row(n)["id"]}} for n in range(first + 50, ROWS, 100)]
+        project.write("tailed", "merge", changes)
+    assert totals(project, "tailed") == (ROWS - 2 * each, ROWS)
+    assert len(project.rows("tailed", "--offset", ROWS - 3 * each)) == each
+    assert len(project.json("diff", "tailed", 0)) == 4 * each
+    assert project.json("flush", "tailed")[0]["changes_flushed"] == 4 * each
+    project.tarn("verify")
+    assert totals(project, "tailed") == (ROWS - 2 * each, ROWS)
 
 
 def test_csv_is_merged_in_sequence_into_a_full_table(project):

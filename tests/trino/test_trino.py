@@ -58,6 +58,41 @@ def test_trino_and_duckdb_give_the_same_rows(project, trino, s3_lake, place):
     assert_tidy(project, trino)
 
 
+@pytest.mark.parametrize("place", ["local", "s3"])
+def test_trino_gets_an_inputs_tail_and_all_its_changes(project, trino, s3_lake, place):
+    def twins(name, given, **settings):
+        step = {"inputs": {"r": given}, "sql": "select * from r", "retries": 0, **settings}
+        return {f"{name}_here": step, f"{name}_there": step | {"engine": "big"}}
+
+    def run(name):
+        project.tarn("run", f"{name}_here", f"{name}_there")
+        here, there = (
+            project.query(f"select * exclude (doc), doc::text from {name}_{side} order by all")
+            for side in ("here", "there")
+        )
+        assert here == there
+        return there
+
+    tailed = {"columns": COLUMNS, "primary_key": "id", "partition_by": "part", "tail": True}
+    steps = twins("whole", "t") | twins("log", {"dataset": "t", "changes": "all"}, mode="append")
+    outputs = {name: {"columns": COLUMNS} for name in steps}
+    outputs |= {name: {"columns": COLUMNS | {"_change": "string"}} for name in twins("log", "t")}
+    settings = {"lake": s3_lake} if place == "s3" else {}
+    define(project, trino, "", datasets={"t": tailed, **outputs}, steps=steps, **settings)
+    project.write("t", "merge", PLAIN)
+    assert len(run("log")) == 3000
+    project.write("t", "merge", [EXTREMES, PLAIN[1] | {"part": "moved"}, {"$delete": {"id": 2}}])
+    project.write("t", "merge", [PLAIN[3]])
+    rows = run("whole")
+    assert len(rows) == 3000
+    assert [(row["id"], row["part"]) for row in rows[:3]] == [(0, "c"), (1, "moved"), (3, "c")]
+    log = run("log")
+    assert len(log) == 3004
+    assert [row["id"] for row in log if row["_change"] == "delete"] == [1, 2]
+    assert project.json("flush", "t")[0]["changes_flushed"] == 4
+    assert_tidy(project, trino)
+
+
 def test_an_output_takes_its_columns_from_the_query(project, trino):
     sql = 'select part, count(*) as n, sum(amount) as total, max("at") as latest, array[1.5] as l'
     define(project, trino, f"{sql} from rows_in group by part order by part")
