@@ -53,6 +53,8 @@ counting() {
   edit "s|type: file|type: sqlite, path: db.db|; s|{path: t.csv}|{table: u, cursor: id}, mode: $1|"
   tarn run
 }
+tailed() { edit 's/key: id/&, tail: true/; s/into: t,/& mode: merge,/'
+  csv id,n $(seq -f %g,0 99); tarn run; csv id,n 1,1; tarn run; }
 appending() { edit 's/into: t,/& mode: append,/'; tarn run; }
 """
 # The part of a message that tells it from the others, and what a user does to get it.
@@ -65,6 +67,9 @@ CASES = {
     "cannot merge": "edit 's/, primary_key: id//; s/into: t,/& mode: merge,/'; tarn check",
     "change its type": "tarn run; edit 's/n: int64/n: string/'; tarn run --full",
     "of a stored dataset": "tarn run; edit 's/key: id/key: n/'; tarn run --full",
+    "tail needs": "edit 's/primary_key: id/tail: true/'; tarn check",
+    "takes no tail": "edit 's/key: id/&, sequence_by: n, tail: true/'; tarn check",
+    "tail of a source": "mirror; echo 'db: {from: db, tail: true}' > sources/db.yaml; tarn check",
     "whole number": "csv id,n 1,x; tarn run",
     "is required": "csv id,n 1,; tarn run",
     "unknown column": "csv id,n,more 1,2,3; tarn run",
@@ -131,6 +136,11 @@ CASES = {
     "was expected": "tarn run s --expect-version 5",
     "has no version": "tarn run; tarn rows t --version 9",
     "… is missing": "tarn run; rm .tarn/lake/t/*.parquet; tarn verify",
+    "tail does not hold": "tailed; cd .tarn/lake/t; cp *.parquet _delta_log/_tarn/*-tail.parquet;"
+    "cd -; tarn flush",
+    "was not flushed": "tailed; rm .tarn/lake/t/*.parquet; csv id,n $(seq -f %g,2 9); tarn run",
+    "be told apart": "add 'steps: {m: {inputs: {r: {dataset: t, changes: all}}, mode: append,"
+    " sql: from r}}'; tarn run s m; tarn drop t --yes; tarn run s; tarn run m",
     "is damaged": "mkdir .tarn; cp tarn.yaml .tarn/state.db; tarn runs",
     "are no keys": "add 'lake: s3://bucket/lake'; AWS_ACCESS_KEY_ID= AWS_SECRET_ACCESS_KEY="
     ' AWS_ENDPOINT_URL_S3="http://$TAKEN" tarn datasets',
