@@ -364,6 +364,16 @@ def test_for_each_follows_its_parent_with_a_checkpoint_for_each_row(project, api
     assert "cannot be a part of a path" in project.fails("run")
 
 
+def test_for_each_follows_a_sources_table(project, api, db):
+    db.script("create table shops (name text primary key); insert into shops values ('a')")
+    read = {"for_each": {"dataset": "db.shops"}, "path": "/shops/$(parent.name)/items"}
+    definitions = define(project, api, read | {"paginate": BY_CURSOR})
+    definitions["connectors"]["db"] = db.connector
+    project.define(definitions | {"sources": {"db": {"from": "db"}}})
+    assert [run["id"] for run in project.json("run")] == ["db", "pull"]
+    assert len(project.rows("items")) == len(api.items) > 0
+
+
 def test_faults_of_a_definition_are_reported_together(project, api):
     read = {"path": "/$(parent.id)/$(nothing)", "lookback": "1m", "paginate": {"type": "page"}}
     define(project, api, read, base_url="ftp://127.0.0.1", rate_limit="fast")

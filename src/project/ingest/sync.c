@@ -1,4 +1,6 @@
 // A sync's definition: what it reads, from where, into which dataset, and what it remembers.
+#include "project/ingest/sync.h"
+
 #include "connectors/registry.h"
 #include "project/dataset/dataset.h"
 #include "project/dataset/writer.h"
@@ -31,6 +33,18 @@ static const dataset_def *read_parent(project *p, sync_def *s, tarn_error **faul
     return project_refer_input(p, &s->def, options_need(each, "dataset", faults), faults);
 }
 
+void syncs_link_parents(project *p) {
+    const GPtrArray *syncs = p->definitions[DEFINITION_SYNC];
+    for (guint i = 0; i < syncs->len; i++) {
+        sync_def *s = syncs->pdata[i];
+        const connector_ops *ops = s->from ? s->from->ops : NULL;
+        tarn_error *faults = NULL;
+        if (ops && ops->takes_parents && !code_of(s->def.options))
+            s->parent = read_parent(p, s, &faults);
+        fault_list_add(p->faults, faults);
+    }
+}
+
 static void build(project *p, definition *d, tarn_error **faults) {
     sync_def *s = (sync_def *)d;
     options_allow(d->options, keys, faults);
@@ -44,8 +58,6 @@ static void build(project *p, definition *d, tarn_error **faults) {
     if (!ops || code_of(d->options) || (!s->read && has_unknown_keys))
         return;
     ops->check_read(d->options, s->read, dataset_sound_schema(s->into), s->policy.mode, faults);
-    if (ops->takes_parents)
-        s->parent = read_parent(p, s, faults);
     if (!s->checkpoint.fields && ops->implies_checkpoint)
         s->checkpoint.any |= ops->implies_checkpoint(s->read, s->policy.mode);
 }

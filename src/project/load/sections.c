@@ -3,6 +3,7 @@
 #include "engine/sql/parser.h"
 #include "project/dataset/outline.h"
 #include "project/ingest/history.h"
+#include "project/ingest/sync.h"
 #include "project/schedule/triggers.h"
 #include "project/transform/checks.h"
 #include "project/transform/short_step.h"
@@ -33,6 +34,8 @@ tarn_error *project_finish(project *p) {
         }
         if (kind == DEFINITION_SOURCE)
             histories_declare(p);
+        if (kind == DEFINITION_HISTORY)
+            syncs_link_parents(p);
         if (kind == DEFINITION_STEP)
             checks_order_steps(p);
     }
