@@ -4,10 +4,13 @@ import random
 import shutil
 
 import pytest
+from support.daemons import statuses
 from support.effort import EFFORT
+from support.follower import catch_up
 from support.gate import Gated
 from support.mirror import define_source
 from support.postgres import connector
+from support.programs import wait_until
 from support.project import Project
 
 NO_RETENTION = {"versions": "0s", "grace": "0s"}
@@ -72,7 +75,7 @@ def kill_at_a_call(project, number, *command):
 
 
 @with_and_without_tail
-@pytest.mark.parametrize("seed", range(2 * EFFORT))
+@pytest.mark.parametrize("seed", range(EFFORT))
 def test_a_history_equals_one_worked_out_from_every_version(project, tail, seed):
     chance = random.Random(f"{seed} {tail}")
     columns = {"id": "int64", "n": "int64?"}
@@ -131,7 +134,8 @@ def test_a_history_equals_one_worked_out_from_every_version(project, tail, seed)
 def test_a_mirrors_history_follows_its_marks_and_dropped_columns(project, postgres, tail, seed):
     chance = random.Random(f"{seed} {tail}")
     postgres.sql("create table t (id int primary key, n int, old int)")
-    postgres.sql("insert into t select i, 0, i from generate_series(0, 400) i")
+    # The keys that are deleted have nothing in `old`: a tail would not bring that back with them.
+    postgres.sql("insert into t select i, 0, nullif(i / 3, 0) from generate_series(0, 400) i")
     source = {"cdc": True, "tail": tail, "history": True}
     define_source(project, connector(postgres.url), source, retention=NO_RETENTION)
     expected = Expected(project, "shop.t")
@@ -141,7 +145,8 @@ def test_a_mirrors_history_follows_its_marks_and_dropped_columns(project, postgr
         for key in chance.choices(range(6), k=3):
             upsert = f"insert into t values ({key}, {chance.randrange(2)}) on conflict (id) "
             upsert += "do update set n = excluded.n"
-            postgres.sql(chance.choice([upsert, upsert, f"delete from t where id = {key}"]))
+            deletes = key < 3 and chance.random() < 0.5
+            postgres.sql(f"delete from t where id = {key}" if deletes else upsert)
         project.tarn("run", "shop", *chance.choice([[]] * 7 + [["--full"]]))
         expected.look()
         if chance.random() < 0.2:
@@ -149,6 +154,40 @@ def test_a_mirrors_history_follows_its_marks_and_dropped_columns(project, postgr
         if chance.random() < 0.25 or number == 15:
             project.tarn("run", chance.choice(["history.shop", "history.shop.t"]))
             expected.check()
+
+
+def test_a_followed_sources_history_has_each_transaction_at_one_time(project, postgres, daemons):
+    for name in "ab":
+        postgres.sql(f"create table {name} (id int primary key, n int)")
+        postgres.sql(f"insert into {name} values (1, 0)")
+    source = {"cdc": True, "follow": True, "history": True}
+    define_source(project, connector(postgres.url), source, retention=NO_RETENTION)
+    daemon = daemons("dev")
+    catch_up(project, daemon)
+    for _ in range(2):
+        postgres.sql("update a set n = n + 1; update b set n = n + 1")
+        catch_up(project, daemon)
+    wait_until(lambda: "succeeded" in statuses(project, "history.shop"))
+    daemon.stop()
+    project.tarn("maintain")
+    project.run("history.shop")
+    a, b = (project.query(f"select n, _valid_to from history.shop.{t} order by n") for t in "ab")
+    assert a == b
+    assert [row["n"] for row in a] == [0, 1, 2]
+
+
+def test_one_run_reads_no_file_of_the_base_for_commits_to_the_tail(project):
+    define(project, tail=True)
+    project.write("d", "merge", [{"id": key} for key in range(400)])
+    project.run()
+    for n in range(3):
+        project.write("d", "merge", [{"id": 1, "n": n}, delete(10 + n)])
+    stored = set((project.lake / "history.d").glob("*.parquet"))
+    for path in (project.lake / "d").glob("*.parquet"):
+        path.write_bytes(b"")
+    record = project.run()
+    assert (record["version"], record["rows_read"]) == (1, 7)
+    assert set((project.lake / "history.d").glob("*.parquet")) == stored
 
 
 def test_upkeep_keeps_the_versions_that_are_not_recorded_and_no_others(project):

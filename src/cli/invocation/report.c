@@ -5,6 +5,7 @@
 #include "cli/terminal/interrupt.h"
 #include "cli/terminal/terminal.h"
 #include "cli/terminal/words.h"
+#include "project/ingest/history.h"
 
 #define QUIET_START_US (300 * MILLISECOND_US) // A quick run shows no progress, so none flickers.
 
@@ -90,6 +91,11 @@ static void on_step(void *call, const run_record *step) {
     invocation *shown = call;
     if (g_str_equal(step->kind, "table"))
         shown->id_width = MAX(shown->id_width, (int)strcspn(step->id, ".") + USUAL_TABLE_NAME);
+    const char *prefix_end = g_str_has_prefix(step->id, HISTORY_PREFIX)
+                                 ? strchr(step->id + strlen(HISTORY_PREFIX), '.')
+                                 : NULL;
+    if (prefix_end)
+        shown->id_width = MAX(shown->id_width, (int)(prefix_end - step->id) + USUAL_TABLE_NAME);
     report_make_room(call, step->id);
     print_outcome(call, step);
 }
