@@ -3,6 +3,7 @@
 import errno
 import json
 import random
+import shutil
 import signal
 from pathlib import Path
 
@@ -271,6 +272,31 @@ def test_commits_that_wait_for_no_disk_are_whole_too(project, postgres, define, 
         row = json.loads(found.stdout or '{"a": null, "b": null}')
         assert row["a"] == row["b"]
         seen.add(row["a"])
+
+
+def test_a_check_that_warns_raises_its_event(project, postgres, define, daemons):
+    check = {"sql": "from shop.a where n = 0", "severity": "warn"}
+    define(datasets={"shop.a": {"checks": {"counted": check}}})
+    follower = follow(project, daemons)
+    events = "select type from events where id = 'shop.a' and type like 'check%' order by number"
+    wait_until(lambda: state(project, events) == [("check_warned",)])
+    add_to_both(postgres)
+    follower.stop()
+    assert state(project, events) == [("check_warned",), ("checks_passed",)]
+
+
+def test_a_copy_of_the_lake_is_readable_whatever_its_cuts(project, postgres, define, daemons):
+    follower = follow(project, daemons)
+    earlier = shutil.copytree(project.lake / "shop.a", project.path / "earlier")
+    add_to_both(postgres)
+    follower.stop()
+    shutil.rmtree(project.lake / "shop.a")
+    earlier.rename(project.lake / "shop.a")
+    assert totals(project) == (0, 1)
+    shutil.rmtree(project.lake / ".tarn" / "cuts")
+    assert totals(project) == (0, 1)
+    project.run("shop")
+    assert totals(project) == (1, 1)
 
 
 def test_a_long_first_read_appears_whole(project, postgres, define, daemons):

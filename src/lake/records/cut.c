@@ -101,6 +101,10 @@ static const json *record_of_table(const cut *c, const table *t) {
     return table_identity(t) && json_says(record, "table_id", table_identity(t)) ? record : NULL;
 }
 
+bool cut_is_stored(const cut *c) {
+    return c->number > 0;
+}
+
 bool cut_has(const cut *c, const char *dataset_id) {
     const json *record = find_record(c, dataset_id);
     return record && !json_get(record, "position");

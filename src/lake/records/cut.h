@@ -17,6 +17,7 @@ MUST_USE tarn_error *cut_refresh(cut *c); // Moves on to the last, and drops wha
 void cut_free(cut *c);                    // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cut, cut_free)
 
+bool cut_is_stored(const cut *c); // Whether the source has ever saved one.
 // False also for a table that was left behind.
 bool cut_has(const cut *c, const char *dataset_id);
 // The table's version when it was last put, or NO_VERSION.

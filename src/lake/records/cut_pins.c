@@ -53,7 +53,8 @@ tarn_error *cut_find_version(cut_pins *pins, const table *head, int64_t *out) {
     g_autoptr(cut_pins) own = pins ? NULL : cut_pins_new();
     cut *c = NULL;
     TRY(pin(pins ?: own, table_lake(head), current->producer.id, &c));
-    *out = MAX(cut_version_of(c, head), json_int(since, current->number));
+    if (cut_is_stored(c)) // Else the dataset was copied without its source's records.
+        *out = MAX(cut_version_of(c, head), json_int(since, current->number));
     return NULL;
 }
 
@@ -62,11 +63,14 @@ tarn_error *table_open_at_cut(lake *l, cut_pins *pins, const char *dataset_id, t
     TRY(table_open(l, dataset_id, &head));
     int64_t version = NO_VERSION;
     TRY(cut_find_version(pins, head, &version));
-    if (version > table_version(head)->number)
-        return table_open_version(l, dataset_id, version, out);
+    if (version > table_version(head)->number) {
+        g_clear_pointer(&head, table_free);
+        TRY(table_open(l, dataset_id, &head));
+    }
     if (version == NO_VERSION)
         table_forget_version(head);
-    if (version != table_version(head)->number)
+    // In a copy of the lake that was made while a follower ran, the cut may stay ahead.
+    if (version < table_version(head)->number)
         return table_find_version(head, version, out);
     *out = g_steal_pointer(&head);
     return NULL;

@@ -85,11 +85,12 @@ tarn_error *followed_table_commit(followed_table *t, pass_work *w, bool corrects
     g_autoptr(run_record) record = run_record_new(w->follower->run_id, "table", t->id, "follow");
     follow_thread_turn_to(w->thread, t->id);
     tarn_error *fault = table_commit_run(&c, record);
+    if (!fault)
+        follow_thread_note_commit(w->thread, &record->result);
     follow_thread_turn_to(w->thread, NULL);
     TRY(fault);
     backlog_clear(t->changes);
     w->has_fetched |= c.has_fetched;
-    progress_add_commit(w->follower->progress, t->id, &record->result);
     if (record->result.is_in_tail || !t->is_defined)
         flusher_watch(w->flusher, t->id);
     t->is_defined = true;

@@ -26,6 +26,11 @@ void follow_thread_turn_to(follow_thread *t, const char *subject) {
     t->subject = subject;
 }
 
+void follow_thread_note_commit(follow_thread *t, const txn_result *result) {
+    g_autoptr(GPtrArray) warnings = job_take_warnings(t->runner.lake->job);
+    progress_add_commit(t->progress, t->subject, result, warnings);
+}
+
 void follow_thread_close(follow_thread *t) {
     if (!t)
         return;

@@ -28,6 +28,8 @@ void follow_thread_close(follow_thread *t); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(follow_thread, follow_thread_close)
 // Logs the warnings that its job has gathered, and goes on to another subject.
 void follow_thread_turn_to(follow_thread *t, const char *subject);
+// Tells `progress` of a commit to its subject, with the warnings that go with that.
+void follow_thread_note_commit(follow_thread *t, const txn_result *result);
 // Lets go of the files that the store has fetched, which would otherwise pile up. None may be in
 // use.
 MUST_USE tarn_error *follow_thread_renew_store(follow_thread *t);

@@ -17,6 +17,9 @@ enum {
 typedef struct {
     txn_result total;
     int64_t shown, announced; // Versions.
+    // Those of its last commit that had any, until a clean one follows their announcement.
+    GPtrArray *warnings;
+    bool has_announced_warnings;
     bool is_in_cut;
     int64_t read_us, stored_read_us;
 } table_progress;
@@ -36,14 +39,20 @@ struct follow_progress {
     int64_t window_end_us;
 };
 
+static void table_progress_free(void *self) {
+    g_ptr_array_unref(((table_progress *)self)->warnings);
+    g_free(self);
+}
+
 follow_progress *progress_new(const runner *r, run_record *record) {
     follow_progress *p = g_new(follow_progress, 1);
-    *p = (follow_progress){.runner = r,
-                           .record = record,
-                           .tables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-                           .status.retained_bytes = -1,
-                           .is_news = true,
-                           .recent_lines = text_set_new()};
+    *p = (follow_progress){
+        .runner = r,
+        .record = record,
+        .tables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, table_progress_free),
+        .status.retained_bytes = -1,
+        .is_news = true,
+        .recent_lines = text_set_new()};
     g_mutex_init(&p->lock);
     return p;
 }
@@ -93,14 +102,22 @@ static table_progress *find_table(follow_progress *p, const char *dataset_id) {
     if (t)
         return t;
     t = g_new(table_progress, 1);
-    *t = (table_progress){.shown = NO_VERSION, .announced = NO_VERSION};
+    *t = (table_progress){
+        .shown = NO_VERSION, .announced = NO_VERSION, .warnings = g_ptr_array_new()};
     g_hash_table_insert(p->tables, g_strdup(dataset_id), t);
     return t;
 }
 
-void progress_add_commit(follow_progress *p, const char *dataset_id, const txn_result *result) {
+void progress_add_commit(follow_progress *p, const char *dataset_id, const txn_result *result,
+                         GPtrArray *warnings) {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&p->lock);
-    table_commit_add_result(&find_table(p, dataset_id)->total, result);
+    table_progress *t = find_table(p, dataset_id);
+    table_commit_add_result(&t->total, result);
+    if (warnings->len || (result->new_version && t->has_announced_warnings)) {
+        g_ptr_array_unref(t->warnings);
+        t->warnings = g_ptr_array_ref(warnings);
+        t->has_announced_warnings = false;
+    }
     job_add_rows(p->runner->lake->job, result->rows_read);
 }
 
@@ -143,7 +160,24 @@ static void take_warnings(follow_progress *p) {
             g_ptr_array_add(kept, g_strdup(fresh->pdata[i]));
 }
 
-static void list_tables(follow_progress *p, json *versions, json *read_times) {
+static void describe_table(const table_progress *t, run_record *record) {
+    record->result = t->total;
+    record->result.version = t->shown;
+    for (guint i = 0; i < t->warnings->len; i++)
+        g_ptr_array_add(record->warnings, g_strdup(t->warnings->pdata[i]));
+}
+
+static run_record *announce(const follow_progress *p, const char *dataset_id, table_progress *t) {
+    run_record *record = run_record_new(p->record->run_id, "table", dataset_id, p->record->trigger);
+    record->dataset = g_strdup(dataset_id);
+    describe_table(t, record);
+    run_record_finish(record, NULL);
+    t->announced = t->shown;
+    t->has_announced_warnings = true;
+    return record;
+}
+
+static void list_tables(follow_progress *p, GPtrArray *versions, json *read_times) {
     bool announces = g_get_monotonic_time() >= p->announce_us;
     bool tells_all_times = is_due(&p->read_times_us, READ_TIMES_US);
     GHashTableIter each;
@@ -152,13 +186,13 @@ static void list_tables(follow_progress *p, json *versions, json *read_times) {
         table_progress *t = found;
         bool is_new = announces && t->shown != t->announced;
         if (is_new)
-            json_add(versions, id, json_new_int(t->announced = t->shown));
+            g_ptr_array_add(versions, announce(p, id, t));
         if (t->is_in_cut)
             t->read_us = MAX(t->read_us, p->status.as_of_us);
         if (t->read_us > t->stored_read_us && (is_new || tells_all_times || !t->stored_read_us))
             json_add(read_times, id, json_new_int(t->stored_read_us = t->read_us));
     }
-    if (json_count(versions))
+    if (versions->len)
         p->announce_us = g_get_monotonic_time() + ANNOUNCE_US;
 }
 
@@ -169,7 +203,7 @@ static void choose_event(follow_progress *p, int64_t stale_after_us, follower_ne
     bool is_well = !status->trouble && !status->tables_behind && status->as_of_us &&
                    (!stale_after_us || clock_now_us() - status->as_of_us <= stale_after_us);
     news->has_failed = status->trouble && !p->had_trouble;
-    news->has_succeeded = is_well && (!p->was_well || json_count(news->versions));
+    news->has_succeeded = is_well && (!p->was_well || news->versions->len);
     p->was_well = is_well;
     p->had_trouble = status->trouble != NULL;
 }
@@ -182,8 +216,7 @@ static bool gather_news(follow_progress *p, int64_t stale_after_us, follower_new
     news->status.trouble = g_strdup(p->status.trouble);
     list_tables(p, news->versions, news->read_times);
     choose_event(p, stale_after_us, news);
-    return is_news || news->has_succeeded || json_count(news->versions) ||
-           json_count(news->read_times);
+    return is_news || news->has_succeeded || news->versions->len || json_count(news->read_times);
 }
 
 static void forget_announcement(G_GNUC_UNUSED void *id, void *t, G_GNUC_UNUSED void *unused) {
@@ -197,7 +230,8 @@ void progress_store(follow_progress *p, int64_t stale_after_us) {
     g_mutex_unlock(&p->lock);
     if (!is_due(&p->status_us, STATUS_US) && !is_news)
         return;
-    g_autoptr(json) versions = json_new_object(), read_times = json_new_object();
+    g_autoptr(GPtrArray) versions = run_records_new();
+    g_autoptr(json) read_times = json_new_object();
     follower_news news = {.run = p->record, .versions = versions, .read_times = read_times};
     g_autoptr(tarn_error) fault = gather_news(p, stale_after_us, &news)
                                       ? followers_tell(workspace_state(p->runner->workspace), &news)
@@ -220,8 +254,7 @@ void progress_finish(follow_progress *p, journal *log) {
             continue;
         run_record *record = journal_begin_step(log, id->data, id->data);
         record->started_us = MAX(t->read_us, p->record->started_us);
-        record->result = t->total;
-        record->result.version = t->shown;
+        describe_table(t, record);
         journal_end_step(log, NULL);
     }
 }

@@ -16,7 +16,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(follow_progress, progress_free)
 // A line that was logged lately is dropped, as are all once there have been many. `subject` may be
 // NULL.
 void progress_log(follow_progress *p, log_level level, const char *subject, const char *line);
-void progress_add_commit(follow_progress *p, const char *dataset_id, const txn_result *result);
+void progress_add_commit(follow_progress *p, const char *dataset_id, const txn_result *result,
+                         GPtrArray *warnings);
 // Readers see that version from now on. With `is_in_cut` it stays current until told otherwise;
 // else it was read just now.
 void progress_show_version(follow_progress *p, const char *dataset_id, int64_t version,

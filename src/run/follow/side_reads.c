@@ -40,11 +40,12 @@ static tarn_error *connect_reader(reader *r) {
     return r->connector ? NULL : from->ops->open(&r->own->runner.host, from->config, &r->connector);
 }
 
-static tarn_error *read_and_commit(const follower *f, const survey *s, mirrored_table *t) {
+static tarn_error *read_and_commit(const reader *r, const survey *s, mirrored_table *t) {
+    const follower *f = r->all->follower;
     TRY(mirroring_reload(s, t));
     g_autoptr(run_record) record = run_record_new(f->run_id, "table", t->dataset_id, "follow");
     TRY(mirroring_run(s, t, record));
-    progress_add_commit(f->progress, t->dataset_id, &record->result);
+    follow_thread_note_commit(r->own, &record->result);
     return NULL;
 }
 
@@ -63,7 +64,7 @@ static tarn_error *perform(reader *r, side_read *read) {
                 .secret_key = read->survey->secret_key};
     job_set_time_limit(own.lake->job, f->source->policy.timeout_us);
     tarn_error *fault = read->sweep ? sweep_compare(read->sweep, &s, &read->copy)
-                                    : read_and_commit(f, &s, &read->copy);
+                                    : read_and_commit(r, &s, &read->copy);
     job_set_time_limit(own.lake->job, 0);
     mirrored_table_forget_stored(&read->copy);
     follow_thread_turn_to(r->own, NULL);

@@ -76,7 +76,8 @@ tarn_error *events_announce(state_db *s, const char *dataset_id, int64_t announc
     return state_write(s, announce_if_unchanged, &(announcement){dataset_id, announced, version});
 }
 
-tarn_error *events_put_version(db *d, const char *dataset_id, int64_t version, const char *run_id) {
+static tarn_error *announce_version(db *d, const char *dataset_id, int64_t version,
+                                    const char *run_id) {
     int64_t announced = NO_VERSION;
     TRY(db_query_number(d, ANNOUNCED(dataset_id), &announced));
     return version > announced ? announce(d, dataset_id, version, run_id) : NULL;
@@ -106,10 +107,14 @@ static tarn_error *put_check_event(db *d, const run_record *r) {
                                  .detail = findings->len ? findings->str : NULL});
 }
 
-tarn_error *events_put_ending(db *d, const run_record *r) {
+tarn_error *events_put_of_dataset(db *d, const run_record *r) {
     if (r->dataset && r->status == RUN_SUCCEEDED)
-        TRY(events_put_version(d, r->dataset, r->result.version, r->run_id));
-    TRY(put_check_event(d, r));
+        TRY(announce_version(d, r->dataset, r->result.version, r->run_id));
+    return put_check_event(d, r);
+}
+
+tarn_error *events_put_ending(db *d, const run_record *r) {
+    TRY(events_put_of_dataset(d, r));
     if (r->position > 0 || r->status == RUN_CANCELLED)
         return NULL;
     bool succeeded = r->status == RUN_SUCCEEDED;
