@@ -1,6 +1,7 @@
 #include "run/source/patches.h"
 
 #include "base/limits.h"
+#include "lake/keys/key_buckets.h"
 #include "lake/merge/mirror.h"
 #include "lake/read/version_reader.h"
 #include "model/batch/key.h"
@@ -10,7 +11,7 @@
 // which stored rows are out of date; where it errs, a row is fetched needlessly.
 enum {
     WINDOWS_IN_MEMORY = 16,
-    KEY_OVERHEAD_BYTES = 160,
+    KEY_OVERHEAD_BYTES = 48,
     TOUCHED_BITS = 1 << 25
 };
 
@@ -48,18 +49,43 @@ struct patches {
     change just_deleted; // What the row was that the last change deleted.
 };
 
-static GBytes *key_of(patches *p, const batch *b, size_t row) {
+typedef struct {
+    key_bytes bytes;
+    guint hash;
+} hashed_key;
+
+// It borrows from the batch, or from `key_buffer` until the next call.
+static hashed_key key_of(patches *p, const batch *b, size_t row) {
     key_bytes key = key_of_row(b, row, p->key_buffer);
-    return g_bytes_new(key.data, key.size);
+    return (hashed_key){key, (guint)key_hash(key)};
 }
 
-static bool was_touched(const patches *p, GBytes *key) {
-    guint bit = g_bytes_hash(key) % TOUCHED_BITS;
+static guint hash_of(const void *key) {
+    return ((const hashed_key *)key)->hash;
+}
+
+static gboolean is_same_key(const void *a, const void *b) {
+    return key_compare(((const hashed_key *)a)->bytes, ((const hashed_key *)b)->bytes) == 0;
+}
+
+static key_state *add_state(patches *p, hashed_key key) {
+    hashed_key *kept = arena_alloc(p->memory, sizeof *kept);
+    const char *copy = arena_strndup(p->memory, (const char *)key.bytes.data, key.bytes.size);
+    *kept = (hashed_key){{(const uint8_t *)copy, key.bytes.size}, key.hash};
+    key_state *state = arena_alloc(p->memory, sizeof *state);
+    p->size_bytes += KEY_OVERHEAD_BYTES;
+    g_hash_table_insert(p->by_key, kept, state);
+    g_ptr_array_add(p->states, state);
+    return state;
+}
+
+static bool was_touched(const patches *p, hashed_key key) {
+    guint bit = key.hash % TOUCHED_BITS;
     return p->touched && p->touched[bit / 8] >> bit % 8 & 1;
 }
 
 static void touch(void *key, G_GNUC_UNUSED void *state, void *bits) {
-    guint bit = g_bytes_hash(key) % TOUCHED_BITS;
+    guint bit = hash_of(key) % TOUCHED_BITS;
     ((uint8_t *)bits)[bit / 8] |= 1 << bit % 8;
 }
 
@@ -99,15 +125,9 @@ static tarn_error *apply_patch(patches *p, change *c, change earlier) {
 }
 
 static tarn_error *combine_change(patches *p, batch *b, size_t row) {
-    g_autoptr(GBytes) key = key_of(p, b, row);
+    hashed_key key = key_of(p, b, row);
     change c = {.batch = b, .row = row, .needs_fetch = was_touched(p, key)};
-    key_state *state = g_hash_table_lookup(p->by_key, key);
-    if (!state) {
-        state = arena_alloc(p->memory, sizeof *state);
-        p->size_bytes += g_bytes_get_size(key) + KEY_OVERHEAD_BYTES;
-        g_hash_table_insert(p->by_key, g_steal_pointer(&key), state);
-        g_ptr_array_add(p->states, state);
-    }
+    key_state *state = g_hash_table_lookup(p->by_key, &key) ?: add_state(p, key);
     change earlier = state->deletion.batch ? (change){0} : state->upsert;
     if (b->changes[row] == CHANGE_DELETE) {
         p->just_deleted = earlier;
@@ -199,8 +219,8 @@ static tarn_error *complete_rows(void *context, batch *taken) {
     patches *p = context;
     g_autoptr(batch) b = taken;
     for (size_t row = 0; row < b->count; row++) {
-        g_autoptr(GBytes) key = key_of(p, b, row);
-        TRY(complete_from_stored(p, g_hash_table_lookup(p->by_key, key), b, row));
+        hashed_key key = key_of(p, b, row);
+        TRY(complete_from_stored(p, g_hash_table_lookup(p->by_key, &key), b, row));
     }
     return NULL;
 }
@@ -324,8 +344,7 @@ patches *patches_new(const patches_options *settings) {
         .patch_column = whole->column_count - 1,
         .key_buffer = g_byte_array_new(),
         .batches = g_ptr_array_new_with_free_func((GDestroyNotify)batch_free),
-        .by_key =
-            g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
+        .by_key = g_hash_table_new(hash_of, is_same_key),
         .states = g_ptr_array_new(),
         .memory = arena_new(),
     };
