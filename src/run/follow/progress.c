@@ -30,6 +30,7 @@ struct follow_progress {
     run_record *record;
     int64_t status_us, announce_us, read_times_us; // When each is next due.
     bool was_well, had_trouble;
+    int64_t told_as_of_us;
 
     GMutex lock; // Of all below.
     GHashTable *tables;
@@ -236,6 +237,10 @@ void progress_store(follow_progress *p, int64_t stale_after_us) {
     g_autoptr(tarn_error) fault = gather_news(p, stale_after_us, &news)
                                       ? followers_tell(workspace_state(p->runner->workspace), &news)
                                       : NULL;
+    // A scheduler may have found the source stale while this process stood still.
+    if (stale_after_us && p->told_as_of_us && clock_now_us() - p->told_as_of_us > stale_after_us)
+        p->was_well = false;
+    p->told_as_of_us = news.status.as_of_us;
     follower_status_clear(&news.status);
     if (!fault)
         return;
