@@ -37,9 +37,9 @@ typedef struct {
 typedef struct {
     host *host;
     state_db *state;
-    project *project;   // NULL until `timers` have been set for it.
-    GArray *timers;    
-    bool has_caught_up; // With the events from before it started.
+    project *project; // NULL until `timers` have been set for it.
+    GArray *timers;
+    bool has_caught_up;                        // With the events from before it started.
     int64_t review_us, lake_scan_us, prune_us; // When each is next due, by the monotonic clock.
 } scheduler;
 

@@ -37,9 +37,9 @@ static tarn_error *pass_missing(void *context, batch *taken) {
     return b->count ? s->handler(s->context, g_steal_pointer(&b)) : NULL;
 }
 
-tarn_error *missing_rows_read(const file_layout *layout, const GPtrArray *files, const key_buckets *changes,
-                              const mirror_options *mirror, const schema *wanted,
-                              batch_handler handler, void *context) {
+tarn_error *missing_rows_read(const file_layout *layout, const GPtrArray *files,
+                              const key_buckets *changes, const mirror_options *mirror,
+                              const schema *wanted, batch_handler handler, void *context) {
     g_autoptr(key_buckets) stored = key_buckets_new(layout->lake->job, true);
     TRY(lookup_keys(&(lookup){.needs_content = true, .kind = ENTRY_STORED, .mirror = mirror},
                     layout, files, stored));

@@ -15,11 +15,11 @@ typedef struct {
     bool foreign;    // Another engine wrote it.
     // Its least and greatest key, cut by key_range_cut(). NULL if they are not known.
     GBytes *low, *high;
-    bool only_moves; // A new file whose rows the table already had, in files that it replaces.
-    bool sorted;     // By key.
+    bool only_moves;  // A new file whose rows the table already had, in files that it replaces.
+    bool sorted;      // By key.
     bool is_uploaded; // A new file that has its name, since it was put ahead of its commit.
     int64_t first_version, last_version; // Of the changes in a tail's file. Else 0.
-    char *stats;     // For the log. Only a file that is about to be added has them.
+    char *stats; // For the log. Only a file that is about to be added has them.
 } data_file;
 
 data_file *data_file_new(void);

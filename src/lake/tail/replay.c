@@ -36,7 +36,8 @@ replay *replay_new(const file_layout *layout, char *const *retired) {
     g_autoptr(GArray) order = g_array_new(FALSE, FALSE, sizeof(size_t));
     g_array_append_vals(order, s->key, s->key_count);
     g_array_append_val(order, s->column_count); // The version.
-    r->sorter = sorter_new(layout->lake->job, r->tail_schema, (const void *)order->data, order->len);
+    r->sorter =
+        sorter_new(layout->lake->job, r->tail_schema, (const void *)order->data, order->len);
     g_mutex_init(&r->lock);
     return r;
 }

@@ -66,7 +66,8 @@ static tarn_error *scan_entry_at(const table *head, int64_t number, GHashTable *
 
 // Walks back through the log, whose entries also show the files that a version had before it was
 // compacted, and other engines' files. `*is_complete` is false if the log ends too early: another
-// engine has cleaned it. Damage is passed over. `*oldest` gets the state up to which there was none.
+// engine has cleaned it. Damage is passed over. `*oldest` gets the state up to which there was
+// none.
 static tarn_error *walk_entries(const table *head, horizon_rule rule, horizon *h, table **oldest,
                                 bool *is_complete) {
     GHashTable *names = h->needed;
@@ -106,8 +107,8 @@ static tarn_error *walk_versions(const table *head, horizon_rule rule, bool lowe
         int64_t entry = json_int(json_get(json_get(later->state, "previous"), "entry"), -1);
         if (entry < head->horizon)
             return NULL;
-        if (lowers &&
-            (later->version.created_us > rule.cutoff_us || later->version.number > rule.in_use.all_from))
+        if (lowers && (later->version.created_us > rule.cutoff_us ||
+                       later->version.number > rule.in_use.all_from))
             h->entry = MIN(h->entry, entry);
         table *t = NULL;
         g_autoptr(tarn_error) e = table_open_previous(later, &t);
@@ -174,7 +175,8 @@ tarn_error *horizon_catch_up(const table *head, horizon *h) {
         int64_t at_us = 0;
         TRY(scan_entry_at(head, h->last_entry + 1, h->needed, &then, &at_us));
         if (at_us < 0) {
-            tarn_error *e = error_new(TARN_TRANSIENT, "the log of %s was cleaned meanwhile", head->id);
+            tarn_error *e =
+                error_new(TARN_TRANSIENT, "the log of %s was cleaned meanwhile", head->id);
             e->cause = CAUSE_DAMAGE;
             return error_hint(e, "nothing was removed; run it again");
         }

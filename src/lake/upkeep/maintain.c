@@ -41,7 +41,8 @@ static tarn_error *plan_compaction(void *context, const table *start, const cont
     }
     const retention *keep = &c->request->keep;
     bool rejects_expired = false;
-    TRY(quarantine_expire(d, clock_now_us() - MAX(keep->runs_us, keep->grace_us), &rejects_expired));
+    TRY(quarantine_expire(d, clock_now_us() - MAX(keep->runs_us, keep->grace_us),
+                          &rejects_expired));
     *writes = !c->request->dry_run && (c->has_new_files || rejects_expired);
     return NULL;
 }

@@ -6,10 +6,10 @@
 #include "lake/merge/missing_rows.h"
 #include "lake/merge/reconcile.h"
 #include "lake/table/foreign.h"
-#include "lake/write/quarantine.h"
-#include "lake/write/writer.h"
 #include "lake/tail/append.h"
 #include "lake/tail/apply.h"
+#include "lake/write/quarantine.h"
+#include "lake/write/writer.h"
 
 struct txn {
     lake *lake;
@@ -202,7 +202,8 @@ tarn_error *txn_read_missing(const txn *t, const schema *wanted, batch_handler h
     g_auto(content) rows = content_copy(&target->content);
     file_layout layout = table_layout(target);
     TRY(tail_apply(&layout, &rows));
-    return missing_rows_read(&layout, rows.files, changes, t->options.mirror, wanted, handler, context);
+    return missing_rows_read(&layout, rows.files, changes, t->options.mirror, wanted, handler,
+                             context);
 }
 
 batch_sink *txn_sink(txn *t) {
@@ -397,8 +398,8 @@ static tarn_error *plan_write(void *context, draft *d, bool *writes) {
         TRY(check_staged_version(t, d));
     bool moves =
         options->producer.id && !writer_is_unchanged(d->base, options, t->stored, t->position);
-    *writes = !options->dry_run &&
-              (shows_change || moves || draft_is_flush(d) || staged->rejected > 0 || options->pending != PENDING_NONE);
+    *writes = !options->dry_run && (shows_change || moves || draft_is_flush(d) ||
+                                    staged->rejected > 0 || options->pending != PENDING_NONE);
     if (*writes && options->producer.id)
         TRY(writer_advance(d, options, t->stored, t->position));
     if (*writes && staged->rejects_path)

@@ -243,7 +243,8 @@ batch *batch_copy_as(const batch *b, const schema *s, const bool *flags) {
     copy->count = count;
     for (size_t i = 0; i < s->column_count; i++) {
         const char *name = s->columns[i].name;
-        bool is_in_place = i < b->schema->column_count && g_str_equal(b->schema->columns[i].name, name);
+        bool is_in_place =
+            i < b->schema->column_count && g_str_equal(b->schema->columns[i].name, name);
         int from = is_in_place ? (int)i : schema_find(b->schema, name);
         for (size_t row = 0; from >= 0 && row < count; row++)
             if (batch_has(b, from, rows[row]))

@@ -7,7 +7,7 @@
 #include "model/value/value.h"
 
 #define SYNCED_AT_COLUMN "_synced_at" // When a mirror last wrote the row.
-#define DELETED_COLUMN "_deleted" // A mirror's mark: a required boolean, false in every upsert.
+#define DELETED_COLUMN "_deleted"     // A mirror's mark: a required boolean, false in every upsert.
 
 typedef enum {
     MODE_SNAPSHOT,

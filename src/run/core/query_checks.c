@@ -66,7 +66,8 @@ static tarn_error *judge(const query_scope *scope, const dataset_check *check,
     return NULL;
 }
 
-static query_scope with_staged(const query_scope *scope, const schema *s, const version_files *files) {
+static query_scope with_staged(const query_scope *scope, const schema *s,
+                               const version_files *files) {
     query_scope staged = *scope;
     staged.staged.schema = s;
     staged.staged.files = files;

@@ -109,7 +109,8 @@ static tarn_error *record_all(recording *run, const table *head) {
 static tarn_error *attempt(void *context) {
     recording *run = context;
     g_autoptr(table) head = NULL;
-    TRY_AS(step_open_input(run->runner->lake, run->runner->cuts, run->input, &head), "input %s", run->input->def.id);
+    TRY_AS(step_open_input(run->runner->lake, run->runner->cuts, run->input, &head), "input %s",
+           run->input->def.id);
     // A source's table may have been named in another case.
     g_free(run->record->dataset);
     run->record->dataset = g_strconcat(HISTORY_PREFIX, table_id(head), NULL);
