@@ -26,7 +26,8 @@ typedef struct {
     const options *secret_key;
     const char *secret_key_path;
     size_t memory_bytes;
-    int threads; // 0 for the machine's cores.
+    int threads;          // 0 for the machine's cores.
+    bool keeps_sql_types; // `sql_types: keep`.
     struct {
         int64_t versions_us, runs_us, grace_us;
     } retention;

@@ -13,8 +13,8 @@ enum {
     MOST_THREADS = 1024
 };
 
-const char *const project_setting_keys[] = {"project",   "lake",       "state", "limits",
-                                            "retention", "secret_key", NULL};
+const char *const project_setting_keys[] = {"project",   "lake",       "state",     "limits",
+                                            "retention", "secret_key", "sql_types", NULL};
 
 static const char *read_id(project *p, const options *source, tarn_error **faults) {
     const char *id = options_text(source, "project", NULL, faults);
@@ -97,6 +97,8 @@ void project_configure(project *p, const options *source, tarn_error **faults) {
     s->secret_key_path = absolute_path(p, OWN_FOLDER "/secret_key");
     if (options_expect(options_get(source, "secret_key"), OPTIONS_TEXT, faults))
         s->secret_key = options_get(source, "secret_key");
+    s->keeps_sql_types =
+        options_choice(source, "sql_types", NAMES("keep", "stored"), 1, faults) == 0;
     read_limits(s, options_get(source, "limits"), faults);
     read_retention(s, options_get(source, "retention"), faults);
 }
