@@ -20,7 +20,7 @@ is_installed() {
 int main(void) {
     int major = 0, minor = 0;
     sscanf(duckdb_library_version(), "v%d.%d", &major, &minor);
-    return major * 100 + minor < 104;
+    return major * 100 + minor < 105;
 }
 C
 }
@@ -51,6 +51,6 @@ elif ! is_installed; then
     x86_64) cached "duckdb-$library_version-x64" fetch x64 "$x64_sha256" ;;
     aarch64) cached "duckdb-$library_version-arm64" fetch arm64 "$arm64_sha256" ;;
     *) fail "DuckDB has no ready build for $(uname -m)" \
-        "build DuckDB 1.4 or later, and set DUCKDB_ROOT to where it is" ;;
+        "build DuckDB 1.5 or later, and set DUCKDB_ROOT to where it is" ;;
     esac
 fi

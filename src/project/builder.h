@@ -36,7 +36,7 @@ extern const section connector_section, dataset_section, sync_section, source_se
 struct project {
     const section *const *sections; // By kind.
     arena *memory;
-    struct sql_parser *parser; // Only while the definitions are built, and once one needs it.
+    sql_globals *globals;
     GPtrArray *arrays, *schemas, *zones; // Freed with the project.
     project_files *files;
     GPtrArray *triggered;

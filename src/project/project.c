@@ -37,6 +37,7 @@ project *project_new(const char *folder, project_files *files, const section *co
     p->triggered = project_new_array(p);
     p->table_histories = project_new_array(p);
     p->faults = fault_list_new();
+    p->globals = sql_globals_new();
     g_autofree char *absolute = g_canonicalize_filename(folder, NULL);
     p->settings.folder = arena_strdup(p->memory, absolute);
     for (int kind = 0; kind < DEFINITION_KINDS; kind++) {
@@ -57,6 +58,7 @@ static void clear_project(void *last_reference) {
         g_hash_table_unref(p->by_id[kind]);
         g_hash_table_unref(p->by_lower_id[kind]);
     }
+    sql_globals_free(p->globals);
     g_ptr_array_unref(p->faults);
     g_ptr_array_unref(p->schemas);
     g_ptr_array_unref(p->arrays);
@@ -142,6 +144,10 @@ void project_declare(project *p, definition_kind kind, const options *source) {
 
 project_files *project_files_of(const project *p) {
     return p->files;
+}
+
+sql_globals *project_sql_globals(const project *p) {
+    return p->globals;
 }
 
 const project_settings *project_settings_of(const project *p) {

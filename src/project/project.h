@@ -8,6 +8,7 @@
 #pragma once
 
 #include "connectors/common/connector.h"
+#include "engine/parse/globals.h"
 #include "engine/sql/trino.h"
 #include "project/files/files.h"
 
@@ -153,6 +154,7 @@ void project_free(project *p);          // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(project, project_free)
 
 project_files *project_files_of(const project *p);
+sql_globals *project_sql_globals(const project *p); // Its `vars` and `macros`.
 const project_settings *project_settings_of(const project *p);
 const GPtrArray *project_definitions(const project *p, definition_kind kind); // As written.
 

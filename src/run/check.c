@@ -26,9 +26,9 @@ bool workspace_has_conflict(workspace *w, const char *dataset_id) {
     return fault && fault->kind == TARN_INVALID;
 }
 
-static tarn_error *bind_conditions(job *j, const schema *s) {
+static tarn_error *bind_conditions(engine *e, const schema *s) {
     g_autoptr(conditions) bound = NULL;
-    return conditions_open(j, s, &bound);
+    return conditions_open(e, s, &bound);
 }
 
 // What the checks of a project share.
@@ -96,7 +96,7 @@ static tarn_error *check_dataset(checking *c, const dataset_def *dataset) {
     if (!s)
         return NULL;
     tarn_error *faults = check_stored(c->lake, dataset);
-    error_add(&faults, bind_conditions(c->lake->job, s));
+    error_add(&faults, bind_conditions(c->lake->engine, s));
     for (size_t i = 0; i < s->check_count; i++)
         if (s->checks[i].is_query)
             error_add(&faults, bind_query_check(c, dataset, s, &s->checks[i]));
@@ -181,6 +181,7 @@ static tarn_error *check_all(workspace *w, bool connects) {
     g_autoptr(job) j = job_new(&(job_settings){.cancelled = workspace_observers(w)->cancelled});
     g_autoptr(lake) l = NULL;
     TRY(workspace_open_lake(w, j, &l));
+    lake_share_engine(l, false);
     g_autoptr(binder) b = binder_new(l, project_settings_of(workspace_project(w))->id);
     checking c = {w, l, b, connects};
     if (connects)

@@ -62,7 +62,8 @@ typedef struct {
 
 struct store {
     const store_ops *ops;
-    char *location; // An absolute path or a URL, with no "/" at its end.
+    char *location;           // An absolute path or a URL, with no "/" at its end.
+    const char *cache_folder; // Where `fetch` puts its copies. NULL if it makes none.
 };
 
 // Creates nothing until the first put. `j` cancels its transfers, and must outlive it. `saved`

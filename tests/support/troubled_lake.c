@@ -108,7 +108,8 @@ troubled_lake troubled_lake_open(lake *original, trouble plan) {
     troubled_lake t = {g_memdup2(original, sizeof(lake)), g_memdup2(original, sizeof(lake))};
     assert_ok(store_open(NULL, location, NULL, &t.calm->store));
     troubled_store *s = g_new(troubled_store, 1);
-    *s = (troubled_store){{&troubled_ops, t.calm->store->location}, t.calm, .plan = plan};
+    *s = (troubled_store){
+        {.ops = &troubled_ops, .location = t.calm->store->location}, t.calm, .plan = plan};
     t.troubled->store = &s->base;
     return t;
 }

@@ -122,7 +122,7 @@ static int setup(void **state) {
     f->ops.stat = watched_stat;
     f->ops.list = watched_list;
     f->ops.put_if_absent = watched_put;
-    f->watched = (store){&f->ops, f->real->location};
+    f->watched = (store){.ops = &f->ops, .location = f->real->location};
     f->log = (delta_log){f->box->job, &f->watched, engine_new(f->box->job), "t"};
     *state = f;
     return 0;

@@ -297,7 +297,7 @@ static tarn_error *open_condition(const sandbox *box, const char *text, conditio
     g_autoptr(schema) s = target_schema();
     schema_add_check(s, &(dataset_check){.name = "other", .sql = "FROM t", .is_query = true});
     schema_add_check(s, &(dataset_check){.name = "mine", .sql = (char *)text});
-    return conditions_open(box->job, s, out);
+    return conditions_open(box->engine, s, out);
 }
 
 static void a_condition_marks_the_upserts_that_make_it_false(void **state) {

@@ -34,6 +34,12 @@ static void *watch_for_cancellation(void *self) {
     return NULL;
 }
 
+static void watch_job(instance *i, job *j) {
+    i->job = j;
+    i->is_closing = false;
+    i->watcher = g_thread_new("tarn-watch", watch_for_cancellation, i);
+}
+
 static tarn_error *open_database(int threads, duckdb_database *out) {
     g_autofree char *thread_count = g_strdup_printf("%d", threads);
     const char *const settings[][2] = {
@@ -66,11 +72,11 @@ static tarn_error *use_utc(instance *i) {
 tarn_error *instance_open(job *j, int threads, instance **out) {
     duckdb_database database = NULL;
     TRY(open_database(threads, &database));
-    instance *i = g_new(instance, 1);
-    *i = (instance){.job = j, .database = database, .connections = g_ptr_array_new()};
+    instance *i = g_atomic_rc_box_new(instance);
+    *i = (instance){.database = database, .connections = g_ptr_array_new()};
     g_mutex_init(&i->lock);
     g_cond_init(&i->closed);
-    i->watcher = g_thread_new("tarn-watch", watch_for_cancellation, i);
+    watch_job(i, j);
     tarn_error *error = use_utc(i);
     if (error)
         instance_close(i);
@@ -89,15 +95,27 @@ void instance_forget_job(instance *i) {
     g_thread_join(g_steal_pointer(&i->watcher));
 }
 
-void instance_close(instance *i) {
-    if (!i)
-        return;
+tarn_error *instance_adopt(instance *i, job *j) {
+    instance_forget_job(i);
+    watch_job(i, j);
+    g_autoptr(connection) c = NULL;
+    TRY(connection_open(i, &c));
+    g_autofree char *sql = g_strdup_printf("SET threads = %d", job_threads(j));
+    return connection_run(c, sql);
+}
+
+static void instance_clear(void *last_reference) {
+    instance *i = last_reference;
     instance_forget_job(i);
     duckdb_close(&i->database);
     g_ptr_array_unref(i->connections);
     g_cond_clear(&i->closed);
     g_mutex_clear(&i->lock);
-    g_free(i);
+}
+
+void instance_close(instance *i) {
+    if (i)
+        g_atomic_rc_box_release_full(i, instance_clear);
 }
 
 tarn_error *connection_open(instance *i, connection **out) {
@@ -105,7 +123,7 @@ tarn_error *connection_open(instance *i, connection **out) {
     if (duckdb_connect(i->database, &handle) != DuckDBSuccess)
         return error_new(TARN_FAILED, "cannot connect to DuckDB");
     g_autoptr(connection) c = g_new(connection, 1);
-    *c = (connection){.instance = i, .job = i->job, .handle = handle};
+    *c = (connection){.instance = g_atomic_rc_box_acquire(i), .job = i->job, .handle = handle};
     g_mutex_lock(&i->lock);
     g_ptr_array_add(i->connections, handle);
     g_mutex_unlock(&i->lock);
@@ -124,6 +142,7 @@ void connection_close(connection *c) {
     g_mutex_unlock(&c->instance->lock);
     duckdb_destroy_prepare(&c->parsing);
     duckdb_disconnect(&c->handle);
+    instance_close(c->instance);
     g_free(c);
 }
 
@@ -184,6 +203,15 @@ tarn_error *connection_run(connection *c, const char *statements) {
     return execute(c, statements, &result);
 }
 
+tarn_error *connection_run_users(connection *c, const char *statement) {
+    duck_call call = {.kind = CALL_QUERY, .text = statement};
+    TRY(connection_call(c, &call));
+    g_auto(duckdb_result) result = call.result;
+    if (!call.has_failed)
+        return NULL;
+    return error_from_report(c, TARN_INVALID, duckdb_result_error(&result), statement);
+}
+
 tarn_error *connection_count(connection *c, const char *statement, int64_t *out) {
     g_auto(duckdb_result) result = {0};
     TRY(execute(c, statement, &result));
@@ -219,13 +247,24 @@ tarn_error *connection_limit_memory(connection *c, bool may_spill) {
     return connection_run(c, sql->str);
 }
 
-tarn_error *connection_lock(connection *c, const GPtrArray *paths) {
-    g_autoptr(GString) sql = g_string_new("SET allowed_paths = [");
-    for (guint k = 0; paths && k < paths->len; k++) {
-        quote_text(sql, paths->pdata[k]);
+static void write_list(GString *sql, const char *setting, const GPtrArray *texts) {
+    g_string_append_printf(sql, "SET %s = [", setting);
+    for (guint k = 0; texts && k < texts->len; k++) {
+        quote_text(sql, texts->pdata[k]);
         g_string_append_c(sql, ',');
     }
-    g_string_append(sql, "]; SET enable_external_access = false; SET lock_configuration = true");
+    g_string_append(sql, "]; ");
+}
+
+tarn_error *connection_lock(connection *c, const GPtrArray *paths, const GPtrArray *folders) {
+    g_autoptr(GString) sql = g_string_new(NULL);
+    write_list(sql, "allowed_paths", paths);
+    // An instance with folders serves later connections too, and connection_open() sets these.
+    if (folders) {
+        write_list(sql, "allowed_directories", folders);
+        g_string_append(sql, "SET allowed_configs = ['errors_as_json', 'streaming_buffer_size']; ");
+    }
+    g_string_append(sql, "SET enable_external_access = false; SET lock_configuration = true");
     return connection_run(c, sql->str);
 }
 

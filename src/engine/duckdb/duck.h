@@ -12,15 +12,19 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_data_chunk, duckdb_destroy_data_chunk)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_value, duckdb_destroy_value)
 
 // An instance in memory, in UTC, that loads no extension and spills nowhere. Whatever runs in it is
-// interrupted once the job is cancelled. Thread-safe.
+// interrupted once the job is cancelled. Thread-safe, and counted by reference.
 typedef struct instance instance;
 
 // With one thread, each statement runs wholly on its caller's.
 MUST_USE tarn_error *instance_open(job *j, int threads, instance **out);
-void instance_close(instance *i); // After its connections. Accepts NULL.
+// Its connections keep it alive until they are closed too. Accepts NULL.
+void instance_close(instance *i);
 
 // From here on nothing interrupts it, and its job may be freed.
 void instance_forget_job(instance *i);
+// Hands one that has no connection and is not locked to another job, and gives it that job's
+// threads.
+MUST_USE tarn_error *instance_adopt(instance *i, job *j);
 
 typedef struct call_thread call_thread;
 
@@ -29,7 +33,7 @@ typedef struct {
     instance *instance;
     job *job;
     duckdb_connection handle;
-    duckdb_prepared_statement parsing; // For syntax_check(), once it has been called.
+    duckdb_prepared_statement parsing; // For syntax_parse(), once it has been called.
     bool may_abandon;                  // Set by its owner: see call.h.
     call_thread *abandoned;
 } connection;
@@ -42,6 +46,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(connection, connection_close)
 MUST_USE tarn_error *connection_run(connection *c, const char *statements);
 // For a statement that gives one BIGINT.
 MUST_USE tarn_error *connection_count(connection *c, const char *statement, int64_t *out);
+// For a statement that a user wrote. A failure is TARN_INVALID and names its line.
+MUST_USE tarn_error *connection_run_users(connection *c, const char *statement);
 // If `is_users`, a failure is TARN_INVALID and names its line. The caller always destroys `*out`.
 MUST_USE tarn_error *connection_prepare(connection *c, const char *statement, bool is_users,
                                         duckdb_prepared_statement *out);
@@ -51,8 +57,10 @@ MUST_USE tarn_error *connection_error(connection *c, const char *report);
 // These two hold for the whole instance.
 // Gives it half of the job's memory, and if `may_spill` a scratch folder for the rest.
 MUST_USE tarn_error *connection_limit_memory(connection *c, bool may_spill);
-// From here on no setting changes, and no file opens but `paths`, which may be NULL.
-MUST_USE tarn_error *connection_lock(connection *c, const GPtrArray *paths);
+// From here on no setting changes, and no file opens but `paths` and those below `folders`. Either
+// may be NULL.
+MUST_USE tarn_error *connection_lock(connection *c, const GPtrArray *paths,
+                                     const GPtrArray *folders);
 
 void quote_text(GString *sql, const char *text);
 void quote_name(GString *sql, const char *name);

@@ -1,14 +1,5 @@
 #include "engine/duckdb/pool.h"
 
-struct engine {
-    job *job;
-    GMutex lock; // Guards the instance.
-    instance *streaming;
-    int instances_given;
-    // Opens the next instance for engine_give_instance(). It returns that, or NULL.
-    GThread *opener;
-};
-
 engine *engine_new(job *j) {
     engine *e = g_new0(engine, 1);
     e->job = j;
@@ -20,9 +11,16 @@ void engine_free(engine *e) {
     if (!e)
         return;
     instance_close(e->opener ? g_thread_join(e->opener) : NULL);
+    instance_close(e->shared);
     instance_close(e->streaming);
+    g_free(e->shared_folder);
     g_mutex_clear(&e->lock);
     g_free(e);
+}
+
+void engine_share_instance(engine *e, const char *folder, bool may_spill) {
+    e->shared_folder = g_strdup(folder);
+    e->may_spill = may_spill;
 }
 
 static tarn_error *start_once(engine *e) {
@@ -35,23 +33,6 @@ static tarn_error *start_once(engine *e) {
 tarn_error *engine_connect(engine *e, connection **out) {
     TRY(start_once(e));
     return connection_open(e->streaming, out);
-}
-
-static void *open_ahead(void *j) {
-    instance *opened = NULL;
-    error_free(instance_open(j, job_threads(j), &opened));
-    return opened;
-}
-
-tarn_error *engine_give_instance(engine *e, instance **out) {
-    g_mutex_lock(&e->lock);
-    *out = e->opener ? g_thread_join(g_steal_pointer(&e->opener)) : NULL;
-    // Opening an instance takes longer than most queries do, so after the second request the next
-    // one is opened ahead.
-    if (++e->instances_given > 1 && job_threads(e->job) > 1)
-        e->opener = g_thread_new("tarn-open", open_ahead, e->job);
-    g_mutex_unlock(&e->lock);
-    return *out ? NULL : instance_open(e->job, job_threads(e->job), out);
 }
 
 job *engine_job(const engine *e) {

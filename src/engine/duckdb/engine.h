@@ -1,6 +1,6 @@
-// The DuckDB instance that reads Tarn's own Parquet files. Users' SQL never runs in it.
+// The DuckDB instances of one job: one that reads Parquet files, and those that run users' SQL.
 //
-// Thread-safe. It starts on first use, and each call runs on its caller's thread.
+// Thread-safe. Each starts on first use.
 #pragma once
 
 #include "base/job/job.h"
@@ -10,3 +10,9 @@ typedef struct engine engine;
 engine *engine_new(job *j);  // `j` must outlive it.
 void engine_free(engine *e); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(engine, engine_free)
+
+// Without this, each query gets an instance that can open just its own files. With it, one instance
+// serves them all, and can open any file below `folder` or, if it `may_spill`, the job's scratch
+// folder. Only the vetting of the SQL then keeps a query to its tables, so this is for a project's
+// own SQL and never for a remote caller's. Call it before the first query.
+void engine_share_instance(engine *e, const char *folder, bool may_spill);

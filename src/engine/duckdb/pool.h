@@ -1,11 +1,26 @@
-// Connections to an engine's instance, for engine/ alone.
+// What an engine holds, for engine/ alone.
 #pragma once
 
 #include "engine/duckdb/duck.h"
 #include "engine/duckdb/engine.h"
 
+struct engine {
+    job *job;
+    // Both may be NULL: see sql_globals_attach().
+    struct sql_globals *globals;
+    instance *(*take_spare)(struct sql_globals *globals);
+    char *shared_folder; // NULL without engine_share_instance().
+    bool may_spill;
+
+    GMutex lock; // Guards all below.
+    instance *streaming;
+    // For users' SQL: see lease.h.
+    instance *shared;
+    bool is_catalog_taken;
+    int instances_given;
+    GThread *opener; // Opens the next instance that is not shared. It returns that, or NULL.
+};
+
 // For statements that stream, and so bound their own memory. They can read a batch_table.
 MUST_USE tarn_error *engine_connect(engine *e, connection **out);
-// A new instance for one query of a user's, which the caller closes.
-MUST_USE tarn_error *engine_give_instance(engine *e, instance **out);
 job *engine_job(const engine *e);

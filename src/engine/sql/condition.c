@@ -2,16 +2,16 @@
 
 #include "engine/duckdb/batch_table.h"
 #include "engine/duckdb/call.h"
+#include "engine/duckdb/lease.h"
 #include "engine/duckdb/result_stream.h"
-#include "engine/sql/syntax.h"
+#include "engine/parse/user_sql.h"
 
 struct conditions {
     batch_table table; // First, so that a pointer to it is one to the conditions.
     schema *schema;
-    instance *instance;
 
     GMutex lock; // Guards all below.
-    connection *connection;
+    lease lease;
     stream **streams; // By check. NULL for a query.
     const batch *pending;
 };
@@ -28,34 +28,32 @@ static tarn_error *not_a_condition(const char *cause) {
 // The line end keeps a last comment from swallowing the bracket.
 static tarn_error *bind_condition(conditions *c, const char *condition, stream **out) {
     g_autofree char *select = g_strdup_printf("SELECT (%s\n)", condition);
-    g_autoptr(GArray) tables = NULL;
-    TRY(syntax_check(c->connection, select, &tables, NULL));
-    if (tables->len > 0)
+    g_auto(user_sql) u = {0};
+    TRY(user_sql_read(c->lease.engine->globals, c->lease.connection, select, &u));
+    if (u.syntax->tables->len > 0)
         return not_a_condition("a condition cannot read a table");
+    TRY(user_sql_define_macros(&u, c->lease.connection));
 
-    g_autofree char *query = g_strdup_printf("%s FROM this_row", select);
-    TRY(stream_open_users(c->connection, query, false, out));
+    g_autofree char *query = g_strdup_printf("%s FROM this_row", u.text);
+    TRY(stream_open_users(c->lease.connection, query, false, out));
     const schema *result = stream_schema(*out);
     if (result->column_count != 1 || result->columns[0].type.kind != TYPE_BOOLEAN)
         return not_a_condition("the condition is not true or false");
 
     // WHERE takes no aggregate, window or unnest, any of which would mix up the rows.
-    g_autofree char *filter = g_strdup_printf("FROM this_row WHERE (%s\n)", condition);
+    g_autofree char *filter = g_strdup_printf("FROM this_row WHERE %s", u.text + strlen("SELECT "));
     g_auto(duckdb_prepared_statement) statement = NULL;
-    g_autoptr(tarn_error) fault = connection_prepare(c->connection, filter, true, &statement);
-    TRY(job_check(c->connection->job));
+    g_autoptr(tarn_error) fault = connection_prepare(c->lease.connection, filter, true, &statement);
+    TRY(job_check(c->lease.connection->job));
     return fault ? not_a_condition("the condition depends on other rows") : NULL;
 }
 
-static tarn_error *start(conditions *c, job *j) {
-    TRY(instance_open(j, 1, &c->instance));
-    TRY(connection_open(c->instance, &c->connection));
-    TRY(batch_table_register(c->connection));
-    g_autoptr(GString) view = g_string_new("CREATE VIEW this_row AS ");
+static tarn_error *start(conditions *c, engine *e) {
+    TRY(lease_open(e, LEASE_TEMPORARY, &c->lease));
+    g_autoptr(GString) view = g_string_new("CREATE TEMP VIEW this_row AS ");
     batch_table_write_query(view, &c->table);
-    TRY(connection_run(c->connection, view->str));
-    TRY(connection_limit_memory(c->connection, false));
-    return connection_lock(c->connection, NULL);
+    TRY(connection_run(c->lease.connection, view->str));
+    return lease_lock(&c->lease, NULL, false);
 }
 
 static bool has_conditions(const schema *s) {
@@ -66,7 +64,7 @@ static bool has_conditions(const schema *s) {
     return false;
 }
 
-tarn_error *conditions_open(job *j, const schema *s, conditions **out) {
+tarn_error *conditions_open(engine *e, const schema *s, conditions **out) {
     *out = NULL;
     if (!has_conditions(s))
         return NULL;
@@ -75,18 +73,17 @@ tarn_error *conditions_open(job *j, const schema *s, conditions **out) {
     c->table = (batch_table){.schema = c->schema, .next = take_pending};
     c->streams = g_new0(stream *, s->check_count);
     g_mutex_init(&c->lock);
-    TRY(start(c, j));
-    c->connection->may_abandon = true;
+    TRY(start(c, e));
     g_autoptr(tarn_error) faults = NULL;
     for (size_t i = 0; i < s->check_count; i++) {
         const dataset_check *check = &s->checks[i];
         tarn_error *fault = check->is_query ? NULL : bind_condition(c, check->sql, &c->streams[i]);
         if (fault)
             error_add(&faults, error_wrap(fault, "check %s", check->name));
-        TRY(job_check(j));
+        TRY(job_check(engine_job(e)));
     }
     TRY(g_steal_pointer(&faults));
-    c->connection->may_abandon = false; // From here on DuckDB reads the caller's batches.
+    c->lease.connection->may_abandon = false; // From here on DuckDB reads the caller's batches.
     *out = g_steal_pointer(&c);
     return NULL;
 }
@@ -123,8 +120,7 @@ static void free_idle_conditions(void *self) {
     conditions *c = self;
     for (size_t i = 0; i < c->schema->check_count; i++)
         stream_free(c->streams[i]);
-    connection_close(c->connection);
-    instance_close(c->instance);
+    connection_close(c->lease.connection);
     g_mutex_clear(&c->lock);
     schema_unref(c->schema);
     g_free(c->streams);
@@ -132,6 +128,8 @@ static void free_idle_conditions(void *self) {
 }
 
 void conditions_free(conditions *c) {
-    if (c)
-        connection_free_owner(c->connection, free_idle_conditions, c);
+    if (!c)
+        return;
+    lease_end(&c->lease, NULL);
+    connection_free_owner(c->lease.connection, free_idle_conditions, c);
 }

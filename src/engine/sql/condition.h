@@ -1,16 +1,16 @@
 // Users' conditions on single rows, such as `amount >= 0`, evaluated on batches.
 //
-// They run in a locked instance that sees nothing but the batch. Thread-safe.
+// They see nothing but the batch, and the engine's variables and macros. Thread-safe.
 #pragma once
 
-#include "base/job/job.h"
+#include "engine/duckdb/engine.h"
 #include "model/batch/batch.h"
 
 typedef struct conditions conditions;
 
 // Binds each of the schema's checks that is not a query. A fault is TARN_INVALID and names the
 // check. `*out` is NULL if there are none.
-MUST_USE tarn_error *conditions_open(job *j, const schema *s, conditions **out);
+MUST_USE tarn_error *conditions_open(engine *e, const schema *s, conditions **out);
 // Sets `violated[row]` for each upsert that makes the schema's check `check_index` false. Null is
 // not false.
 MUST_USE tarn_error *conditions_test(conditions *c, size_t check_index, const batch *b,

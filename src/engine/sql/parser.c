@@ -1,34 +1,37 @@
 #include "engine/sql/parser.h"
 
-#include "engine/sql/syntax.h"
+#include "engine/duckdb/call.h"
+#include "engine/duckdb/lease.h"
+#include "engine/parse/user_sql.h"
 
-struct sql_parser {
-    job *job;
-    instance *instance;
-    connection *connection;
-};
+static void release(lease *l) {
+    lease_end(l, NULL);
+    connection_free_owner(l->connection, (GDestroyNotify)connection_close, l->connection);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(lease, release)
 
-sql_parser *sql_parser_new(void) {
-    sql_parser *p = g_new0(sql_parser, 1);
-    p->job = job_new(&(job_settings){0});
-    return p;
+tarn_error *sql_find_facts(engine *e, const char *text, sql_facts *out) {
+    g_auto(lease) l = {0};
+    // The engine has taken over the instance of the project's parser, which would start another.
+    if (!globals_have_parsed(e->globals, text) && (!e->globals || engine_has_shared_instance(e)))
+        TRY(lease_open(e, LEASE_TEMPORARY, &l));
+    g_auto(user_sql) u = {0};
+    TRY(user_sql_read(e->globals, l.connection, text, &u));
+    *out = (sql_facts){.tables = g_array_ref(u.syntax->tables),
+                       .globals = user_sql_describe_globals(&u),
+                       .unstable = user_sql_find_unstable(&u)};
+    return NULL;
 }
 
-tarn_error *sql_parser_tables(sql_parser *p, const char *text, GArray **out) {
-    if (!p->instance)
-        TRY(instance_open(p->job, 1, &p->instance));
-    if (!p->connection)
-        TRY(connection_open(p->instance, &p->connection));
-    return syntax_check(p->connection, text, out, NULL);
+tarn_error *sql_find_condition_facts(engine *e, const char *condition, sql_facts *out) {
+    g_autofree char *select = g_strdup_printf("SELECT (%s\n)", condition);
+    return sql_find_facts(e, select, out);
 }
 
-void sql_parser_free(sql_parser *p) {
-    if (!p)
-        return;
-    connection_close(p->connection);
-    instance_close(p->instance);
-    job_free(p->job);
-    g_free(p);
+void sql_facts_clear(sql_facts *f) {
+    g_clear_pointer(&f->tables, g_array_unref);
+    g_clear_pointer(&f->globals, g_free);
+    g_clear_pointer(&f->unstable, g_free);
 }
 
 tarn_error *sql_place_faults(tarn_error *faults, const char *file, int first_line,

@@ -1,4 +1,5 @@
 // Users' SQL: one query, in a locked DuckDB instance that sees the given tables and nothing else.
+// It may use the variables and macros that are attached to the engine.
 //
 // SQL that does not bind is TARN_INVALID, and its message begins "line N of the SQL: " where the
 // place is known. A failure while it runs is TARN_FAILED. Not thread-safe.
@@ -6,13 +7,8 @@
 
 #include "engine/duckdb/version_files.h"
 #include "engine/parquet/parquet.h"
+#include "engine/parse/sql_name.h"
 #include "model/batch/sink.h"
-
-// A table's name as the SQL spells it: `a.b.c` has three parts, `"a.b.c"` one.
-typedef struct {
-    char **parts; // One to three, then NULL.
-    int line;     // Where it is first used.
-} sql_name;
 
 // What a name stands for: data files, or rows in memory.
 typedef struct {

@@ -12,7 +12,7 @@ struct row_checks {
 
 tarn_error *row_checks_open(lake *l, const schema *s, row_checks **out) {
     conditions *c = NULL;
-    TRY(conditions_open(l->job, s, &c));
+    TRY(conditions_open(l->engine, s, &c));
     *out = g_new(row_checks, 1);
     **out = (row_checks){.lake = l, .conditions = c};
     return NULL;

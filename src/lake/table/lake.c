@@ -24,6 +24,10 @@ void lake_close(lake *l) {
     g_free(l);
 }
 
+void lake_share_engine(lake *l, bool may_spill) {
+    engine_share_instance(l->engine, l->store->cache_folder ?: l->store->location, may_spill);
+}
+
 tarn_error *lake_list_folders(lake *l, GPtrArray **out) {
     g_autoptr(GPtrArray) objects = NULL;
     TRY(l->store->ops->list(l->store, "", false, &objects));

@@ -18,6 +18,10 @@ MUST_USE tarn_error *lake_open(job *j, const char *location, const char *const *
 void lake_close(lake *l); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(lake, lake_close)
 
+// Lets one DuckDB serve all of its SQL, as engine_share_instance(). SQL that is only bound need not
+// spill, and then leaves no trace on disk.
+void lake_share_engine(lake *l, bool may_spill);
+
 // The ids that may be those of stored datasets, sorted. It takes one request, and opens none. A
 // first commit that was cut short, or a drop, can leave a folder that is no dataset.
 MUST_USE tarn_error *lake_list_folders(lake *l, GPtrArray **out);

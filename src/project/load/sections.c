@@ -1,6 +1,5 @@
 #include "project/load/sections.h"
 
-#include "engine/sql/parser.h"
 #include "project/dataset/outline.h"
 #include "project/ingest/history.h"
 #include "project/ingest/sync.h"
@@ -40,7 +39,6 @@ tarn_error *project_finish(project *p) {
             checks_order_steps(p);
     }
     checks_order_loads(p);
-    g_clear_pointer(&p->parser, sql_parser_free);
     outlines_check(p);
     triggers_link(p);
     return fault_list_sorted(p->faults);

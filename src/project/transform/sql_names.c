@@ -1,12 +1,9 @@
 #include "project/transform/sql_names.h"
 
-#include "engine/sql/parser.h"
 #include "query/names.h"
 
 tarn_error *sql_names_find(project *p, const char *sql, GArray **out) {
-    if (!p->parser)
-        p->parser = sql_parser_new();
-    return sql_parser_tables(p->parser, sql, out);
+    return sql_globals_find_tables(p->globals, sql, out);
 }
 
 const dataset_def *sql_names_refer(project *p, definition *user, const sql_name *name,

@@ -9,6 +9,7 @@ tarn_error *run_perform(workspace *w, const run_plan *plan, const run_options *a
     job_excuse_turn_waits(j);
     g_autoptr(lake) l = NULL;
     TRY(workspace_open_lake(w, j, &l));
+    lake_share_engine(l, true);
     g_autoptr(commit_lock) lock = state_commit_lock_new(workspace_state(w), j);
     g_autoptr(cut_pins) cuts = cut_pins_new();
     runner r = {

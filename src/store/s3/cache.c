@@ -92,6 +92,10 @@ void cache_close(cache *c) {
     g_free(c);
 }
 
+const char *cache_folder(const cache *c) {
+    return c->folder;
+}
+
 static tarn_error *prepare(cache *c) {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&c->lock);
     tarn_error *e = c->held ? NULL : scratch_new(c->folder, &c->held);

@@ -12,6 +12,7 @@ typedef struct cache cache;
 
 MUST_USE tarn_error *cache_open(cache **out); // Creates nothing yet.
 void cache_close(cache *c);                   // Accepts NULL.
+const char *cache_folder(const cache *c);     // All copies lie below it.
 
 // Writes the object's bytes to `fd`.
 typedef tarn_error *(*cache_filler)(void *context, int fd);

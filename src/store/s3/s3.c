@@ -325,7 +325,7 @@ tarn_error *s3_store_open(job *j, const char *location, const char *const *saved
     TRY(bucket_open(j, location, saved, &b));
     TRY(cache_open(&copies));
     s3_store *s = g_new0(s3_store, 1);
-    s->base = (store){&s3_ops, g_strdup(bucket_location(b))};
+    s->base = (store){&s3_ops, g_strdup(bucket_location(b)), cache_folder(copies)};
     s->bucket = g_steal_pointer(&b);
     s->cache = copies;
     *out = &s->base;

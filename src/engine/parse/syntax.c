@@ -1,4 +1,4 @@
-#include "engine/sql/syntax.h"
+#include "engine/parse/syntax.h"
 
 #include "base/text.h"
 #include "engine/duckdb/call.h"
@@ -16,8 +16,6 @@ static const char *const barred_functions[] = {
 static const char *const reserved_names[] = {
     "at",     "check", "column",  "default", "desc", "end",    "group",  "limit",
     "offset", "order", "primary", "table",   "to",   "unique", "window", NULL};
-
-#define WORD_CHARACTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_"
 
 // Planning this takes far longer than running it, so a connection does that once.
 #define PARSING "SELECT json_serialize_sql($1::VARCHAR, skip_null := true, skip_empty := true)"
@@ -54,8 +52,8 @@ static bool field_is(const json *node, const char *key, const char *text) {
 typedef struct {
     const char *text;
     GPtrArray *common_tables; // The names of those in scope.
-    GArray *tables;
-    query_traits traits;
+    syntax *found;
+    bool has_parameters;
 } inspection;
 
 static int line_of(const inspection *in, const json *node) {
@@ -82,12 +80,12 @@ static void note_table(inspection *in, const json *node) {
         g_ptr_array_find_with_equal_func(in->common_tables, all[2], same_identifier, NULL))
         return;
     char **parts = (char **)all + first;
-    for (guint i = 0; i < in->tables->len; i++) {
-        if (same_parts(g_array_index(in->tables, sql_name, i).parts, parts))
+    for (guint i = 0; i < in->found->tables->len; i++) {
+        if (same_parts(g_array_index(in->found->tables, sql_name, i).parts, parts))
             return;
     }
     sql_name name = {.parts = g_strdupv(parts), .line = line_of(in, node)};
-    g_array_append_val(in->tables, name);
+    g_array_append_val(in->found->tables, name);
 }
 
 static tarn_error *refuse_function(const inspection *in, const json *call) {
@@ -103,22 +101,31 @@ static bool calls_one_of(const json *call, const char *const *names) {
     return g_strv_contains(names, name);
 }
 
+static void note_traits(syntax *s, const json *node) {
+    s->traits |= builtin_traits(node, s->unstable ? NULL : &s->unstable);
+    if (!json_get(node, "function_name"))
+        return;
+    g_autofree char *name = g_ascii_strdown(field(node, "function_name"), -1);
+    if (!g_ptr_array_find_with_equal_func(s->functions, name, g_str_equal, NULL))
+        g_ptr_array_add(s->functions, g_steal_pointer(&name));
+}
+
 static tarn_error *inspect_node(inspection *in, const json *node) {
+    if (json_kind_of(node) != JSON_OBJECT)
+        return NULL;
+    note_traits(in->found, node);
     if (field_is(node, "type", "BASE_TABLE"))
         note_table(in, node);
-    in->traits.has_union |= field_is(node, "type", "SET_OPERATION_NODE");
+    in->found->has_union |= field_is(node, "type", "SET_OPERATION_NODE");
     const json *modifiers = json_get(node, "modifiers");
     for (size_t i = 0; i < json_count(modifiers); i++)
-        in->traits.orders_rows |= field_is(json_at(modifiers, i), "type", "ORDER_MODIFIER");
+        in->found->orders_rows |= field_is(json_at(modifiers, i), "type", "ORDER_MODIFIER");
     const json *call = json_get(node, "function");
     if (field_is(node, "type", "TABLE_FUNCTION") && !calls_one_of(call, table_functions))
         return refuse_function(in, call);
     if (field_is(node, "class", "FUNCTION") && calls_one_of(node, barred_functions))
         return refuse_function(in, node);
-    if (field_is(node, "class", "PARAMETER")) {
-        tarn_error *e = error_new(TARN_INVALID, "a query takes no parameters");
-        return error_at_line(error_hint(e, "write the value itself"), line_of(in, node));
-    }
+    in->has_parameters |= field_is(node, "class", "PARAMETER");
     if (field_is(node, "type", "SHOW_REF") && !json_get(node, "query"))
         return error_hint(error_new(TARN_INVALID, "SHOW is not available"),
                           "tarn datasets lists the datasets, as does FROM _tarn.datasets");
@@ -194,7 +201,38 @@ static void name_clear(void *self) {
     g_strfreev(((sql_name *)self)->parts);
 }
 
-tarn_error *syntax_check(connection *c, const char *text, GArray **tables, query_traits *traits) {
+static void use_clear(void *self) {
+    g_free(((variable_use *)self)->name);
+}
+
+static syntax *syntax_new(void) {
+    syntax *s = g_atomic_rc_box_new0(syntax);
+    s->tables = g_array_new(FALSE, FALSE, sizeof(sql_name));
+    g_array_set_clear_func(s->tables, name_clear);
+    s->variables = g_array_new(FALSE, FALSE, sizeof(variable_use));
+    g_array_set_clear_func(s->variables, use_clear);
+    s->functions = g_ptr_array_new_with_free_func(g_free);
+    return s;
+}
+
+syntax *syntax_ref(const syntax *s) {
+    return g_atomic_rc_box_acquire((syntax *)s);
+}
+
+static void syntax_clear(void *last_reference) {
+    syntax *s = last_reference;
+    g_array_unref(s->tables);
+    g_array_unref(s->variables);
+    g_ptr_array_unref(s->functions);
+    g_free(s->unstable);
+}
+
+void syntax_unref(syntax *s) {
+    if (s)
+        g_atomic_rc_box_release_full(s, syntax_clear);
+}
+
+tarn_error *syntax_parse(connection *c, const char *text, json **out) {
     if (!g_utf8_validate(text, -1, NULL))
         return error_new(TARN_INVALID, "the SQL is not valid UTF-8");
     g_autoptr(json) tree = NULL;
@@ -205,14 +243,19 @@ tarn_error *syntax_check(connection *c, const char *text, GArray **tables, query
     if (count != 1)
         return error_hint(error_new(TARN_INVALID, "the SQL holds %zu statements", count),
                           "write exactly one query; WITH names its parts");
+    *out = g_steal_pointer(&tree);
+    return NULL;
+}
 
+tarn_error *syntax_check(connection *c, const char *text, syntax **out) {
+    g_autoptr(json) tree = NULL;
+    TRY(syntax_parse(c, text, &tree));
     g_autoptr(GPtrArray) common_tables = g_ptr_array_new();
-    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(sql_name));
-    g_array_set_clear_func(found, name_clear);
-    inspection in = {.text = text, .common_tables = common_tables, .tables = found};
+    g_autoptr(syntax) found = syntax_new();
+    inspection in = {.text = text, .common_tables = common_tables, .found = found};
     TRY(inspect(&in, tree));
-    if (traits)
-        *traits = in.traits;
-    *tables = g_steal_pointer(&found);
+    if (in.has_parameters)
+        TRY(variable_uses_find(c, text, found->variables));
+    *out = g_steal_pointer(&found);
     return NULL;
 }

@@ -1,0 +1,29 @@
+// Vets users' SQL by its parse tree, before DuckDB binds any of it.
+#pragma once
+
+#include "engine/duckdb/duck.h"
+#include "engine/parse/functions.h"
+#include "engine/parse/sql_name.h"
+#include "engine/parse/variable_uses.h"
+
+// What a query's text says by itself, whatever a project defines. Counted by reference.
+typedef struct {
+    GArray *tables;    // A sql_name for each that it does not define itself, in order of first use.
+    GArray *variables; // Of variable_use, in the order of the text.
+    GPtrArray *functions; // The names of those that it calls, in lower case, each once.
+    expression_traits traits;
+    char *unstable;   // Its first construct with HOLDS_UNSTABLE, or NULL.
+    bool orders_rows; // As sql_orders_rows().
+    bool has_union;   // Or another operation on sets.
+} syntax;
+
+// Passes one query that calls nothing which reaches files, settings or the catalog. Faults are
+// TARN_INVALID.
+MUST_USE tarn_error *syntax_check(connection *c, const char *text, syntax **out);
+syntax *syntax_ref(const syntax *s);
+void syntax_unref(syntax *s); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(syntax, syntax_unref)
+
+// The tree that json_serialize_sql() gives for one query, without its null and empty members. It is
+// not vetted. Faults are TARN_INVALID.
+MUST_USE tarn_error *syntax_parse(connection *c, const char *text, json **out);

@@ -1,0 +1,28 @@
+// A user's query with all that it uses of the project's variables and macros, at any depth.
+#pragma once
+
+#include "engine/parse/lookup.h"
+
+typedef struct {
+    const sql_globals *globals;
+    syntax *syntax;
+    char *text;           // With the variables' values in their places, on the same lines.
+    GPtrArray *macros;    // Each after those that it calls.
+    GPtrArray *variables; // Each once.
+} user_sql;
+
+// Fills the zeroed `out`. `g` and `c` are as for globals_check_syntax(). Faults are TARN_INVALID.
+MUST_USE tarn_error *user_sql_read(sql_globals *g, connection *c, const char *text, user_sql *out);
+void user_sql_clear(user_sql *u);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(user_sql, user_sql_clear)
+
+// Creates its macros, for this connection alone. A fault names the macro's file and line.
+MUST_USE tarn_error *user_sql_define_macros(const user_sql *u, connection *c);
+
+// The values of its variables and the definitions of its macros. Empty if it uses none.
+char *user_sql_describe_globals(const user_sql *u);
+// Its first unstable construct, such as "now() in the macro age_days", or NULL.
+char *user_sql_find_unstable(const user_sql *u);
+
+// As builtin_traits(), and for a call of one of the project's macros, all that it holds.
+expression_traits globals_traits(const sql_globals *g, const json *node);

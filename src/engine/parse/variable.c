@@ -1,0 +1,160 @@
+#include "engine/parse/variable.h"
+
+#include "base/text.h"
+#include "engine/parse/variable_uses.h"
+
+enum {
+    MOST_DIGITS = 38
+};
+
+typedef enum {
+    VALUE_TEXT,
+    VALUE_BOOLEAN,
+    VALUE_INTEGER,
+    VALUE_DECIMAL,
+    VALUE_FLOAT,
+} value_kind;
+
+static value_kind kind_of(const json *value) {
+    if (json_kind_of(value) == JSON_BOOLEAN)
+        return VALUE_BOOLEAN;
+    if (json_kind_of(value) != JSON_NUMBER)
+        return VALUE_TEXT;
+    if (strpbrk(json_text(value), "eE"))
+        return VALUE_FLOAT;
+    return strchr(json_text(value), '.') ? VALUE_DECIMAL : VALUE_INTEGER;
+}
+
+static size_t count_digits(const char *number) {
+    return strlen(number) - (*number == '-') - (strchr(number, '.') != NULL);
+}
+
+static tarn_error *check_size(const json *value) {
+    value_kind kind = kind_of(value);
+    if ((kind == VALUE_INTEGER || kind == VALUE_DECIMAL) &&
+        count_digits(json_text(value)) > MOST_DIGITS)
+        return error_hint(
+            error_new(TARN_INVALID, "the number has more than %d digits", MOST_DIGITS),
+            "shorten it, or make the default a float, as 1e3, or a text in quotes");
+    return NULL;
+}
+
+tarn_error *variable_read(const options *entry, sql_variable **out) {
+    const char *name = entry->key;
+    if (!*name || g_ascii_isdigit(*name) || name[strspn(name, WORD_CHARACTERS)]) {
+        g_autofree char *shown = text_excerpt(name, strlen(name));
+        return error_hint(options_fault(entry, "%s is not a valid name for a variable", shown),
+                          "use A-Z, a-z, 0-9 and _, and do not begin with a digit");
+    }
+    if (entry->kind == OPTIONS_LIST || entry->kind == OPTIONS_MAP)
+        return error_hint(options_fault(entry, "the variable $%s must be a single value", name),
+                          "for a list, write a text and split it: string_split($%s, ',')", name);
+    g_autoptr(json) value = options_to_json(entry);
+    TRY(options_place(entry, error_wrap(check_size(value), "$%s", name)));
+    *out = g_new(sql_variable, 1);
+    **out = (sql_variable){g_strdup(name), g_steal_pointer(&value), .is_secret = entry->secret};
+    return NULL;
+}
+
+void variable_free(sql_variable *v) {
+    g_free(v->name);
+    json_free(v->value);
+    error_free(v->unusable);
+    g_free(v);
+}
+
+// NULL if the text is none. A number is spelt so that it keeps its kind.
+static json *parse_as(value_kind kind, const char *text) {
+    if (kind == VALUE_TEXT)
+        return g_utf8_validate(text, -1, NULL) ? json_new_string(text) : NULL;
+    g_autoptr(json) value = NULL;
+    error_free(json_parse(text, strlen(text), &value));
+    value_kind found = kind_of(value);
+    if (found == kind)
+        return g_steal_pointer(&value);
+    if (found < VALUE_INTEGER || found > kind)
+        return NULL;
+    g_autofree char *wider = g_strconcat(json_text(value), kind == VALUE_FLOAT ? "e0" : ".0", NULL);
+    return json_new_number(wider);
+}
+
+tarn_error *variable_set(sql_variable *v, const char *text) {
+    static const char *const forms[] = {
+        [VALUE_TEXT] = "UTF-8 text",
+        [VALUE_BOOLEAN] = "true or false",
+        [VALUE_INTEGER] = "a whole number such as 30",
+        [VALUE_DECIMAL] = "a decimal such as 0.25",
+        [VALUE_FLOAT] = "a number such as 2.5e3",
+    };
+    value_kind kind = kind_of(v->value);
+    g_autoptr(json) value = parse_as(kind, text);
+    if (!value) {
+        g_autofree char *shown = text_excerpt(text, strlen(text));
+        return error_hint(
+            error_new(TARN_INVALID, "$%s must be %s, not %s", v->name, forms[kind], shown),
+            "a variable has the type of its default under vars");
+    }
+    TRY_AS(check_size(value), "$%s", v->name);
+    json_free(v->value);
+    v->value = g_steal_pointer(&value);
+    v->is_secret = false;
+    g_clear_pointer(&v->unusable, error_free);
+    return NULL;
+}
+
+static bool is_plain(const char *character) {
+    return *character == ' ' || g_unichar_isgraph(g_utf8_get_char(character));
+}
+
+// A line break would shift the lines of errors. And DuckDB turns unusual spaces into plain ones
+// wherever it takes them to be outside quotes, which an apostrophe in a comment can bring about.
+static void write_text(GString *sql, const char *text) {
+    g_autoptr(GString) parts = g_string_new("'");
+    bool is_joined = false;
+    for (const char *at = text; *at; at = g_utf8_next_char(at)) {
+        is_joined |= !is_plain(at);
+        if (!is_plain(at))
+            g_string_append_printf(parts, "', chr(%u), '", g_utf8_get_char(at));
+        else if (*at == '\'')
+            g_string_append(parts, "''");
+        else
+            g_string_append_unichar(parts, g_utf8_get_char(at));
+    }
+    g_string_append_printf(sql, is_joined ? "concat(%s')" : "%s'", parts->str);
+}
+
+// As wide as DuckDB makes a literal: a date takes an INTEGER of days, and no BIGINT.
+static const char *integer_type(const json *value) {
+    int64_t number = json_int(value, INT64_MIN);
+    if (number == INT64_MIN)
+        return "HUGEINT";
+    return number >= INT32_MIN && number <= INT32_MAX ? "INTEGER" : "BIGINT";
+}
+
+// A number is cast, since a bare one after ORDER BY or GROUP BY would name a column.
+void variable_write(GString *sql, const sql_variable *v) {
+    const char *text = json_text(v->value);
+    g_string_append_c(sql, '(');
+    switch (kind_of(v->value)) {
+    case VALUE_TEXT:
+        if (text)
+            write_text(sql, text);
+        else
+            g_string_append(sql, "NULL");
+        break;
+    case VALUE_BOOLEAN:
+        g_string_append(sql, json_is_true(v->value) ? "true" : "false");
+        break;
+    case VALUE_INTEGER:
+        g_string_append_printf(sql, "'%s'::%s", text, integer_type(v->value));
+        break;
+    case VALUE_DECIMAL:
+        g_string_append_printf(sql, "'%s'::DECIMAL(%zu,%zu)", text, count_digits(text),
+                               strlen(strchr(text, '.') + 1));
+        break;
+    case VALUE_FLOAT:
+        g_string_append_printf(sql, "'%s'::DOUBLE", text);
+        break;
+    }
+    g_string_append_c(sql, ')');
+}

@@ -1,0 +1,20 @@
+// One of a project's `vars`: a typed value, and the SQL that stands for exactly that value.
+#pragma once
+
+#include "base/options.h"
+
+typedef struct {
+    char *name;
+    json *value;          // A string, a number, a boolean or a null. It has the default's type.
+    bool is_secret;       // The value came from the environment.
+    tarn_error *unusable; // Why it has no value, or NULL.
+} sql_variable;
+
+// From an entry of `vars`. Faults name its file and line.
+MUST_USE tarn_error *variable_read(const options *entry, sql_variable **out);
+void variable_free(sql_variable *v);
+
+// TARN_INVALID if `text` is no value of the variable's type.
+MUST_USE tarn_error *variable_set(sql_variable *v, const char *text);
+// Appends the value as one expression in brackets, on one line.
+void variable_write(GString *sql, const sql_variable *v);
