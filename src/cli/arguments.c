@@ -53,7 +53,9 @@ static tarn_error *take_flag(invocation *call, char ***next) {
             return error_new(TARN_INVALID, "%s needs a value: %s %s", name, name, f->value);
         text = *(*next)++;
     }
-    if (!g_hash_table_insert(call->flags, (void *)f->name, (void *)text) && f->value)
+    if (g_str_equal(name, "--var"))
+        g_ptr_array_add(call->variables, (void *)text);
+    else if (!g_hash_table_insert(call->flags, (void *)f->name, (void *)text) && f->value)
         return error_new(TARN_INVALID, "%s is given twice", name);
     return NULL;
 }
@@ -107,6 +109,7 @@ static void turn_into_help(invocation *call) {
 
 tarn_error *arguments_parse(char **arguments, invocation *call) {
     call->operands = g_ptr_array_new();
+    call->variables = g_ptr_array_new();
     call->flags = g_hash_table_new(g_str_hash, g_str_equal);
     bool flags_ended = false;
     for (char **next = arguments; *next;) {
@@ -132,5 +135,6 @@ tarn_error *arguments_parse(char **arguments, invocation *call) {
 
 void invocation_clear(invocation *call) {
     g_clear_pointer(&call->operands, g_ptr_array_unref);
+    g_clear_pointer(&call->variables, g_ptr_array_unref);
     g_clear_pointer(&call->flags, g_hash_table_unref);
 }

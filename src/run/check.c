@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "engine/sql/condition.h"
+#include "engine/sql/parser.h"
 #include "model/schema/history_columns.h"
 #include "project/dataset/outline.h"
 #include "project/transform/order.h"
@@ -187,6 +188,7 @@ static tarn_error *check_all(workspace *w, bool connects) {
     if (connects)
         binder_call_engines(b);
     g_autoptr(tarn_error) faults = connects ? connectors_try(w, b) : NULL;
+    error_add(&faults, sql_check_macros(l->engine));
     for (definition_kind kind = 0; kind < DEFINITION_KINDS; kind++) {
         const GPtrArray *definitions = project_definitions(workspace_project(w), kind);
         for (guint i = 0; i < definitions->len; i++) {
@@ -194,7 +196,9 @@ static tarn_error *check_all(workspace *w, bool connects) {
             error_add(&faults, check_definition(&c, definitions->pdata[i]));
         }
     }
-    return g_steal_pointer(&faults);
+    // SQL that lacks a variable is judged when it is used, as any definition is.
+    return sql_globals_excuse_unusable(project_sql_globals(workspace_project(w)),
+                                       g_steal_pointer(&faults));
 }
 
 tarn_error *workspace_check(workspace *w) {

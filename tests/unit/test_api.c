@@ -203,6 +203,14 @@ static void c_definitions_meet_the_checks_of_yaml(void **state) {
     assert_error(tarn_check(other), TARN_INVALID, "set its read handler");
 }
 
+static void a_later_definition_replaces_a_variable(void **state) {
+    g_autoptr(tarn_project) p = open_with(state, "{vars: {n: 1}, macros: {f(a): a + $n}}");
+    assert_ok(tarn_define(p, "vars: {n: 5}"));
+    tarn_rows *rows = NULL;
+    assert_ok(tarn_query(p, "select f($n) as n", NULL, &rows));
+    assert_rows(rows, "{'n':10}");
+}
+
 static void values_of_every_type_come_back_as_they_went_in(void **state) {
     g_autoptr(tarn_project) p = open_with(
         state, "datasets: {t: {columns: {s: string, b: boolean, i: int64, f: float64, n: decimal, "
@@ -490,6 +498,7 @@ int main(void) {
         sandbox_test(faults_come_as_a_chain_with_their_kind_and_hint),
         sandbox_test(yaml_and_c_definitions_name_each_other),
         sandbox_test(c_definitions_meet_the_checks_of_yaml),
+        sandbox_test(a_later_definition_replaces_a_variable),
         sandbox_test(values_of_every_type_come_back_as_they_went_in),
         sandbox_test(a_wrong_row_or_checkpoint_commits_nothing),
         sandbox_test(rows_are_read_by_version_column_and_range),

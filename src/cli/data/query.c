@@ -124,7 +124,7 @@ const command command_query = {
     .flags = FLAGS({"--format", "FORMAT", "table (the default), csv, jsonl or parquet"},
                    {"--output", "FILE", "Write to FILE; its suffix picks the format"},
                    {"--no-formulas", NULL, "In CSV, put ' before text that begins with = + - @"},
-                   {"--at", "TIME", "Read every dataset as it was at TIME"}),
+                   {"--at", "TIME", "Read every dataset as it was at TIME"}, FLAG_VAR),
     .examples = NAMES("tarn query 'select city, count(*) from shop.orders group by city'",
                       "tarn query 'from shop.orders' --output orders.parquet"),
     .run = query,

@@ -30,8 +30,8 @@ const command command_write = {
     .summary = "Write the rows of a file to a dataset",
     .details = "FILE is CSV, xlsx, JSON Lines, JSON or Parquet, by its name, and may be\n"
                "compressed. Without it, JSON Lines are read from standard input.",
-    .flags = FLAGS({"--mode", "MODE", "snapshot, append or merge (required)"}, FLAG_DRY_RUN,
-                   FLAG_EXPECT_VERSION),
+    .flags = FLAGS({"--mode", "MODE", "snapshot, append or merge (required)"}, FLAG_VAR,
+                   FLAG_DRY_RUN, FLAG_EXPECT_VERSION),
     .examples = NAMES("tarn write shop.orders data/orders.csv --mode snapshot",
                       "echo '{\"$delete\":{\"id\":4}}' | tarn write shop.orders --mode merge"),
     .writes = true,

@@ -1,5 +1,6 @@
 #include "cli/invocation/command.h"
 
+#include "base/text.h"
 #include "cli/invocation/report.h"
 #include "cli/terminal/interrupt.h"
 #include "cli/terminal/terminal.h"
@@ -9,6 +10,17 @@ char *command_own_path(void) {
     return g_file_read_link("/proc/self/exe", NULL);
 }
 
+static tarn_error *set_variable(const project *p, const char *assignment) {
+    const char *equals = strchr(assignment, '=');
+    if (!equals) {
+        g_autofree char *shown = text_excerpt(assignment, strlen(assignment));
+        return error_hint(error_new(TARN_INVALID, "%s gives no value", shown),
+                          "write it as NAME=VALUE");
+    }
+    g_autofree char *name = g_strndup(assignment, (size_t)(equals - assignment));
+    return sql_globals_set_variable(project_sql_globals(p), name, equals + 1);
+}
+
 tarn_error *invocation_in_project(invocation *call, const char *folder,
                                   tarn_error *(*work)(invocation *call)) {
     g_autoptr(project) p = NULL;
@@ -16,6 +28,8 @@ tarn_error *invocation_in_project(invocation *call, const char *folder,
     tarn_error *faults = project_load(folder, &p);
     interrupt_set_unheeded(false);
     TRY(faults);
+    for (guint i = 0; i < call->variables->len; i++)
+        TRY_AS(set_variable(p, call->variables->pdata[i]), "--var");
 
     g_autofree char *self = command_own_path();
     workspace_settings settings = {

@@ -14,12 +14,17 @@ typedef struct {
 
 #define FLAGS(...) ((const flag[]){__VA_ARGS__, {0}})
 
+// The one flag that may be given several times.
+#define FLAG_VAR                                                                                   \
+    { "--var", "NAME=VALUE", "Set one of the project's vars; may be repeated" }
+
 typedef struct command command;
 
 typedef struct {
     const command *command;
-    GPtrArray *operands; // Of borrowed strings.
-    GHashTable *flags;   // Name to borrowed value, which is "" where the flag takes none.
+    GPtrArray *operands;  // Of borrowed strings.
+    GHashTable *flags;    // Name to borrowed value, which is "" where the flag takes none.
+    GPtrArray *variables; // The borrowed value of each --var.
     bool json;
     const project *project; // NULL for a standalone command, as is `ops`.
     ops_context *ops;

@@ -33,7 +33,8 @@ const command command_check = {
     .operands = "",
     .summary = "Check every definition, and change nothing",
     .details = "Also holds the definitions against the stored datasets, and binds all SQL.",
-    .flags = FLAGS({"--connect", NULL, "Also try each connector, and each source's overrides"}),
+    .flags = FLAGS({"--connect", NULL, "Also try each connector, and each source's overrides"},
+                   FLAG_VAR),
     .examples = NAMES("tarn check", "tarn check --connect"),
     .run = check,
 };

@@ -161,6 +161,19 @@ static tarn_error *prepare(const connection *c, const char *sql, sqlite3_stmt **
     return sqlite3_prepare_v2(c->file, sql, -1, out, NULL) ? fault_of(c) : NULL;
 }
 
+// SQLite would take a $name for null, and so pass over rows without a word.
+static tarn_error *prepare_users(const connection *c, const char *sql, sqlite3_stmt **out) {
+    TRY(prepare(c, sql, out));
+    for (int i = 1; i <= sqlite3_bind_parameter_count(*out); i++) {
+        const char *name = sqlite3_bind_parameter_name(*out, i);
+        if (name && *name == '$')
+            return error_hint(
+                error_new(TARN_INVALID, "%s has no value in SQL that SQLite runs", name),
+                "write the value itself; vars are for steps, checks and queries");
+    }
+    return NULL;
+}
+
 static const char *keep_text(sqlite3_stmt *row, int at, arena *memory) {
     return arena_strdup(memory, (const char *)sqlite3_column_text(row, at));
 }
@@ -227,7 +240,7 @@ static tarn_error *discover(void *self, G_GNUC_UNUSED const source_request *requ
 static tarn_error *describe(void *self, const char *from, arena *memory, source_table *out) {
     g_autofree char *sql = g_strconcat("SELECT * FROM ", from, NULL);
     g_autoptr(sqlite3_stmt) rows = NULL;
-    TRY(prepare(self, sql, &rows));
+    TRY(prepare_users(self, sql, &rows));
     int count = sqlite3_column_count(rows);
     source_column *columns = arena_alloc(memory, count * sizeof *columns);
     for (int i = 0; i < count; i++)
@@ -255,7 +268,7 @@ static tarn_error *stream(void *self, const database_select *select, batch_sink 
     const connection *c = self;
     g_autofree char *sql = spell_select(select);
     g_autoptr(sqlite3_stmt) rows = NULL;
-    TRY(prepare(c, sql, &rows));
+    TRY(prepare_users(c, sql, &rows));
     g_autoptr(builder) b =
         builder_new(c->job, sink, sink->open_lane(sink), &(value_syntax){.exact_numbers = true});
     g_autoptr(origin) from = origin_new(select->origin, true);

@@ -94,6 +94,10 @@ const sql_variable *globals_variable_named(const sql_globals *g, const char *nam
     return NULL;
 }
 
+bool sql_globals_has_variable(const sql_globals *g, const char *name) {
+    return globals_variable_named(g, name) != NULL;
+}
+
 tarn_error *globals_find_variable(const sql_globals *g, const char *name,
                                   const sql_variable **out) {
     *out = globals_variable_named(g, name);
@@ -153,6 +157,29 @@ tarn_error *sql_globals_set_variable(sql_globals *g, const char *name, const cha
     return variable_set((sql_variable *)v, text);
 }
 
+// Callers put only a place before the message.
+static bool is_of_unusable(const sql_globals *g, const tarn_error *fault) {
+    for (guint i = 0; i < g->variables->len; i++) {
+        const sql_variable *v = g->variables->pdata[i];
+        if (v->unusable && g_str_has_suffix(fault->message, v->unusable->message))
+            return true;
+    }
+    return false;
+}
+
+tarn_error *sql_globals_excuse_unusable(const sql_globals *g, tarn_error *faults) {
+    for (tarn_error **link = &faults; *link;) {
+        tarn_error *fault = *link;
+        if (!is_of_unusable(g, fault)) {
+            link = &fault->next;
+            continue;
+        }
+        *link = g_steal_pointer(&fault->next);
+        error_free(fault);
+    }
+    return faults;
+}
+
 static bool reaches(const sql_globals *g, const sql_macro *from, const sql_macro *to,
                     GHashTable *seen) {
     for (guint i = 0; i < from->syntax->functions->len; i++) {
@@ -193,7 +220,7 @@ json *sql_globals_to_json(const sql_globals *g) {
     for (guint i = 0; i < g->variables->len; i++) {
         const sql_variable *v = g->variables->pdata[i];
         bool is_withheld = v->is_secret || v->unusable;
-        json_add(variables, v->name, is_withheld ? NULL : json_copy(v->value));
+        json_add(variables, v->name, is_withheld ? variable_blank(v) : json_copy(v->value));
         if (is_withheld)
             json_push(withheld, json_new_string(v->name));
     }
@@ -210,7 +237,7 @@ static tarn_error *withheld_from_callers(const char *name) {
                                 "$%s comes from the server's environment, which a query over HTTP "
                                 "cannot read",
                                 name),
-                      "write the value itself");
+                      "give it a value of your own, under vars in the body");
 }
 
 tarn_error *sql_globals_from_json(const json *j, sql_globals **out) {

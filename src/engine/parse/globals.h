@@ -21,6 +21,9 @@ MUST_USE tarn_error *sql_globals_add_variable(sql_globals *g, const options *ent
 MUST_USE tarn_error *sql_globals_add_macro(sql_globals *g, const options *entry);
 // Once all are added: a fault for each macro that uses an unknown variable, or calls itself.
 MUST_USE tarn_error *sql_globals_link(const sql_globals *g);
+bool sql_globals_has_variable(const sql_globals *g, const char *name);
+// Takes a chain, and returns it without the faults of SQL that uses a variable which is `unusable`.
+MUST_USE tarn_error *sql_globals_excuse_unusable(const sql_globals *g, tarn_error *faults);
 // Overrides a variable. TARN_INVALID if it is unknown, or `text` is not of its type.
 MUST_USE tarn_error *sql_globals_set_variable(sql_globals *g, const char *name, const char *text);
 

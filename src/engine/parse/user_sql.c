@@ -63,15 +63,23 @@ void user_sql_clear(user_sql *u) {
     g_clear_pointer(&u->variables, g_ptr_array_unref);
 }
 
+tarn_error *user_sql_define_macro(const user_sql *u, const sql_macro *m, connection *c) {
+    g_autoptr(GString) sql = g_string_new(NULL);
+    g_string_printf(sql, "CREATE OR REPLACE TEMP MACRO %s AS ", m->signature);
+    write_with_values(sql, u->globals, m->text, m->syntax, m->body_offset_bytes);
+    return macro_place_fault(m, user_sql_name_variables(u, connection_run_users(c, sql->str)));
+}
+
 tarn_error *user_sql_define_macros(const user_sql *u, connection *c) {
-    for (guint i = 0; i < u->macros->len; i++) {
-        const sql_macro *m = u->macros->pdata[i];
-        g_autoptr(GString) sql = g_string_new(NULL);
-        g_string_printf(sql, "CREATE OR REPLACE TEMP MACRO %s AS ", m->signature);
-        write_with_values(sql, u->globals, m->text, m->syntax, m->body_offset_bytes);
-        TRY(macro_place_fault(m, connection_run_users(c, sql->str)));
-    }
+    for (guint i = 0; i < u->macros->len; i++)
+        TRY(user_sql_define_macro(u, u->macros->pdata[i], c));
     return NULL;
+}
+
+tarn_error *user_sql_name_variables(const user_sql *u, tarn_error *fault) {
+    for (guint i = 0; fault && i < u->variables->len; i++)
+        variable_name_in_fault(u->variables->pdata[i], fault);
+    return fault;
 }
 
 char *user_sql_describe_globals(const user_sql *u) {

@@ -18,6 +18,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(user_sql, user_sql_clear)
 
 // Creates its macros, for this connection alone. A fault names the macro's file and line.
 MUST_USE tarn_error *user_sql_define_macros(const user_sql *u, connection *c);
+// Creates one more, whose variables and macros are among those of `u`.
+MUST_USE tarn_error *user_sql_define_macro(const user_sql *u, const sql_macro *m, connection *c);
+
+// Names the variables whose values a fault of DuckDB's quotes, and returns it. Accepts NULL.
+MUST_USE tarn_error *user_sql_name_variables(const user_sql *u, tarn_error *fault);
 
 // The values of its variables and the definitions of its macros. Empty if it uses none.
 char *user_sql_describe_globals(const user_sql *u);

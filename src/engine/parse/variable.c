@@ -39,30 +39,6 @@ static tarn_error *check_size(const json *value) {
     return NULL;
 }
 
-tarn_error *variable_read(const options *entry, sql_variable **out) {
-    const char *name = entry->key;
-    if (!*name || g_ascii_isdigit(*name) || name[strspn(name, WORD_CHARACTERS)]) {
-        g_autofree char *shown = text_excerpt(name, strlen(name));
-        return error_hint(options_fault(entry, "%s is not a valid name for a variable", shown),
-                          "use A-Z, a-z, 0-9 and _, and do not begin with a digit");
-    }
-    if (entry->kind == OPTIONS_LIST || entry->kind == OPTIONS_MAP)
-        return error_hint(options_fault(entry, "the variable $%s must be a single value", name),
-                          "for a list, write a text and split it: string_split($%s, ',')", name);
-    g_autoptr(json) value = options_to_json(entry);
-    TRY(options_place(entry, error_wrap(check_size(value), "$%s", name)));
-    *out = g_new(sql_variable, 1);
-    **out = (sql_variable){g_strdup(name), g_steal_pointer(&value), .is_secret = entry->secret};
-    return NULL;
-}
-
-void variable_free(sql_variable *v) {
-    g_free(v->name);
-    json_free(v->value);
-    error_free(v->unusable);
-    g_free(v);
-}
-
 // NULL if the text is none. A number is spelt so that it keeps its kind.
 static json *parse_as(value_kind kind, const char *text) {
     if (kind == VALUE_TEXT)
@@ -78,7 +54,9 @@ static json *parse_as(value_kind kind, const char *text) {
     return json_new_number(wider);
 }
 
-tarn_error *variable_set(sql_variable *v, const char *text) {
+// `shown` stands for the text in a message.
+static tarn_error *read_as(value_kind kind, const char *name, const char *text, const char *shown,
+                           json **out) {
     static const char *const forms[] = {
         [VALUE_TEXT] = "UTF-8 text",
         [VALUE_BOOLEAN] = "true or false",
@@ -86,20 +64,109 @@ tarn_error *variable_set(sql_variable *v, const char *text) {
         [VALUE_DECIMAL] = "a decimal such as 0.25",
         [VALUE_FLOAT] = "a number such as 2.5e3",
     };
-    value_kind kind = kind_of(v->value);
     g_autoptr(json) value = parse_as(kind, text);
-    if (!value) {
-        g_autofree char *shown = text_excerpt(text, strlen(text));
+    if (!value)
         return error_hint(
-            error_new(TARN_INVALID, "$%s must be %s, not %s", v->name, forms[kind], shown),
+            error_new(TARN_INVALID, "$%s must be %s, not %s", name, forms[kind], shown),
             "a variable has the type of its default under vars");
+    TRY_AS(check_size(value), "$%s", name);
+    *out = g_steal_pointer(&value);
+    return NULL;
+}
+
+// `${RATE:-0.2}` is a decimal, also in the quotes that YAML may need around it. As a text it would
+// be rounded to 0 wherever it met an integer.
+static value_kind kind_of_default(const options *entry) {
+    g_autoptr(json) value = NULL;
+    if (!entry->written) {
+        value = options_to_json(entry);
+        return kind_of(value);
     }
-    TRY_AS(check_size(value), "$%s", v->name);
+    const char *at = entry->written;
+    size_t depth = 0;
+    for (; g_str_has_prefix(at, "${"); depth++) {
+        at += strlen("${") + strspn(at + strlen("${"), WORD_CHARACTERS);
+        if (!g_str_has_prefix(at, ":-"))
+            return VALUE_TEXT;
+        at += strlen(":-");
+    }
+    size_t size = strcspn(at, "}");
+    if (depth > 0 && strlen(at + size) == depth)
+        error_free(json_parse(at, size, &value));
+    return kind_of(value);
+}
+
+static tarn_error *read_default(const options *entry, json **out) {
+    if (entry->kind == OPTIONS_NULL) {
+        *out = json_new_null();
+        return NULL;
+    }
+    g_autofree char *shown = options_shown(entry);
+    g_autofree char *source = g_strconcat(entry->written ? "the value of " : "", shown, NULL);
+    value_kind kind = entry->unset_variable ? VALUE_TEXT : kind_of_default(entry);
+    return options_place(entry, read_as(kind, entry->key, entry->text, source, out));
+}
+
+tarn_error *variable_read(const options *entry, sql_variable **out) {
+    const char *name = entry->key;
+    if (!*name || g_ascii_isdigit(*name) || name[strspn(name, WORD_CHARACTERS)]) {
+        g_autofree char *shown = text_excerpt(name, strlen(name));
+        return error_hint(options_fault(entry, "%s is not a valid name for a variable", shown),
+                          "use A-Z, a-z, 0-9 and _, and do not begin with a digit");
+    }
+    if (entry->kind == OPTIONS_LIST || entry->kind == OPTIONS_MAP)
+        return error_hint(options_fault(entry, "the variable $%s must be a single value", name),
+                          "for a list, write a text and split it: string_split($%s, ',')", name);
+    json *value = NULL;
+    TRY(read_default(entry, &value));
+    *out = g_new(sql_variable, 1);
+    **out = (sql_variable){g_strdup(name), value, .is_secret = entry->secret};
+    return NULL;
+}
+
+void variable_free(sql_variable *v) {
+    g_free(v->name);
     json_free(v->value);
-    v->value = g_steal_pointer(&value);
+    error_free(v->unusable);
+    g_free(v);
+}
+
+tarn_error *variable_set(sql_variable *v, const char *text) {
+    g_autofree char *shown = text_excerpt(text, strlen(text));
+    json *value = NULL;
+    TRY(read_as(kind_of(v->value), v->name, text, shown, &value));
+    json_free(v->value);
+    v->value = value;
     v->is_secret = false;
     g_clear_pointer(&v->unusable, error_free);
     return NULL;
+}
+
+json *variable_blank(const sql_variable *v) {
+    value_kind kind = kind_of(v->value);
+    return parse_as(kind, kind == VALUE_TEXT ? "" : kind == VALUE_BOOLEAN ? "false" : "0");
+}
+
+// DuckDB's messages put a text in either kind of quotes.
+static void name_in_text(const sql_variable *v, char **text) {
+    if (!*text)
+        return;
+    GString *named = g_string_new(*text);
+    for (const char *quote = "'\""; *quote; quote++) {
+        g_autofree char *quoted = g_strdup_printf("%c%s%c", *quote, json_text(v->value), *quote);
+        g_autofree char *shown = v->is_secret ? g_strdup_printf("$%s", v->name)
+                                              : g_strdup_printf("%s ($%s)", quoted, v->name);
+        g_string_replace(named, quoted, shown, 0);
+    }
+    g_free(*text);
+    *text = g_string_free(named, FALSE);
+}
+
+void variable_name_in_fault(const sql_variable *v, tarn_error *fault) {
+    if (!json_text(v->value))
+        return;
+    name_in_text(v, &fault->message);
+    name_in_text(v, &fault->hint);
 }
 
 static bool is_plain(const char *character) {

@@ -16,5 +16,8 @@ void variable_free(sql_variable *v);
 
 // TARN_INVALID if `text` is no value of the variable's type.
 MUST_USE tarn_error *variable_set(sql_variable *v, const char *text);
+json *variable_blank(const sql_variable *v); // A value of its type that says nothing of its own.
+// Where the fault quotes its value, adds its name, or puts that in the place of a secret.
+void variable_name_in_fault(const sql_variable *v, tarn_error *fault);
 // Appends the value as one expression in brackets, on one line.
 void variable_write(GString *sql, const sql_variable *v);

@@ -13,6 +13,7 @@ struct conditions {
     GMutex lock; // Guards all below.
     lease lease;
     stream **streams; // By check. NULL for a query.
+    user_sql *texts;  // Likewise.
     const batch *pending;
 };
 
@@ -26,22 +27,22 @@ static tarn_error *not_a_condition(const char *cause) {
 }
 
 // The line end keeps a last comment from swallowing the bracket.
-static tarn_error *bind_condition(conditions *c, const char *condition, stream **out) {
+static tarn_error *bind_condition(conditions *c, const char *condition, user_sql *u, stream **out) {
     g_autofree char *select = g_strdup_printf("SELECT (%s\n)", condition);
-    g_auto(user_sql) u = {0};
-    TRY(user_sql_read(c->lease.engine->globals, c->lease.connection, select, &u));
-    if (u.syntax->tables->len > 0)
+    TRY(user_sql_read(c->lease.engine->globals, c->lease.connection, select, u));
+    if (u->syntax->tables->len > 0)
         return not_a_condition("a condition cannot read a table");
-    TRY(user_sql_define_macros(&u, c->lease.connection));
+    TRY(user_sql_define_macros(u, c->lease.connection));
 
-    g_autofree char *query = g_strdup_printf("%s FROM this_row", u.text);
-    TRY(stream_open_users(c->lease.connection, query, false, out));
+    g_autofree char *query = g_strdup_printf("%s FROM this_row", u->text);
+    TRY(user_sql_name_variables(u, stream_open_users(c->lease.connection, query, false, out)));
     const schema *result = stream_schema(*out);
     if (result->column_count != 1 || result->columns[0].type.kind != TYPE_BOOLEAN)
         return not_a_condition("the condition is not true or false");
 
     // WHERE takes no aggregate, window or unnest, any of which would mix up the rows.
-    g_autofree char *filter = g_strdup_printf("FROM this_row WHERE %s", u.text + strlen("SELECT "));
+    g_autofree char *filter =
+        g_strdup_printf("FROM this_row WHERE %s", u->text + strlen("SELECT "));
     g_auto(duckdb_prepared_statement) statement = NULL;
     g_autoptr(tarn_error) fault = connection_prepare(c->lease.connection, filter, true, &statement);
     TRY(job_check(c->lease.connection->job));
@@ -72,12 +73,14 @@ tarn_error *conditions_open(engine *e, const schema *s, conditions **out) {
     c->schema = schema_ref(s);
     c->table = (batch_table){.schema = c->schema, .next = take_pending};
     c->streams = g_new0(stream *, s->check_count);
+    c->texts = g_new0(user_sql, s->check_count);
     g_mutex_init(&c->lock);
     TRY(start(c, e));
     g_autoptr(tarn_error) faults = NULL;
     for (size_t i = 0; i < s->check_count; i++) {
         const dataset_check *check = &s->checks[i];
-        tarn_error *fault = check->is_query ? NULL : bind_condition(c, check->sql, &c->streams[i]);
+        tarn_error *fault =
+            check->is_query ? NULL : bind_condition(c, check->sql, &c->texts[i], &c->streams[i]);
         if (fault)
             error_add(&faults, error_wrap(fault, "check %s", check->name));
         TRY(job_check(engine_job(e)));
@@ -112,18 +115,22 @@ tarn_error *conditions_test(conditions *c, size_t check_index, const batch *b, b
     stream_rewind(c->streams[check_index]);
     c->pending = NULL;
     g_mutex_unlock(&c->lock);
-    TRY_AS(error, "check %s", c->schema->checks[check_index].name);
+    TRY_AS(user_sql_name_variables(&c->texts[check_index], error), "check %s",
+           c->schema->checks[check_index].name);
     return NULL;
 }
 
 static void free_idle_conditions(void *self) {
     conditions *c = self;
-    for (size_t i = 0; i < c->schema->check_count; i++)
+    for (size_t i = 0; i < c->schema->check_count; i++) {
         stream_free(c->streams[i]);
+        user_sql_clear(&c->texts[i]);
+    }
     connection_close(c->lease.connection);
     g_mutex_clear(&c->lock);
     schema_unref(c->schema);
     g_free(c->streams);
+    g_free(c->texts);
     g_free(c);
 }
 

@@ -34,6 +34,25 @@ void sql_facts_clear(sql_facts *f) {
     g_clear_pointer(&f->unstable, g_free);
 }
 
+static tarn_error *check_macro(engine *e, const sql_macro *m) {
+    g_auto(lease) l = {0};
+    TRY(lease_open(e, LEASE_TEMPORARY, &l));
+    TRY(lease_lock(&l, NULL, false));
+    g_auto(user_sql) u = {0};
+    TRY(user_sql_read(e->globals, l.connection, m->text, &u));
+    // A fault of one that it calls is reported for that one.
+    g_autoptr(tarn_error) of_others = user_sql_define_macros(&u, l.connection);
+    return of_others ? NULL : user_sql_define_macro(&u, m, l.connection);
+}
+
+tarn_error *sql_check_macros(engine *e) {
+    const GPtrArray *macros = globals_macros(e->globals);
+    tarn_error *faults = NULL;
+    for (guint i = 0; i < macros->len; i++)
+        error_add(&faults, check_macro(e, macros->pdata[i]));
+    return faults;
+}
+
 tarn_error *sql_place_faults(tarn_error *faults, const char *file, int first_line,
                              const char *step_id) {
     for (tarn_error *e = faults; e && file; e = e->next) {

@@ -20,6 +20,9 @@ MUST_USE tarn_error *sql_find_condition_facts(engine *e, const char *condition, 
 void sql_facts_clear(sql_facts *f);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(sql_facts, sql_facts_clear)
 
+// Binds each of the engine's macros by itself. The faults name their files and lines.
+MUST_USE tarn_error *sql_check_macros(engine *e);
+
 // Puts "file:line: step ID: " before each message of a chain about SQL that begins at `first_line`
 // of that file. The line is the fault's own where the message names one.
 MUST_USE tarn_error *sql_place_faults(tarn_error *faults, const char *file, int first_line,

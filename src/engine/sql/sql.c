@@ -79,7 +79,8 @@ tarn_error *sql_open(engine *e, const char *text, sql_resolver resolve, void *co
     // Binding a query to tables without rows leaves no trace on disk.
     TRY(lease_lock(&q->lease, paths, paths->len > 0 || names->len == 0));
     TRY(user_sql_define_macros(&q->sql, sql_connection(q)));
-    TRY(stream_open_users(sql_connection(q), q->sql.text, q->sql.syntax->has_union, &q->stream));
+    TRY(user_sql_name_variables(&q->sql, stream_open_users(sql_connection(q), q->sql.text,
+                                                           q->sql.syntax->has_union, &q->stream)));
     *out = g_steal_pointer(&q);
     return NULL;
 }
@@ -159,7 +160,7 @@ schema *schema_with_distinct_names(const schema *result) {
 }
 
 tarn_error *sql_next(sql_query *q, batch **out) {
-    return stream_next(q->stream, out);
+    return user_sql_name_variables(&q->sql, stream_next(q->stream, out));
 }
 
 static tarn_error *write_result(sql_query *q, const char *path) {

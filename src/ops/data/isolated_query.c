@@ -67,6 +67,8 @@ static tarn_error *write_order(ops_context *ops, const isolated_query *query, ch
     json_add(order, "cuts", json_new_boolean(query->may_truncate));
     TRY(add_datasets(ops, json_add(order, "datasets", json_new_object())));
     const project_settings *settings = project_settings_of(ops->project);
+    json_add(order, "globals", sql_globals_to_json(project_sql_globals(ops->project)));
+    json_add(order, "vars", json_copy(query->variables));
     json_add(order, "project", json_new_string(settings->id));
     json_add(order, "lake", json_new_string(settings->lake_location));
     json_add(order, "scratch", json_new_string(settings->scratch_root));

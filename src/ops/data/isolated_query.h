@@ -1,11 +1,13 @@
 // A query for a remote caller, answered by a child process that can be killed whatever it is doing.
 #pragma once
 
+#include "base/json.h"
 #include "ops/context.h"
 
 typedef struct {
     const char *sql;
-    bool as_csv; // For a spreadsheet. Else a JSON object with `columns` and `items`.
+    const json *variables; // NULL, or an object of texts, numbers and booleans, as for --var.
+    bool as_csv;           // For a spreadsheet. Else a JSON object with `columns` and `items`.
     int64_t most_rows;
     bool may_truncate; // Else a result with more rows is refused.
     int64_t timeout_us;

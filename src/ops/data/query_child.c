@@ -5,6 +5,7 @@
 
 #include "base/limits.h"
 #include "codec/print/encode.h"
+#include "engine/parse/globals.h"
 #include "model/result/dataset_json.h"
 #include "model/result/run_record.h"
 #include "query/query.h"
@@ -159,6 +160,15 @@ static size_t memory_of(const json *order) {
     return (size_t)json_int(json_get(order, "memory"), 0);
 }
 
+static tarn_error *set_variables(sql_globals *globals, const json *given) {
+    for (size_t i = 0; i < json_count(given); i++) {
+        const json *v = json_at(given, i);
+        const char *text = json_text(v) ?: json_is_true(v) ? "true" : "false";
+        TRY_AS(sql_globals_set_variable(globals, json_key_at(given, i), text), "vars");
+    }
+    return NULL;
+}
+
 tarn_error *query_child_answer(const json *order, GString *answer) {
     if (!json_text_at(order, "sql") || !json_text_at(order, "lake"))
         return error_new(TARN_INVALID, "only the server starts this command");
@@ -166,10 +176,14 @@ tarn_error *query_child_answer(const json *order, GString *answer) {
         job_new(&(job_settings){.memory_bytes = memory_of(order),
                                 .threads = (int)json_int(json_get(order, "threads"), 0),
                                 .scratch_root = json_text_at(order, "scratch")});
+    g_autoptr(sql_globals) globals = NULL;
+    TRY(sql_globals_from_json(json_get(order, "globals"), &globals));
     g_autoptr(lake) l = NULL;
     TRY(lake_open(j, json_text_at(order, "lake"), NULL, &l));
+    sql_globals_attach(globals, l->engine);
     g_autoptr(sql_query) q = NULL;
-    g_autoptr(tarn_error) error = open_query(l, order, &q);
+    g_autoptr(tarn_error) error =
+        set_variables(globals, json_get(order, "vars")) ?: open_query(l, order, &q);
     if (error && error->kind != TARN_INVALID)
         return g_steal_pointer(&error);
     if (!error)

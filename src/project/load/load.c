@@ -9,6 +9,7 @@
 #include "project/files/variables.h"
 #include "project/load/sections.h"
 #include "project/load/settings.h"
+#include "project/transform/globals.h"
 #include "project/transform/short_step.h"
 
 typedef struct {
@@ -155,6 +156,8 @@ static void check_headings(const options *root, tarn_error **faults) {
     for (int kind = 0; kind < DEFINITION_KINDS; kind++)
         if (sections[kind]->heading)
             g_ptr_array_add(keys, (char *)sections[kind]->heading);
+    g_ptr_array_add(keys, "vars");
+    g_ptr_array_add(keys, "macros");
     g_ptr_array_add(keys, NULL);
     options_allow(root, (const char *const *)keys->pdata, faults);
 }
@@ -205,6 +208,7 @@ static tarn_error *load(project_files *files, const char *folder, bool reads_fil
         g_ptr_array_extend(roots, (GPtrArray *)documents, NULL, NULL);
     loader l = {p, v, sql_files, roots};
     load_settings(&l);
+    globals_read(p, v, roots);
     for (definition_kind kind = 0; kind < DEFINITION_KINDS; kind++) {
         if (!sections[kind]->heading)
             continue;

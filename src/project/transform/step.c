@@ -5,6 +5,7 @@
 #include "codec/mapping/mapping.h"
 #include "project/dataset/dataset.h"
 #include "project/dataset/writer.h"
+#include "project/transform/globals.h"
 #include "project/transform/short_step.h"
 
 static const char *const keys[] = {"inputs",       "output", "sql",       "sql_file", "run",
@@ -153,6 +154,8 @@ static void read_engine(project *p, step_def *step, tarn_error **faults) {
     const options *name = options_get(step->def.options, "engine");
     step->engine =
         (const engine_def *)project_refer(p, &step->def, DEFINITION_ENGINE, name, faults);
+    if (name && step->sql)
+        globals_check_remote_step(p, step, faults);
     if (name && step->run)
         error_add(faults, error_hint(options_fault(name, "only SQL runs on an engine"),
                                      "leave engine out of a step that has run"));

@@ -192,6 +192,7 @@ const shape shapes[] = {
     {"Producer", FIELDS({"kind", "string", NULL}, {"id", "string?", NULL},
                         {"run_id", "string?", NULL})},
     {"Query", FIELDS({"sql", "string", "One query, in DuckDB's dialect."},
+                     {"vars?", "object", "Values for the project's vars, in this query."},
                      {"limit?", "integer", "Cut the result after this many rows."})},
     {"Result", FIELDS({"columns", "[Column]", NULL}, {"items", "[object]", NULL},
                       {"next", "string?", "Always null."},
