@@ -280,6 +280,7 @@ typedef struct {
     int64_t version; // The dataset's current one, or -1.
     bool new_version;
     const char *json; // All of it, with warnings and steps, as `tarn run --json` prints it.
+    bool up_to_date;  // A step that was not run, since nothing had changed.
 } tarn_result;
 
 TARN_API void tarn_result_free(tarn_result *result);
@@ -292,7 +293,8 @@ typedef struct {
     tarn_log_handler on_log;
     void *context;        // For `on_log`.
     tarn_result **result; // Receives that of a run that failed too. NULL if it did not start.
-    void *reserved[8];
+    bool force;           // Runs also the models that are up to date.
+    void *reserved[7];
 } tarn_run_options;
 
 // Runs a sync, a source, a pipeline, a step or a projection, and returns why it failed.

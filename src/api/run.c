@@ -30,7 +30,8 @@ tarn_result *result_new(const run_record *record) {
                             .rejected = record->result.rejected,
                             .version = record->result.version,
                             .new_version = record->result.new_version,
-                            .json = json_to_text(whole)};
+                            .json = json_to_text(whole),
+                            .up_to_date = record->up_to_date};
     return result;
 }
 
@@ -73,6 +74,7 @@ static tarn_error *perform(tarn_project *owner, const char *id, const code *rows
     g_auto(api_call) v = {0};
     TRY(api_call_open(owner, settings, &v));
     run_options asked = {.full = given->full,
+                         .force = given->force,
                          .allow_shrink = given->allow_shrink,
                          .dry_run = given->dry_run,
                          .table = given->table,

@@ -145,6 +145,7 @@ typedef struct {
     definition def;
     const step_def *const *steps; // In the order in which they run.
     size_t step_count;
+    bool continues; // `on_failure: continue`.
 } pipeline_def;
 
 typedef struct project project;

@@ -49,14 +49,17 @@ static void append_success(GString *text, const run_record *r) {
     }
     if (!g_str_equal(r->dataset, r->id))
         g_string_append_printf(text, "%s ", r->dataset);
-    if (r->dry_run)
+    if (r->up_to_date)
+        g_string_append_printf(text, "stays at version %s: up to date",
+                               words_number(result->version).text);
+    else if (r->dry_run)
         g_string_append(text, "untouched (dry run)");
     else if (result->version == NO_VERSION)
         g_string_append(text, "has no version yet");
     else
         g_string_append_printf(text, result->new_version ? "version %s" : "stays at version %s",
                                words_number(result->version).text);
-    if (!g_str_equal(r->kind, "restore"))
+    if (!g_str_equal(r->kind, "restore") && !r->up_to_date)
         append_counts(text, result);
 }
 
@@ -125,6 +128,7 @@ void report_observe(invocation *call, workspace_settings *settings) {
 tarn_error *run_options_from_flags(const invocation *call, run_options *out) {
     *out = (run_options){
         .full = flag_given(call, "--full"),
+        .force = flag_given(call, "--force"),
         .allow_shrink = flag_given(call, "--allow-shrink"),
         .table = flag_text(call, "--table"),
         .follow = flag_given(call, "--follow"),

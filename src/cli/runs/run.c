@@ -56,6 +56,7 @@ const command command_run = {
                "Under --follow it commits what the source's log has, and exits with status 0.",
     .flags = FLAGS({"--upstream", NULL, "First run whatever writes what they read"},
                    {"--downstream", NULL, "Then run whatever their events start"},
+                   {"--force", NULL, "Run also the models that are up to date"},
                    {"--full", NULL, "Set checkpoints aside and read from the beginning"},
                    {"--allow-shrink", NULL, "Let --full remove rows of an append sync"},
                    {"--table", "T", "Read only this table of a source"},

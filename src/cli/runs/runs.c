@@ -18,6 +18,8 @@ static char *outcome_text(const run_record *r) {
     if (r->steps)
         return g_strdup_printf("%s (%s)", words_plural(r->steps->len, run_part_kind(r)).text,
                                took.text);
+    if (r->up_to_date)
+        return g_strdup_printf("up to date (%s)", took.text);
     return g_strdup_printf("%s%s, %s read (%s)", r->result.new_version ? "version " : "no change",
                            r->result.new_version ? words_number(r->result.version).text : "",
                            words_plural(r->result.rows_read, "row").text, took.text);

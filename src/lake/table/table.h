@@ -62,6 +62,11 @@ MUST_USE tarn_error *table_files(const table *t, version_files **out);
 MUST_USE tarn_error *table_checkpoint(const table *t, const producer *writer, checkpoint *out);
 // The input versions of a writer's last commit, as in version_info. Borrowed; may be NULL.
 const json *table_writer_inputs(const table *t, const producer *writer);
+// The txn_options.provenance of its last commit. Borrowed; may be NULL.
+const json *table_writer_provenance(const table *t, const producer *writer);
+// Whether the rows are those that the writer left, with no part in them from a write, a restore or
+// another engine. Always false for a writer that stores no provenance.
+bool table_is_as_writer_left(const table *t, const producer *writer);
 // Whether this run of the writer has committed, within the last seven days.
 MUST_USE tarn_error *table_has_run(const table *t, const producer *writer, bool *out);
 // A local JSON Lines file of the rows that a run quarantined, or NULL. Each line has `place`,

@@ -381,6 +381,15 @@ static tarn_error *check_staged_version(const txn *t, const draft *d) {
     return t->options.check(t->options.check_context, d->schema, files);
 }
 
+// Whether the rows that the write leaves on `base` are all its writer's. Changes were worked out
+// for the version at the start, so they do not fit one that another writer has made since.
+static bool leaves_own_rows(const txn *t, const table *base) {
+    int64_t began_at = t->start->version.number;
+    return base->version.number == began_at &&
+           (replaces_rows(&t->options) || began_at == NO_VERSION ||
+            table_is_as_writer_left(t->start, &t->options.producer));
+}
+
 static tarn_error *plan_write(void *context, draft *d, bool *writes) {
     txn *t = context;
     const txn_options *options = &t->options;
@@ -396,12 +405,17 @@ static tarn_error *plan_write(void *context, draft *d, bool *writes) {
     bool shows_change = d->version_mode || changes_definition(d);
     if (options->check && shows_change)
         TRY(check_staged_version(t, d));
+    g_autoptr(json) provenance = writer_next_provenance(d, options, leaves_own_rows(t, d->base));
+    txn_options recorded = *options;
+    recorded.provenance = provenance;
+    // After another engine's entry, only a commit shows that the rows are still the writer's.
     bool moves =
-        options->producer.id && !writer_is_unchanged(d->base, options, t->stored, t->position);
+        options->producer.id && (!writer_is_unchanged(d->base, &recorded, t->stored, t->position) ||
+                                 (d->base->foreign && provenance && replaces_rows(options)));
     *writes = !options->dry_run && (shows_change || moves || draft_is_flush(d) ||
                                     staged->rejected > 0 || options->pending != PENDING_NONE);
     if (*writes && options->producer.id)
-        TRY(writer_advance(d, options, t->stored, t->position));
+        TRY(writer_advance(d, &recorded, t->stored, t->position));
     if (*writes && staged->rejects_path)
         TRY(quarantine_add(d, options->producer.run_id, staged->rejects_path));
     return NULL;

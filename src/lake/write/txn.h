@@ -38,6 +38,8 @@ typedef struct {
     write_mode mode;
     producer producer;
     const json *inputs; // As in version_info.
+    // What else the rows are made from, for the writer's record. May be NULL.
+    const json *provenance;
     checkpoint_type checkpoint;
     // What the checkpoint is valid for, such as the connector that made it, as an object of texts.
     // If it differs from the stored one, txn_begin() fails unless `full`.

@@ -33,6 +33,25 @@ const json *table_writer_inputs(const table *t, const producer *writer) {
     return json_get(table_writer(t, writer), "inputs");
 }
 
+const json *table_writer_provenance(const table *t, const producer *writer) {
+    return json_get(table_writer(t, writer), "provenance");
+}
+
+// Every other change of the rows makes a version. So does a restore, which brings back a record
+// that names an older one.
+bool table_is_as_writer_left(const table *t, const producer *writer) {
+    const json *left = json_get(table_writer_provenance(t, writer), "output_version");
+    return left && json_int(left, NO_VERSION) == t->version.number && !t->foreign;
+}
+
+json *writer_next_provenance(const draft *d, const txn_options *options, bool are_own) {
+    json *next = json_copy(options->provenance);
+    if (next && are_own)
+        json_add(next, "output_version",
+                 json_new_int(d->version_mode ? d->base->entry + 1 : d->base->version.number));
+    return next;
+}
+
 char *producer_run_record(const producer *p, int64_t now_us) {
     return p->series.id ? g_strdup_printf("%" PRId64 " %" PRId64, now_us, p->series.number)
                         : g_strdup_printf("%" PRId64, now_us);
@@ -103,6 +122,7 @@ bool writer_is_unchanged(const table *t, const txn_options *options, const check
     return same_json(stored->value, position->value) && g_hash_table_size(changed) == 0 &&
            g_hash_table_size(stored->seen) == g_hash_table_size(position->seen) &&
            same_json(json_get(record, "inputs"), options->inputs) &&
+           same_json(json_get(record, "provenance"), options->provenance) &&
            same_json(json_get(record, "binding"), next_binding(t, options, position));
 }
 
@@ -121,6 +141,8 @@ tarn_error *writer_advance(draft *d, const txn_options *options, const checkpoin
     json_add(record, "counter", json_new_int(writer_counter(d->base, writer) + 1));
     if (options->inputs)
         json_add(record, "inputs", json_copy(options->inputs));
+    if (options->provenance)
+        json_add(record, "provenance", json_copy(options->provenance));
     if (position->value)
         json_add(record, "checkpoint", json_copy(position->value));
     if (g_hash_table_size(position->seen) > 0) {

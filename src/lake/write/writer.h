@@ -1,4 +1,4 @@
-// A writer's record in the state: its counter, checkpoint, binding and input versions.
+// A writer's record in the state: its counter, checkpoint, binding, input versions and provenance.
 //
 // A writer is a definition that commits to the dataset. Its counter is the fence of txn.h.
 #pragma once
@@ -22,5 +22,9 @@ bool checkpoint_forgets(const checkpoint *stored, const checkpoint *position);
 // Puts the writer's next record in the draft, with a higher counter.
 MUST_USE tarn_error *writer_advance(draft *d, const txn_options *options, const checkpoint *stored,
                                     const checkpoint *position);
+// The provenance for the writer's next record, or NULL. If the draft's rows `are_own`, it also
+// names their version.
+json *writer_next_provenance(const draft *d, const txn_options *options, bool are_own);
+
 // Gives every writer the record that it had in `old`, but a higher counter.
 void writers_restore(draft *d, const table *old);

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-const char *const run_status_names[] = {"queued", "running",   "succeeded",
-                                        "failed", "cancelled", NULL};
+const char *const run_status_names[] = {"queued",    "running", "succeeded", "failed",
+                                        "cancelled", "skipped", NULL};
 
 enum {
     RUN_ID_BYTES = 8
@@ -41,6 +41,7 @@ void run_record_free(run_record *r) {
     g_free(r->trigger);
     g_free(r->dataset);
     g_free(r->source);
+    g_free(r->cause);
     g_ptr_array_unref(r->warnings);
     error_free(r->error);
     if (r->steps)
@@ -59,7 +60,9 @@ const char *run_part_kind(const run_record *r) {
 void run_record_finish(run_record *r, tarn_error *error) {
     r->finished_us = clock_now_us();
     r->error = error;
-    if (error)
+    if (r->cause)
+        r->status = RUN_SKIPPED;
+    else if (error)
         r->status = error->kind == TARN_CANCELLED ? RUN_CANCELLED : RUN_FAILED;
     else
         r->status = RUN_SUCCEEDED;
@@ -95,6 +98,10 @@ json *run_record_to_json(const run_record *r) {
     json_add(j, "rejected", json_new_int(r->result.rejected));
     json_add(j, "version", version_to_json(r->result.version));
     json_add(j, "new_version", json_new_boolean(r->result.new_version));
+    if (g_str_equal(r->kind, "step"))
+        json_add(j, "up_to_date", json_new_boolean(r->up_to_date));
+    if (r->cause)
+        json_add(j, "cause", json_new_string(r->cause));
     json_add(j, "warnings", run_warnings_to_json(r));
     g_autofree char *error = r->error ? error_describe(r->error) : NULL;
     json_add(j, "error", run_text_to_json(error));

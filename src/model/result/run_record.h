@@ -9,6 +9,7 @@ typedef enum {
     RUN_SUCCEEDED,
     RUN_FAILED,
     RUN_CANCELLED,
+    RUN_SKIPPED, // Only a step, of a pipeline that goes on after a failure.
 } run_status;
 extern const char *const run_status_names[]; // By status, then NULL.
 
@@ -22,12 +23,14 @@ typedef struct run_record {
     char *dataset; // NULL for a pipeline or a source.
     char *source;  // The id of a table's source, where that is known.
     run_status status;
-    bool dry_run; // Then the counts say what would have happened, and the run is in no history.
+    bool dry_run;    // Then the counts say what would have happened, and the run is in no history.
+    bool up_to_date; // A step that succeeded without being run, since nothing had changed.
+    char *cause;     // Of a skipped step: the id of the step whose failure kept it from running.
     int64_t started_us;  // Until it has started, when it was queued.
     int64_t finished_us; // 0 while it runs, and if its process died.
     txn_result result;   // A pipeline's counts are the sums of its steps'.
     GPtrArray *warnings; // Of strings. A pipeline's are its steps', each after the step's id.
-    // Why it failed or was cancelled, else NULL. Messages do not begin with the run's own id; a
+    // Why it did not succeed, else NULL. Messages do not begin with the run's own id; a
     // pipeline's begin with that of the step that failed.
     tarn_error *error;
     GPtrArray *steps; // Of run_record: a pipeline's steps or a source's tables. Else NULL.

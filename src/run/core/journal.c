@@ -185,6 +185,8 @@ static void take_warnings(journal *log) {
 
 static char *describe_success(const run_record *r) {
     const txn_result *n = &r->result;
+    if (r->up_to_date)
+        return g_strdup_printf("up to date: %s stays at version %" PRId64, r->dataset, n->version);
     GString *text = g_string_new(NULL);
     g_string_printf(text,
                     "succeeded: %" PRId64 " read, %" PRId64 " inserted, %" PRId64
@@ -249,6 +251,7 @@ static void recall_step(const journal *log, run_record *step) {
         if (before->status == RUN_SUCCEEDED) {
             step->status = RUN_SUCCEEDED;
             step->result = before->result;
+            step->up_to_date = before->up_to_date;
             for (guint k = 0; k < before->warnings->len; k++)
                 g_ptr_array_add(step->warnings, g_strdup(before->warnings->pdata[k]));
         }

@@ -135,6 +135,7 @@ static tarn_error *attempt(void *context) {
         rehearse(a, table_schema(start));
     else
         workspace_rehearse(a->runner->workspace, a->options.dataset_id, NULL);
+    a->options.provenance = a->load->provenance ? *a->load->provenance : NULL;
     a->options.check = query_checks_exist(a->options.schema) ? query_checks_judge : NULL;
     g_autoptr(txn) t = NULL;
     TRY(txn_begin_from(g_steal_pointer(&start), &a->options, &t));

@@ -26,6 +26,7 @@ typedef struct {
     write_policy policy;
     // As in txn_options.
     const json *inputs;
+    json *const *provenance; // Where `prepare` leaves it. May be NULL.
     checkpoint_type checkpoint;
     const json *binding;
     bool empty_makes_version;

@@ -6,6 +6,7 @@
 // Zeroed, or NULL, for an ordinary run.
 typedef struct {
     bool full, allow_shrink;
+    bool force; // Runs a step that is up to date. So do `full` and `dry_run`.
     bool dry_run;
     bool follow;              // For a source: see run/follow/follow.h.
     const char *table;        // The only one that a source reads. May be NULL.

@@ -9,6 +9,7 @@
 #include "run/core/side_effects.h"
 #include "run/step/binder.h"
 #include "run/step/marked_deletes.h"
+#include "run/step/provenance.h"
 #include "run/step/step_inputs.h"
 #include "run/step/trino_step.h"
 
@@ -20,6 +21,8 @@ typedef struct {
     sql_query *query;   // Of a SQL step, once it is prepared.
     trino_step *remote; // In its place, if the step has an engine.
     schema *output;
+    json *provenance;
+    bool is_up_to_date;
 } step_read;
 
 static void close_query(step_read *read) {
@@ -34,17 +37,13 @@ static const schema *result_of(const step_read *read) {
 static void step_read_clear(step_read *read) {
     close_query(read);
     g_clear_pointer(&read->output, schema_unref);
+    g_clear_pointer(&read->provenance, json_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(step_read, step_read_clear)
 
 static tarn_error *open_query(step_read *read, const table *start) {
     const step_def *step = read->step;
-    g_autofree query_input *inputs = g_new(query_input, step->input_count);
-    for (size_t i = 0; i < step->input_count; i++)
-        inputs[i] = (query_input){.name = step->inputs[i].name,
-                                  .dataset_id = step->inputs[i].dataset->def.id,
-                                  .table = read->pinned->inputs[i].table,
-                                  .schema = read->pinned->inputs[i].columns};
+    const query_input *inputs = read->pinned->for_query;
     if (step->engine)
         side_effects_warn(read->runner, "makes scratch tables on Trino and runs the query");
     if (step->engine)
@@ -168,12 +167,30 @@ static tarn_error *read_program(const step_read *read, batch_sink *sink, checkpo
     return program_read(&p, sink);
 }
 
+// Whether running the step would leave `output` as it is.
+static bool is_up_to_date(const step_read *read, const table *output) {
+    const run_options *asked = &read->runner->options;
+    const step_def *step = read->step;
+    bool expects_other =
+        asked->expects_version && asked->expected_version != table_version(output)->number;
+    if (asked->force || asked->full || asked->dry_run || expects_other ||
+        step->policy.mode != MODE_SNAPSHOT)
+        return false;
+    return provenance_compare(read->provenance, step, output) == REBUILD_NONE &&
+           !provenance_find_moved_input(step, read->pinned->for_query, output);
+}
+
 static tarn_error *prepare_step(void *context, const table *start, bool *needless,
                                 const schema **columns) {
     step_read *read = context;
     step_read_clear(read);
     TRY(step_inputs_pin(read->pinned, start));
-    *needless = false;
+    read->provenance =
+        provenance_describe(read->runner->lake->engine, workspace_project(read->runner->workspace),
+                            read->step, read->pinned->for_query);
+    *needless = read->is_up_to_date = is_up_to_date(read, start);
+    if (*needless)
+        return NULL;
     if (read->runner->options.by_event && read->step->policy.mode == MODE_APPEND)
         TRY(step_inputs_were_seen(read->pinned, start, needless));
     if (*needless)
@@ -208,10 +225,13 @@ tarn_error *step_run(const runner *r, const step_def *step, const char *pipeline
         .into = step->output,
         .policy = step->policy,
         .inputs = pinned.versions,
+        .provenance = &read.provenance,
         .empty_makes_version = step->policy.mode == MODE_SNAPSHOT,
         .prepare = prepare_step,
         .read = read_step,
         .context = &read,
     };
-    return load_run(r, &l, record);
+    TRY(load_run(r, &l, record));
+    record->up_to_date = read.is_up_to_date;
+    return NULL;
 }

@@ -7,7 +7,8 @@
 #include "run/step/binder.h"
 
 step_inputs step_inputs_new(const runner *r, const step_def *step) {
-    return (step_inputs){r, step, g_new0(pinned_input, step->input_count), json_new_object()};
+    return (step_inputs){r, step, g_new0(pinned_input, step->input_count),
+                         g_new0(query_input, step->input_count), json_new_object()};
 }
 
 static void unpin(step_inputs *in) {
@@ -22,6 +23,7 @@ static void unpin(step_inputs *in) {
 void step_inputs_clear(step_inputs *in) {
     unpin(in);
     g_free(in->inputs);
+    g_free(in->for_query);
     json_free(in->versions);
 }
 
@@ -193,6 +195,10 @@ tarn_error *step_inputs_pin(step_inputs *in, const table *output) {
         TRY_AS(pin_input(in, input->dataset, &in->inputs[i]), "input %s", id);
         if (input->only_changes)
             TRY(narrow_to_changes(in, output, input, &in->inputs[i]));
+        in->for_query[i] = (query_input){.name = input->name,
+                                         .dataset_id = id,
+                                         .table = in->inputs[i].table,
+                                         .schema = in->inputs[i].columns};
     }
     return NULL;
 }

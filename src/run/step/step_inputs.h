@@ -14,8 +14,9 @@ typedef struct {
 typedef struct {
     const runner *runner;
     const step_def *step;
-    pinned_input *inputs; // One for each of the step's.
-    json *versions;       // As in version_info.
+    pinned_input *inputs;   // One for each of the step's.
+    query_input *for_query; // The same, as a query takes them.
+    json *versions;         // As in version_info.
 } step_inputs;
 
 step_inputs step_inputs_new(const runner *r, const step_def *step);

@@ -100,9 +100,16 @@ static const char *const followers[] = {
     NULL,
 };
 
+static const char *const steps_not_run[] = {
+    "alter table runs add column up_to_date bigint not null default 0",
+    "alter table runs add column cause text",
+    NULL,
+};
+
 // The nth takes a database to version n. One that has been released never changes.
 static const char *const *const migrations[] = {
-    runs_logs_and_locks, queue_events_and_alerts, sweeps, api_tokens, oauth_accounts, followers};
+    runs_logs_and_locks, queue_events_and_alerts, sweeps, api_tokens, oauth_accounts, followers,
+    steps_not_run};
 static const int64_t newest_version = G_N_ELEMENTS(migrations);
 
 static tarn_error *read_version(db *d, int64_t *version) {

@@ -24,6 +24,8 @@ enum {
     AT_NEW_VERSION,
     AT_WARNINGS,
     AT_ERROR,
+    AT_UP_TO_DATE,
+    AT_CAUSE,
     RUN_COLUMN_COUNT
 };
 
@@ -76,6 +78,8 @@ tarn_error *runs_collect(void *records, const db_value *cells) {
     r->position = (int)cells[AT_POSITION].number;
     run_record_set_dataset(r, cells[AT_DATASET].text);
     r->status = state_name_index(run_status_names, cells[AT_STATUS].text, RUN_FAILED);
+    r->up_to_date = cells[AT_UP_TO_DATE].number;
+    r->cause = g_strdup(cells[AT_CAUSE].text);
     r->started_us = cells[AT_STARTED].number;
     r->finished_us = cells[AT_FINISHED].number;
     r->result = (txn_result){
@@ -115,11 +119,13 @@ tarn_error *runs_put(db *d, const run_record *r, const char *owner) {
         [AT_NEW_VERSION] = DB_NUMBER(r->result.new_version),
         [AT_WARNINGS] = DB_TEXT(warnings),
         [AT_ERROR] = DB_TEXT(errors),
+        [AT_UP_TO_DATE] = DB_NUMBER(r->up_to_date),
+        [AT_CAUSE] = DB_TEXT(r->cause),
     };
     TRY(db_execute(d, DB_SQL_WITH("delete from runs where run_id = $1 and place = $2",
                                   DB_TEXT(r->run_id), DB_NUMBER(r->position))));
     const char *insert = "insert into runs (" RUN_COLUMNS ") values ($1, $2, $3, $4, $5, $6, $7, "
-                         "$8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)";
+                         "$8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)";
     return db_execute(d, &(db_statement){insert, cells, RUN_COLUMN_COUNT});
 }
 

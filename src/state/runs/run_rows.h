@@ -7,7 +7,8 @@
 
 #define RUN_COLUMNS                                                                                \
     "run_id, place, id, kind, started_by, dataset, status, owner, started_at, finished_at, "       \
-    "rows_read, inserted, updated, deleted, rejected, version, new_version, warnings, error"
+    "rows_read, inserted, updated, deleted, rejected, version, new_version, warnings, error, "     \
+    "up_to_date, cause"
 #define SELECT_RUNS "select " RUN_COLUMNS " from runs "
 
 // A row handler for SELECT_RUNS, which adds to an array of run_record.
