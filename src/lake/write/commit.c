@@ -129,7 +129,9 @@ static tarn_error *attempt(const commit_request *request, bool holds_lock, bool 
                            int64_t *version, bool *is_new) {
     g_autoptr(table) base = NULL;
     tarn_error *unfit = commit_open_base(request, &base);
-    *version = base ? base->version.number : *version;
+    if (!base)
+        return unfit;
+    *version = base->version.number;
     TRY(unfit);
     if (base->has_foreign_files && !request->repairs && !request->dry_run) {
         bool won = false;
