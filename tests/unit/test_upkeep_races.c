@@ -1,6 +1,7 @@
 // A flush, a compaction and a clean-up are each paused at every call of the store in turn, while
 // something else goes by. And they end beside a writer that never rests.
 #include "base/clock.h"
+#include "lake/table/table_state.h"
 #include "lake/upkeep/clean_up.h"
 #include "support/troubled_lake.h"
 
@@ -150,6 +151,40 @@ static void a_flush_names_no_file_that_a_clean_up_has_removed(void **state) {
     pause_at_each_call(&start, &flushing, clean_up_with_no_grace);
 }
 
+typedef struct {
+    model *model;
+    bool is_done;
+} replacement;
+
+static bool has_entry(lake *l, int64_t number) {
+    g_autoptr(json) entry = NULL;
+    delta_log log = table_log(l, RIG_DATASET);
+    assert_ok(delta_read_entry(&log, number, &entry));
+    return entry != NULL;
+}
+
+static void replace_once_the_log_shrinks(lake *l, void *context) {
+    replacement *r = context;
+    if (r->is_done || has_entry(l, 0))
+        return;
+    rig_drop_both(l, r->model);
+    for (int key = 1; key <= 3; key++)
+        rig_write_both(l, r->model, &WRITE_OF(MODE_APPEND, key, UPSERT(key, 1)));
+    r->is_done = true;
+}
+
+static void a_clean_up_leaves_the_log_of_a_dataset_that_was_made_again(void **state) {
+    g_auto(rig) start = rig_open(*state, (model_shape){.keys = 9});
+    rig_write_both(start.lake, start.model, &WRITE_OF(MODE_APPEND, 1, UPSERT(1, 1)));
+    rig_advance_log(start.lake, start.model, LOG_CHECKPOINT_INTERVAL + 1);
+    replacement r = {.model = start.model};
+    trouble plan = {TROUBLE_CROWD, 1, .meanwhile = replace_once_the_log_shrinks, .context = &r};
+    g_auto(troubled_lake) t = troubled_lake_open(start.lake, plan);
+    assert_ok(rig_clean_up(t.troubled));
+    assert_true(r.is_done && has_entry(t.calm, 1) && has_entry(t.calm, 2));
+    rig_check(t.calm, r.model, true);
+}
+
 static tarn_error *name_position(const void *version, G_GNUC_UNUSED const table *head,
                                  versions_in_use *in_use) {
     g_array_append_vals(in_use->single, &((const model_version *)version)->number, 1);
@@ -252,6 +287,7 @@ int main(int count, char **arguments) {
         sandbox_test(a_clean_up_changes_no_row_whatever_goes_by),
         sandbox_test(a_flush_keeps_just_the_later_changes_of_a_joined_file),
         sandbox_test(a_flush_names_no_file_that_a_clean_up_has_removed),
+        sandbox_test(a_clean_up_leaves_the_log_of_a_dataset_that_was_made_again),
         sandbox_test(the_version_of_a_consumer_outlasts_upkeep_that_races),
         sandbox_test(upkeep_ends_beside_a_restless_writer_and_moves_no_row_under_the_lock),
     };

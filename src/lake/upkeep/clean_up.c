@@ -141,6 +141,37 @@ static tarn_error *catch_up(cleaning *c, const commit_request *request) {
     return NULL;
 }
 
+// The name of a state is never used twice, so it is gone after a drop. A later clean-up may also
+// have removed it, and then takes the rest of the garbage too.
+static tarn_error *is_start_stored(const cleaning *c, bool *out) {
+    store *s = c->request->lake->store;
+    g_autofree char *name = state_file_name(c->start->state_id);
+    g_autofree char *key = g_strconcat(c->start->id, "/", name, NULL);
+    g_autoptr(store_object) found = NULL;
+    TRY(s->ops->stat(s, key, &found));
+    *out = found != NULL;
+    return NULL;
+}
+
+// A dataset that is dropped and made again meanwhile has log entries of the same names.
+static tarn_error *remove_garbage(cleaning *c) {
+    store *s = c->request->lake->store;
+    for (guint i = 0; i < c->garbage->len; i++) {
+        const store_object *object = c->garbage->pdata[i];
+        TRY(job_check(c->request->lake->job));
+        bool is_own = true;
+        if (i < c->expired_log->len && !c->request->dry_run)
+            TRY(is_start_stored(c, &is_own));
+        if (!is_own)
+            return NULL;
+        if (!c->request->dry_run)
+            TRY(s->ops->remove(s, object->key));
+        c->report->files_removed++;
+        c->report->bytes_removed += object->size;
+    }
+    return NULL;
+}
+
 static tarn_error *try_clean_up(cleaning *c) {
     commit_request request = upkeep_commit_request(c->request, c);
     store *s = request.lake->store;
@@ -153,15 +184,7 @@ static tarn_error *try_clean_up(cleaning *c) {
     TRY(commit_horizon(c));
     if (!c->was_overtaken)
         c->report->versions_expired += c->horizon.expired_versions;
-    for (guint i = 0; i < c->garbage->len; i++) {
-        const store_object *object = c->garbage->pdata[i];
-        TRY(job_check(request.lake->job));
-        if (!request.dry_run)
-            TRY(s->ops->remove(s, object->key));
-        c->report->files_removed++;
-        c->report->bytes_removed += object->size;
-    }
-    return NULL;
+    return remove_garbage(c);
 }
 
 tarn_error *clean_up(const upkeep_request *request, upkeep_report *report) {
