@@ -143,6 +143,8 @@ def test_projections_see_the_tail(project):
     assert project.run("level")["rows_read"] == 2
     assert len(project.json("objects", "Item")) == ROWS
     assert project.json("objects", "Item", "900")[0]["properties"] == {"n": 2}
+    project.write("stock", "merge", [{"id": 901}])
+    assert project.run("items")["rows_read"] == ROWS + 1
 
 
 def test_a_run_flushes_at_a_twentieth_of_the_rows(project):

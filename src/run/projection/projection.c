@@ -30,6 +30,7 @@ static tarn_error *check_columns(const projection_def *d, const table *t) {
 
 // The columns of the one row that the query of write_id_counts() gives.
 enum {
+    COUNTS_ROWS,
     COUNTS_BLANK,
     COUNTS_REPEATS,
     COUNTS_REPEATED_ID,
@@ -37,7 +38,9 @@ enum {
 
 static void write_id_counts(projection_sql *sql, const projection_def *d, const table *t) {
     bool is_link_table = d->form == PROJECTS_LINKS;
-    g_string_append(sql->text, "select coalesce(sum(n) filter (id is null), 0)::bigint, "
+    g_string_append(sql->text, "select ");
+    projection_sql_row_count(sql, t); // The version's own count leaves out a tail.
+    g_string_append(sql->text, ", coalesce(sum(n) filter (id is null), 0)::bigint, "
                                "count(id) filter (n > 1), min(id) filter (n > 1) from (select ");
     if (is_link_table) {
         g_string_append(sql->text, "case when ");
@@ -68,7 +71,7 @@ static tarn_error *check_ids(projecting *p, projection_sql *sql, const table *t)
     TRY(projection_sql_open(sql, p->runner->lake, &q));
     g_autoptr(batch) counts = NULL;
     TRY(sql_next(q, &counts));
-    p->record->result.rows_read = table_version(t)->rows;
+    p->record->result.rows_read = batch_get(counts, COUNTS_ROWS, 0).int64;
     p->skipped = batch_get(counts, COUNTS_BLANK, 0).int64;
     bool has_repeats = batch_has(counts, COUNTS_REPEATED_ID, 0);
     return has_repeats && p->projection->form == PROJECTS_OBJECTS

@@ -73,6 +73,14 @@ int projection_deleted_column(const schema *s) {
     return index >= 0 && s->columns[index].type.kind == TYPE_BOOLEAN ? index : -1;
 }
 
+void projection_sql_row_count(projection_sql *sql, const table *t) {
+    guint number = 0;
+    if (g_ptr_array_find(sql->tables, t, &number))
+        g_string_append_printf(sql->text, "(select count(*) from input_%u)", number);
+    else
+        g_string_append(sql->text, "0::bigint");
+}
+
 void projection_sql_from(projection_sql *sql, const table *t) {
     guint number = 0;
     if (!g_ptr_array_find(sql->tables, t, &number)) {

@@ -21,6 +21,7 @@ table *projection_sql_keep(projection_sql *sql, table *t);
 // the table is NULL.
 void projection_sql_column(projection_sql *sql, const table *t, const char *name);
 void projection_sql_id(projection_sql *sql, const table *t, const char *name); // Null if blank.
+void projection_sql_row_count(projection_sql *sql, const table *t); // With those marked as deleted.
 // Writes " from ... as t where ...", which leaves out rows marked as deleted.
 void projection_sql_from(projection_sql *sql, const table *t);
 // Adds to that clause a condition which spares most of the work for rows whose id, in that column,
