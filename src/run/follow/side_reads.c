@@ -80,32 +80,33 @@ static void end_read(side_readers *all, side_read *read, tarn_error *fault) {
         all->have_drained = true;
 }
 
-static side_read *await_read(side_readers *all) {
+// It waits without a connection: by the next read, the stream may have turned to another server.
+static side_read *await_read(reader *r) {
+    side_readers *all = r->all;
+    if (g_queue_is_empty(&all->queue)) {
+        g_mutex_unlock(&all->lock);
+        disconnect(r);
+        g_mutex_lock(&all->lock);
+    }
     while (!all->is_closing && g_queue_is_empty(&all->queue))
         g_cond_wait(&all->news, &all->lock);
     return g_queue_pop_head(&all->queue);
-}
-
-static bool has_more(side_readers *all) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all->lock);
-    return !g_queue_is_empty(&all->queue);
 }
 
 static void *serve(void *self) {
     reader *r = self;
     side_readers *all = r->all;
     g_mutex_lock(&all->lock);
-    while ((r->read = await_read(all))) {
+    while ((r->read = await_read(r))) {
         r->is_cancelled = false;
         g_mutex_unlock(&all->lock);
         tarn_error *fault = perform(r, r->read);
-        if (fault || r->read->sweep || !has_more(all))
+        if (fault || r->read->sweep)
             disconnect(r);
         g_mutex_lock(&all->lock);
         end_read(all, g_steal_pointer(&r->read), fault);
     }
     g_mutex_unlock(&all->lock);
-    disconnect(r);
     return NULL;
 }
 
