@@ -267,7 +267,7 @@ static void assert_same_lines(GPtrArray *found, GPtrArray *expected, bool in_ord
         assert_string_equal(found->pdata[i], expected->pdata[i]);
 }
 
-static tarn_error *collect_rows(void *lines, batch *taken) {
+tarn_error *rig_collect_rows(void *lines, batch *taken) {
     g_autoptr(batch) b = taken;
     for (size_t row = 0; row < b->count; row++) {
         GString *text = g_string_new(NULL);
@@ -291,7 +291,7 @@ static void check_position(const table *t, const producer *writer, int position)
 static void check_rows(const table *t, const model_shape *shape, const model_version *v) {
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) expected = g_ptr_array_new_with_free_func(g_free);
-    assert_ok(table_read(t, NULL, 0, -1, collect_rows, found));
+    assert_ok(table_read(t, NULL, 0, -1, rig_collect_rows, found));
     for (guint i = 0; i < v->rows->len; i++)
         g_ptr_array_add(expected,
                         model_row_to_text(shape, v, g_array_index(v->rows, model_row, i)));

@@ -76,6 +76,8 @@ void rig_follow_upkeep(lake *l, model *m);
 // Drops the dataset, and empties the model.
 void rig_drop_both(lake *l, model *m);
 
+// For table_read(): adds each row to the GPtrArray `lines`, as JSON text.
+MUST_USE tarn_error *rig_collect_rows(void *lines, batch *taken);
 // The number, mode, rows and checkpoints of one version.
 void rig_check_version(const table *t, const model_shape *shape, const model_version *v);
 // That of the current one, the plain table's rows, the log's length, and with `thoroughly` also

@@ -156,16 +156,6 @@ static GPtrArray *lines_new(void) {
     return g_ptr_array_new_with_free_func(g_free);
 }
 
-static tarn_error *collect(void *lines, batch *taken) {
-    g_autoptr(batch) b = taken;
-    for (size_t row = 0; row < b->count; row++) {
-        GString *text = g_string_new(NULL);
-        batch_write_json(text, b, row);
-        g_ptr_array_add(lines, g_string_free(text, FALSE));
-    }
-    return NULL;
-}
-
 // An upsert that changes nothing gives a row in a tail a new time, so the twins' times differ.
 static GPtrArray *rows_of(const table *t, const schema *columns, bool with_times) {
     g_autoptr(schema) wanted = schema_new();
@@ -173,7 +163,7 @@ static GPtrArray *rows_of(const table *t, const schema *columns, bool with_times
         if (with_times || !g_str_equal(c->name, SYNCED_AT_COLUMN))
             schema_add_column(wanted, c->name, c->type, true);
     GPtrArray *lines = lines_new();
-    assert_ok(table_read(t, wanted, 0, -1, collect, lines));
+    assert_ok(table_read(t, wanted, 0, -1, rig_collect_rows, lines));
     return lines;
 }
 
@@ -210,7 +200,7 @@ static void check_query(const history *h, const table *t) {
     query_input input = {.name = "t", .dataset_id = table_id(t), .table = t};
     assert_ok(query_open_step(h->lake, "project", "from t", &input, 1, &q));
     GPtrArray *found = lines_new();
-    for (batch *b = NULL;; assert_ok(collect(found, b))) {
+    for (batch *b = NULL;; assert_ok(rig_collect_rows(found, b))) {
         assert_ok(sql_next(q, &b));
         if (!b)
             break;
@@ -221,7 +211,7 @@ static void check_query(const history *h, const table *t) {
 static void check_page(const history *h, const table *t) {
     g_autoptr(GPtrArray) all = rows_of(t, table_schema(t), true), page = lines_new();
     int offset = below(h, (int)all->len + 2), limit = below(h, (int)all->len + 2);
-    assert_ok(table_read(t, NULL, offset, limit, collect, page));
+    assert_ok(table_read(t, NULL, offset, limit, rig_collect_rows, page));
     g_autofree char *found = joined(page, 0, G_MAXUINT),
                     *expected = joined(all, offset, offset + limit);
     assert_string_equal(found, expected);
