@@ -3,7 +3,20 @@
 from collections.abc import Callable
 
 from bench.harness import Bench, Race
-from bench.jobs import growth, load, merge, mirror, models, mysql, rest, s3, snapshot, step, tail
+from bench.jobs import (
+    growth,
+    incremental,
+    load,
+    merge,
+    mirror,
+    models,
+    mysql,
+    rest,
+    s3,
+    snapshot,
+    step,
+    tail,
+)
 
 Job = Callable[[Bench], Race]
 
@@ -25,6 +38,9 @@ FOR_EACH_WORKLOAD: dict[str, Job] = {
     "tenfold-merge": growth.merge_one_percent,
     "tenfold-small-merge": growth.merge_ten_rows,
     "tenfold-tail-small-merge": tail.few_rows_tenfold,
+    "incremental-filter": incremental.filter_rows,
+    "incremental-join": incremental.join,
+    "incremental-aggregate": incremental.aggregate,
 }
 
 WITH_THE_FIRST_ONLY: dict[str, Job] = {

@@ -75,5 +75,5 @@ tarn_error *tarn_check(tarn_project *owner) {
     NEED(owner);
     g_auto(api_call) v = {0};
     TRY(api_call_open(owner, (workspace_settings){.only_reads = true}, &v));
-    return ops_check(v.ops, false);
+    return ops_check(v.ops, false, NULL);
 }

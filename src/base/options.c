@@ -55,7 +55,8 @@ static tarn_error *suggest(tarn_error *fault, const char *word, const char *cons
         return error_hint(fault, "remove it");
     GString *list = g_string_new(*known);
     for (size_t i = 1; known[i] && i <= MOST_LISTED; i++)
-        g_string_append_printf(list, ", %s", i < MOST_LISTED ? known[i] : "...");
+        if (!g_strv_contains(known + i + 1, known[i]))
+            g_string_append_printf(list, ", %s", i < MOST_LISTED ? known[i] : "...");
     g_autofree char *listed = g_string_free(list, FALSE);
     return error_hint(fault, "choose from: %s", listed);
 }

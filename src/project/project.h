@@ -132,6 +132,7 @@ typedef struct {
     size_t input_count;
     const dataset_def *output;
     const options *deleted_when; // Of a merge, in the form of the read option. May be NULL.
+    bool is_incremental; // A snapshot of which only the rows that may have changed are computed.
     // It has either `sql` or `run`.
     const char *sql;
     const char *sql_file;     // Where the SQL stands: the `sql_file`, or the definition's own file.

@@ -9,6 +9,7 @@
 #include "run/core/query_checks.h"
 #include "run/source/source.h"
 #include "run/step/binder.h"
+#include "run/step/incremental_step.h"
 #include "run/sync/sync.h"
 
 static tarn_error *check_stored(lake *l, const dataset_def *dataset) {
@@ -38,6 +39,7 @@ typedef struct {
     lake *lake;
     binder *binder;
     bool connects;
+    json *incremental;
 } checking;
 
 // One check while it is bound.
@@ -117,6 +119,38 @@ static void check_sync(workspace *w, lake *l, const sync_def *sync) {
     job_warn(workspace_lake(w)->job, "sync %s: %s", sync->def.id, text);
 }
 
+static void warn_of_full_runs(job *j, const step_def *step, const json *kept) {
+    if (json_text_at(kept, "obstacle"))
+        job_warn(j, "step %s is incremental, but always runs in full: %s", step->def.id,
+                 json_text_at(kept, "obstacle"));
+    const json *rebuilds = json_get(kept, "rebuilds");
+    for (size_t i = 0; i < json_count(rebuilds); i++)
+        job_warn(j, "step %s is incremental, but runs in full when %s changes: %s", step->def.id,
+                 json_key_at(rebuilds, i), json_text(json_at(rebuilds, i)));
+}
+
+static tarn_error *explain_incremental(const checking *c, const step_def *step) {
+    g_autofree query_input *inputs = g_new0(query_input, step->input_count);
+    for (size_t i = 0; i < step->input_count; i++) {
+        const dataset_def *input = step->inputs[i].dataset;
+        inputs[i] = (query_input){.name = step->inputs[i].name, .dataset_id = input->def.id};
+        TRY(binder_schema(c->binder, input, &inputs[i].schema));
+        if (!inputs[i].schema)
+            return NULL;
+    }
+    const project *p = workspace_project(c->workspace);
+    g_autoptr(sql_query) q = NULL;
+    TRY(query_open_step(c->lake, project_settings_of(p)->id, step->sql, inputs, step->input_count,
+                        &q));
+    bound_model model = {p, step, inputs, q, NULL};
+    TRY(binder_schema(c->binder, step->output, &model.columns));
+    json *kept = NULL;
+    TRY(incremental_step_explain(c->lake->engine, &model, &kept));
+    warn_of_full_runs(workspace_lake(c->workspace)->job, step,
+                      json_add(c->incremental, step->def.id, kept));
+    return NULL;
+}
+
 // A step binds only once its inputs have columns, which those of a cycle never get.
 static tarn_error *check_step(checking *c, const step_def *step) {
     if (step->engine && !c->connects)
@@ -124,6 +158,8 @@ static tarn_error *check_step(checking *c, const step_def *step) {
                  "step %s: its SQL is not checked, since only --connect calls the engine %s",
                  step->def.id, step->engine->def.id);
     TRY(binder_check_step(c->binder, step));
+    if (step->is_incremental && c->incremental)
+        TRY(explain_incremental(c, step));
     for (size_t i = 0; i < step->input_count; i++) {
         const dataset_def *input = step->inputs[i].dataset;
         const schema *columns = NULL;
@@ -177,14 +213,14 @@ static tarn_error *check_definition(checking *c, const definition *d) {
     return faults && d->file ? error_wrap(faults, "%s:%d", d->file, d->line) : faults;
 }
 
-static tarn_error *check_all(workspace *w, bool connects) {
+tarn_error *workspace_check(workspace *w, bool connects, json *incremental) {
     // Its scratch files lie outside the project, which stays as it is.
     g_autoptr(job) j = job_new(&(job_settings){.cancelled = workspace_observers(w)->cancelled});
     g_autoptr(lake) l = NULL;
     TRY(workspace_open_lake(w, j, &l));
     lake_share_engine(l, false);
     g_autoptr(binder) b = binder_new(l, project_settings_of(workspace_project(w))->id);
-    checking c = {w, l, b, connects};
+    checking c = {w, l, b, connects, incremental};
     if (connects)
         binder_call_engines(b);
     g_autoptr(tarn_error) faults = connects ? connectors_try(w, b) : NULL;
@@ -199,12 +235,4 @@ static tarn_error *check_all(workspace *w, bool connects) {
     // SQL that lacks a variable is judged when it is used, as any definition is.
     return sql_globals_excuse_unusable(project_sql_globals(workspace_project(w)),
                                        g_steal_pointer(&faults));
-}
-
-tarn_error *workspace_check(workspace *w) {
-    return check_all(w, false);
-}
-
-tarn_error *workspace_check_connected(workspace *w) {
-    return check_all(w, true);
 }

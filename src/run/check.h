@@ -8,8 +8,8 @@ bool workspace_has_conflict(workspace *w, const char *dataset_id);
 
 // Holds the definitions against the stored datasets, and binds every SQL step and check. Returns a
 // chain of all that is wrong, and leaves warnings with the job of workspace_lake(). Creates and
-// changes nothing.
-MUST_USE tarn_error *workspace_check(workspace *w);
-// Also tries each connector, and binds SQL to the tables that sources have not stored yet,
-// and on the engines that it runs on.
-MUST_USE tarn_error *workspace_check_connected(workspace *w);
+// changes nothing. If it `connects`, it also tries each connector, and binds SQL to the tables that
+// sources have not stored yet, and on the engines that it runs on. Unless `incremental` is NULL,
+// that object gets what incremental_step_explain() says of each incremental model that binds, by
+// its id.
+MUST_USE tarn_error *workspace_check(workspace *w, bool connects, json *incremental);

@@ -80,7 +80,7 @@ static tarn_error *check_project(const host *h, const project *p) {
     g_autoptr(workspace) w = NULL;
     TRY(workspace_open(
         p, &(workspace_settings){.cancelled = h->settings.stopping, .only_reads = true}, &w));
-    return workspace_check(w);
+    return workspace_check(w, false, NULL);
 }
 
 // A damaged dataset is no fault of the definitions, however many of them read it.

@@ -4,8 +4,18 @@
 #include "cli/terminal/words.h"
 #include "ops/runs/definitions.h"
 
+// The others have had a warning.
+static void print_incremental(const json *models) {
+    for (size_t i = 0; i < json_count(models); i++) {
+        g_autofree char *columns = words_join(json_get(json_at(models, i), "by"));
+        if (*columns)
+            terminal_print("%s is kept incrementally, by %s.\n", json_key_at(models, i), columns);
+    }
+}
+
 static tarn_error *check(invocation *call) {
-    TRY(ops_check(call->ops, flag_given(call, "--connect")));
+    g_autoptr(json) incremental = json_new_object();
+    TRY(ops_check(call->ops, flag_given(call, "--connect"), incremental));
     g_autoptr(json) summary = json_new_object();
     g_autoptr(GString) counts = g_string_new(NULL);
     const char *id = project_settings_of(call->project)->id;
@@ -21,10 +31,13 @@ static tarn_error *check(invocation *call) {
             g_string_append_printf(counts, "%s%s", counts->len ? ", " : "",
                                    words_plural(count, noun).text);
     }
-    if (call->json)
+    if (call->json) {
+        json_add(summary, "incremental", g_steal_pointer(&incremental));
         terminal_json(g_steal_pointer(&summary));
-    else
-        terminal_print("%s is in order: %s.\n", id, counts->len ? counts->str : "nothing defined");
+        return NULL;
+    }
+    print_incremental(incremental);
+    terminal_print("%s is in order: %s.\n", id, counts->len ? counts->str : "nothing defined");
     return NULL;
 }
 

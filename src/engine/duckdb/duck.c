@@ -233,6 +233,23 @@ tarn_error *connection_prepare(connection *c, const char *statement, bool is_use
                              is_users ? statement : NULL);
 }
 
+tarn_error *connection_apply(connection *c, const char *statement,
+                             duckdb_prepared_statement *prepared, const char *argument,
+                             GString *out) {
+    if (!*prepared)
+        TRY(connection_prepare(c, statement, false, prepared));
+    duckdb_bind_varchar(*prepared, 1, argument);
+    duck_call call = {.kind = CALL_EXECUTE, .statement = *prepared};
+    TRY(connection_call(c, &call));
+    g_auto(duckdb_result) result = call.result;
+    if (call.has_failed)
+        return connection_error(c, duckdb_result_error(&result));
+    g_auto(duckdb_data_chunk) chunk = duckdb_fetch_chunk(result);
+    duckdb_string_t *cell = duckdb_vector_get_data(duckdb_data_chunk_get_vector(chunk, 0));
+    g_string_append_len(out, duckdb_string_t_data(cell), duckdb_string_t_length(*cell));
+    return NULL;
+}
+
 tarn_error *connection_limit_memory(connection *c, bool may_spill) {
     g_autoptr(GString) sql = g_string_new(NULL);
     g_string_printf(sql, "SET memory_limit = '%zu bytes'", job_memory_bytes(c->job) / 2);

@@ -51,6 +51,11 @@ MUST_USE tarn_error *connection_run_users(connection *c, const char *statement);
 // If `is_users`, a failure is TARN_INVALID and names its line. The caller always destroys `*out`.
 MUST_USE tarn_error *connection_prepare(connection *c, const char *statement, bool is_users,
                                         duckdb_prepared_statement *out);
+// Appends to `out` the one text that `statement` gives for `argument`, its $1. It is prepared on
+// first use, as `*prepared`, which the caller destroys.
+MUST_USE tarn_error *connection_apply(connection *c, const char *statement,
+                                      duckdb_prepared_statement *prepared, const char *argument,
+                                      GString *out);
 // A failure as DuckDB reported it, or the job's cancellation if that caused it.
 MUST_USE tarn_error *connection_error(connection *c, const char *report);
 

@@ -1,7 +1,6 @@
 #include "engine/parse/syntax.h"
 
 #include "base/text.h"
-#include "engine/duckdb/call.h"
 
 // The table functions that are allowed. They make rows from their arguments alone.
 static const char *const table_functions[] = {
@@ -21,18 +20,8 @@ static const char *const reserved_names[] = {
 #define PARSING "SELECT json_serialize_sql($1::VARCHAR, skip_null := true, skip_empty := true)"
 
 static tarn_error *parse(connection *c, const char *text, json **tree) {
-    if (!c->parsing)
-        TRY(connection_prepare(c, PARSING, false, &c->parsing));
-    duckdb_bind_varchar(c->parsing, 1, text);
-    duck_call call = {.kind = CALL_EXECUTE, .statement = c->parsing};
-    TRY(connection_call(c, &call));
-    g_auto(duckdb_result) result = call.result;
-    if (call.has_failed)
-        return connection_error(c, duckdb_result_error(&result));
-    g_auto(duckdb_data_chunk) chunk = duckdb_fetch_chunk(result);
-    duckdb_string_t *cell = duckdb_vector_get_data(duckdb_data_chunk_get_vector(chunk, 0));
-    g_autoptr(GString) serialized =
-        g_string_new_len(duckdb_string_t_data(cell), duckdb_string_t_length(*cell));
+    g_autoptr(GString) serialized = g_string_new(NULL);
+    TRY(connection_apply(c, PARSING, &c->parsing, text, serialized));
     // That is how DuckDB writes a constant such as 1e999, and it is not JSON.
     g_string_replace(serialized, "\"value\":Infinity", "\"value\":0", 0);
     g_string_replace(serialized, "\"value\":-Infinity", "\"value\":0", 0);

@@ -1,6 +1,7 @@
 #include "lake/history/changes.h"
 
 #include "lake/history/compare.h"
+#include "lake/merge/lookup.h"
 #include "lake/table/file_writer.h"
 #include "lake/table/foreign.h"
 #include "lake/tail/apply.h"
@@ -69,11 +70,22 @@ static tarn_error *read_tails(const file_layout *layout, const tails *t, batch_h
     return NULL;
 }
 
-static tarn_error *find_old_rows(const table *from, const tails *t, GPtrArray *files) {
+static tarn_error *check_cost(const table *t, changes_options options, int64_t read_bytes) {
+    if (!options.most_bytes || read_bytes <= options.most_bytes)
+        return NULL;
+    return error_new(TARN_REFUSED, "finding the changes of %s would read too much of it", t->id);
+}
+
+static tarn_error *find_old_rows(const table *from, const tails *t, changes_options options,
+                                 GPtrArray *files) {
     file_layout layout = table_layout(from);
     g_autoptr(key_buckets) keys = key_buckets_new(from->lake->job, false);
     for (guint i = 0; i < t->slices->len; i++)
         TRY(tail_slice_add_keys(&layout, g_array_index(t->slices, tail_slice, i), keys));
+    int64_t read_bytes = 0;
+    if (options.most_bytes)
+        TRY(lookup_measure(keys, &layout, from->content.files, &read_bytes));
+    TRY(check_cost(from, options, read_bytes));
     g_autoptr(replay) r = replay_new(&layout, from->content.tail.retired);
     TRY(by_key_gather(&layout, &from->content, keys, r));
     return replay_write(r, files);
@@ -85,9 +97,9 @@ static tarn_error *add_old_rows(void *r, batch *taken) {
 }
 
 // Gives the rows that the changed keys had, and those that they have.
-static tarn_error *look_up_changes(const table *from, const tails *t, GPtrArray *removed,
-                                   GPtrArray *added) {
-    TRY(find_old_rows(from, t, removed));
+static tarn_error *look_up_changes(const table *from, const tails *t, changes_options options,
+                                   GPtrArray *removed, GPtrArray *added) {
+    TRY(find_old_rows(from, t, options, removed));
     file_layout layout = table_layout(from);
     g_autoptr(replay) r = replay_new(&layout, t->retired);
     TRY(data_files_read(&layout, removed, NULL, add_old_rows, r));
@@ -124,7 +136,7 @@ static tarn_error *list_changes(const table *to, const tails *t, GPtrArray *remo
 static tarn_error *drop_unchanged(const table *from, const table *to, changes_options options,
                                   GPtrArray *removed, GPtrArray *added) {
     if (options.form != CHANGES_NEW_ROWS)
-        return compare_keep_both(from, removed, to, added);
+        return compare_keep_both(from, removed, to, options.is_strict, added);
     return compare_keep_added(from, removed, to, options.ignores_filled_columns, added);
 }
 
@@ -136,9 +148,21 @@ static tarn_error *open_without_tail(const table *t, table **out) {
     return NULL;
 }
 
+// Applying a tail may rewrite any file.
+static int64_t bytes_to_compare(const table *t, const table *other) {
+    if (!tail_is_empty(&t->content.tail) || !tail_is_empty(&other->content.tail))
+        return table_size_bytes(t);
+    g_autoptr(GPtrArray) files = data_files_without(t->content.files, other->content.files);
+    int64_t size_bytes = 0;
+    for (guint i = 0; i < files->len; i++)
+        size_bytes += data_files_at(files, i)->size;
+    return size_bytes;
+}
+
 // Files never change, so only those are read that one version has and the other lacks.
 static tarn_error *compare_files(const table *from, const table *to, changes_options options,
                                  GPtrArray *removed, GPtrArray *added) {
+    TRY(check_cost(to, options, bytes_to_compare(from, to) + bytes_to_compare(to, from)));
     g_autoptr(table) before = NULL, after = NULL;
     TRY(open_without_tail(from, &before));
     TRY(open_without_tail(to, &after));
@@ -163,8 +187,8 @@ static tarn_error *find_changes(const table *from, const table *to, changes_opti
         *left_out = *t.retired ? g_strdupv(t.retired) : NULL;
         return list_changes(to, &t, removed, added);
     }
-    TRY(look_up_changes(from, &t, removed, added));
-    return drop_unchanged(from, to, options, removed, added);
+    TRY(look_up_changes(from, &t, options, removed, added));
+    return options.is_strict ? NULL : drop_unchanged(from, to, options, removed, added);
 }
 
 // Trino takes only files that each hold one partition.

@@ -25,6 +25,11 @@ typedef struct {
     bool rereads_rewrites;
     // For CHANGES_BY_KEY: no stored row is read for a mirror's retired columns either.
     bool leaves_out_retired;
+    // For a consumer that must hold just what a reader sees: a row has changed also if only Tarn's
+    // SYNCED_AT_COLUMN has. Where tails serve, a change may then change nothing.
+    bool is_strict;
+    // TARN_REFUSED if finding the changes would read more of the stored rows. 0 for no limit.
+    int64_t most_bytes;
 } changes_options;
 
 // Each is read like any table, and has the columns of its own version.

@@ -233,13 +233,21 @@ tarn_error *compare_keep_added(const table *from, const GPtrArray *removed, cons
     return keep_only(to, rows, added);
 }
 
+static schema *compared_columns(const table *t, bool is_strict) {
+    schema *columns = schema_copy(t->schema);
+    columns->has_own_synced_at &= !is_strict;
+    return columns;
+}
+
 tarn_error *compare_keep_both(const table *from, GPtrArray *removed, const table *to,
-                              GPtrArray *added) {
+                              bool is_strict, GPtrArray *added) {
     if (removed->len == 0 || added->len == 0)
         return NULL;
     g_autoptr(key_buckets) old = NULL, new = NULL;
-    TRY(hash_side((side){from, removed, NULL}, SIDE_BEFORE, false, &old));
-    TRY(hash_side((side){to, added, NULL}, SIDE_AFTER, false, &new));
+    g_autoptr(schema) before = compared_columns(from, is_strict);
+    g_autoptr(schema) after = compared_columns(to, is_strict);
+    TRY(hash_side((side){from, removed, before}, SIDE_BEFORE, false, &old));
+    TRY(hash_side((side){to, added, after}, SIDE_AFTER, false, &new));
     g_autofree row_set *gone = row_set_new(data_files_rows(removed));
     g_autofree row_set *come = row_set_new(data_files_rows(added));
     TRY(find_unmatched(old, new, (matching){SIDE_AFTER, come}));

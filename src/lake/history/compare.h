@@ -11,6 +11,6 @@
 MUST_USE tarn_error *compare_keep_added(const table *from, const GPtrArray *removed,
                                         const table *to, bool ignores_filled_columns,
                                         GPtrArray *added);
-// Does that to both lists.
+// Does that to both lists. For `is_strict` see changes_options.
 MUST_USE tarn_error *compare_keep_both(const table *from, GPtrArray *removed, const table *to,
-                                       GPtrArray *added);
+                                       bool is_strict, GPtrArray *added);

@@ -230,21 +230,37 @@ static schema *key_columns_new(const lookup *wanted, const schema *all) {
     return s;
 }
 
+static tarn_error *start_search(search *s, const GPtrArray *files) {
+    s->key_columns = key_columns_new(s->wanted, s->layout->schema);
+    s->seeks_ties = s->wanted->defers_content && s->layout->schema->sequence >= 0;
+    s->candidates = g_array_new(FALSE, FALSE, sizeof(candidate));
+    int64_t rows = 0;
+    for (guint i = 0; i < files->len; i++) {
+        candidate c = {.file = data_files_at(files, i), .first_row = rows};
+        g_array_append_val(s->candidates, c);
+        rows += c.file->rows;
+    }
+    return choose_files(s, rows);
+}
+
+tarn_error *lookup_measure(const key_buckets *keys, const file_layout *layout,
+                           const GPtrArray *files, int64_t *size_bytes) {
+    *size_bytes = 0;
+    if (files->len == 0)
+        return NULL;
+    g_auto(search) s = {.wanted = &(lookup){.changes = keys}, .layout = layout};
+    TRY(start_search(&s, files));
+    for (guint i = 0; i < s.chosen; i++)
+        *size_bytes += g_array_index(s.candidates, candidate, i).file->size;
+    return NULL;
+}
+
 tarn_error *lookup_keys(const lookup *wanted, const file_layout *layout, const GPtrArray *files,
                         key_buckets *found) {
     if (files->len == 0)
         return NULL;
     g_auto(search) s = {.wanted = wanted, .layout = layout};
-    s.key_columns = key_columns_new(wanted, layout->schema);
-    s.seeks_ties = wanted->defers_content && layout->schema->sequence >= 0;
-    s.candidates = g_array_new(FALSE, FALSE, sizeof(candidate));
-    int64_t rows = 0;
-    for (guint i = 0; i < files->len; i++) {
-        candidate c = {.file = data_files_at(files, i), .first_row = rows};
-        g_array_append_val(s.candidates, c);
-        rows += c.file->rows;
-    }
-    TRY(choose_files(&s, rows));
+    TRY(start_search(&s, files));
     for (guint i = 0; i < s.chosen; i++)
         g_array_index(s.candidates, candidate, i).found = key_buckets_add_part(found);
     return job_parallel(layout->lake->job, s.chosen, search_file, &s);

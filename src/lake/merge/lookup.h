@@ -32,6 +32,9 @@ enum {
 // only from files that do hold one whose content is needed.
 MUST_USE tarn_error *lookup_keys(const lookup *wanted, const file_layout *layout,
                                  const GPtrArray *files, key_buckets *found);
+// The size of the files that a lookup of these keys may read.
+MUST_USE tarn_error *lookup_measure(const key_buckets *keys, const file_layout *layout,
+                                    const GPtrArray *files, int64_t *size_bytes);
 
 // What an entry has from the whole of its stored row.
 typedef struct {

@@ -109,7 +109,7 @@ tarn_error *ops_set_checkpoint(ops_context *ops, const char *sync_id, const json
     return sync_set_checkpoint(ops->workspace, sync_id, position);
 }
 
-tarn_error *ops_check(ops_context *ops, bool connects) {
+tarn_error *ops_check(ops_context *ops, bool connects, json *incremental) {
     TRY(ops_need_admin(ops, "check the project"));
-    return connects ? workspace_check_connected(ops->workspace) : workspace_check(ops->workspace);
+    return workspace_check(ops->workspace, connects, incremental);
 }

@@ -31,6 +31,5 @@ MUST_USE tarn_error *ops_show_checkpoint(ops_context *ops, const char *sync_id, 
 MUST_USE tarn_error *ops_set_checkpoint(ops_context *ops, const char *sync_id,
                                         const json *position);
 
-// Returns a chain of all that is wrong, and leaves warnings with the job. Changes nothing. If it
-// `connects`, it also tries each connector and engine.
-MUST_USE tarn_error *ops_check(ops_context *ops, bool connects);
+// See workspace_check().
+MUST_USE tarn_error *ops_check(ops_context *ops, bool connects, json *incremental);

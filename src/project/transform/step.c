@@ -8,8 +8,8 @@
 #include "project/transform/globals.h"
 #include "project/transform/short_step.h"
 
-static const char *const keys[] = {"inputs",       "output", "sql",       "sql_file", "run",
-                                   "deleted_when", "engine", WRITER_KEYS, NULL};
+static const char *const keys[] = {"inputs",       "output", "sql",         "sql_file",  "run",
+                                   "deleted_when", "engine", "incremental", WRITER_KEYS, NULL};
 
 // SQL does not tell tables apart by case.
 static void check_input_name(const options *entry, GHashTable *names, tarn_error **faults) {
@@ -36,13 +36,14 @@ static void read_changes(const step_def *step, const options *entry, step_input 
     input->only_changes =
         input->has_old_rows || (node && options_boolean(entry, "changes", false, &wrong));
     error_add(faults, wrong ? error_hint(wrong, "write true, false or all") : NULL);
-    if (input->only_changes && step->policy.mode == MODE_SNAPSHOT)
-        error_add(
-            faults,
-            error_hint(
-                options_fault(
-                    node, "a snapshot step cannot read only changes: it would drop all other rows"),
-                "give the step mode: merge or mode: append"));
+    if (!input->only_changes || step->policy.mode != MODE_SNAPSHOT)
+        return;
+    tarn_error *fault = options_fault(
+        node, "a snapshot step cannot read only changes: it would drop all other rows");
+    error_add(faults,
+              error_hint(fault, options_get(step->def.options, "incremental")
+                                    ? "remove changes: an incremental model finds them itself"
+                                    : "give the step mode: merge or mode: append"));
 }
 
 static void read_inputs(project *p, step_def *step, bool has_unknown_keys, tarn_error **faults) {
@@ -161,6 +162,33 @@ static void read_engine(project *p, step_def *step, tarn_error **faults) {
                                      "leave engine out of a step that has run"));
 }
 
+static const char *find_bar_to_incremental(const step_def *step, const char **hint) {
+    const dataset_draft *output = (const dataset_draft *)step->output;
+    *hint = "remove it: Tarn works out what to merge";
+    if (step->policy.mode != MODE_SNAPSHOT)
+        return "takes no mode";
+    *hint = "remove incremental, or give an input `changes: all`";
+    if (step->run || options_get(step->def.options, "engine"))
+        return "is SQL that runs on DuckDB";
+    *hint = "write the query that gives all its rows, as for a full run";
+    for (size_t i = 0; output && i < step->input_count; i++)
+        if (step->inputs[i].dataset == step->output)
+            return "cannot read its own output";
+    *hint = "give its dataset one, under datasets";
+    return output && !output->keyed && !output->has_unknown_keys ? "needs a primary_key" : NULL;
+}
+
+static void read_incremental(step_def *step, tarn_error **faults) {
+    step->is_incremental = options_boolean(step->def.options, "incremental", false, faults);
+    const char *hint = NULL;
+    const char *bar = step->is_incremental ? find_bar_to_incremental(step, &hint) : NULL;
+    if (bar)
+        error_add(faults,
+                  error_hint(options_fault(options_get(step->def.options, "incremental"),
+                                           "%s is incremental, so it %s", step->def.id, bar),
+                             "%s", hint));
+}
+
 static void build(project *p, definition *d, tarn_error **faults) {
     step_def *step = (step_def *)d;
     step->pipelines = project_new_array(p);
@@ -171,6 +199,7 @@ static void build(project *p, definition *d, tarn_error **faults) {
     read_inputs(p, step, has_unknown_keys, faults);
     read_deleted_when(step, faults);
     read_engine(p, step, faults);
+    read_incremental(step, faults);
 }
 
 const section step_section = {

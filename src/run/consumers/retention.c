@@ -29,7 +29,7 @@ static bool may_move(state_db *state, const step_def *step) {
 static tarn_error *add_position(state_db *state, const step_def *step, const step_input *input,
                                 const table *head, versions_in_use *in_use) {
     // A step whose datasets are in variables that are not set here cannot be looked up.
-    if (!input->only_changes || !input->dataset || !step->output ||
+    if (!(input->only_changes || step->is_incremental) || !input->dataset || !step->output ||
         !text_same_name(input->dataset->def.id, table_id(head)))
         return NULL;
     bool moves = may_move(state, step); // Asked first, since it may end meanwhile.

@@ -136,6 +136,7 @@ static tarn_error *attempt(void *context) {
     else
         workspace_rehearse(a->runner->workspace, a->options.dataset_id, NULL);
     a->options.provenance = a->load->provenance ? *a->load->provenance : NULL;
+    a->options.mode = a->load->policy.mode;
     a->options.check = query_checks_exist(a->options.schema) ? query_checks_judge : NULL;
     g_autoptr(txn) t = NULL;
     TRY(txn_begin_from(g_steal_pointer(&start), &a->options, &t));
@@ -210,7 +211,6 @@ tarn_error *load_run(const runner *r, const load *l, run_record *record) {
                 .dataset_id = l->into->def.id,
                 .schema = l->into->schema,
                 .columns_may_change = !l->into->schema,
-                .mode = l->policy.mode,
                 .producer = producer_of(record),
                 .inputs = l->inputs,
                 .checkpoint = l->checkpoint,

@@ -39,7 +39,8 @@ typedef struct {
     bool leaves_flush;   // To the caller. Else a write to a tail flushes it if that is due.
 
     // Called before each transaction, with the dataset that it starts from. If it sets `*needless`,
-    // the run succeeds without reading. If `into` has no schema, it lends one. May be NULL.
+    // the run succeeds without reading. If `into` has no schema, it lends one. It may change
+    // `policy.mode`. May be NULL.
     tarn_error *(*prepare)(void *context, const table *start, bool *needless,
                            const schema **columns);
     load_reader read;

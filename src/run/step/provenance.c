@@ -100,6 +100,10 @@ json *provenance_describe(engine *e, const project *p, const step_def *step,
     return made;
 }
 
+bool provenance_is_stable(const json *provenance) {
+    return json_is_true(json_get(provenance, "stable"));
+}
+
 static producer writer_of(const step_def *step) {
     return (producer){.kind = "step", .id = step->def.id};
 }
@@ -130,7 +134,7 @@ rebuild_reason provenance_compare(const json *now, const step_def *step, const t
         return REBUILD_OUTPUT;
     if (differ_in(then, now, "tarn"))
         return REBUILD_TARN_VERSION;
-    return json_is_true(json_get(now, "stable")) ? REBUILD_NONE : REBUILD_UNSTABLE;
+    return provenance_is_stable(now) ? REBUILD_NONE : REBUILD_UNSTABLE;
 }
 
 const char *provenance_find_moved_input(const step_def *step, const query_input *inputs,

@@ -32,6 +32,7 @@ const char *rebuild_reason_text(rebuild_reason reason); // For users. NULL for R
 // What a commit of the step from these inputs is to store.
 json *provenance_describe(engine *e, const project *p, const step_def *step,
                           const query_input *inputs);
+bool provenance_is_stable(const json *provenance); // See REBUILD_UNSTABLE.
 // `now` is from provenance_describe(). Whether the inputs have newer versions is not judged.
 rebuild_reason provenance_compare(const json *now, const step_def *step, const table *output);
 // The id of the first input that is at another version than the step's last commit read, or NULL.

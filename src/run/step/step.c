@@ -8,6 +8,7 @@
 #include "project/ingest/source.h"
 #include "run/core/side_effects.h"
 #include "run/step/binder.h"
+#include "run/step/incremental_step.h"
 #include "run/step/marked_deletes.h"
 #include "run/step/provenance.h"
 #include "run/step/step_inputs.h"
@@ -21,11 +22,14 @@ typedef struct {
     sql_query *query;   // Of a SQL step, once it is prepared.
     trino_step *remote; // In its place, if the step has an engine.
     schema *output;
+    incremental_step *changed; // The rows to merge, where they stand for the query's whole result.
+    write_mode *mode;          // Of the attempt.
     json *provenance;
     bool is_up_to_date;
 } step_read;
 
 static void close_query(step_read *read) {
+    g_clear_pointer(&read->changed, incremental_step_free);
     g_clear_pointer(&read->query, sql_free);
     g_clear_pointer(&read->remote, trino_step_close);
 }
@@ -79,6 +83,8 @@ static bool orders_rows(const step_read *read) {
 }
 
 static tarn_error *read_sql(const step_read *read, batch_sink *sink) {
+    if (read->changed)
+        return incremental_step_load(read->changed, sink);
     g_autoptr(marked_deletes) deletes = NULL;
     TRY(marked_deletes_open(read->runner->host.job, read->step->deleted_when, result_of(read),
                             &sink, &deletes));
@@ -180,10 +186,38 @@ static bool is_up_to_date(const step_read *read, const table *output) {
            !provenance_find_moved_input(step, read->pinned->for_query, output);
 }
 
+static const char *find_cause_to_rebuild(const step_read *read, const table *output) {
+    if (read->runner->options.force || read->runner->options.full)
+        return "that was asked for";
+    return rebuild_reason_text(provenance_compare(read->provenance, read->step, output));
+}
+
+// Whatever goes wrong with a part of the rows, only the whole query says whether the model fails.
+static tarn_error *try_incremental(step_read *read, const table *output) {
+    job *j = read->runner->lake->job;
+    bound_model model = {workspace_project(read->runner->workspace), read->step,
+                         read->pinned->for_query, read->query, read->output};
+    const char *cause = find_cause_to_rebuild(read, output);
+    g_autoptr(tarn_error) fault =
+        cause ? NULL : incremental_step_compute(&model, output, &read->changed);
+    TRY(job_check(j));
+    if (read->changed) {
+        *read->mode = MODE_MERGE;
+        return NULL;
+    }
+    job_log(j, LOG_INFO, "it runs in full: %s", fault ? fault->message : cause);
+    if (!fault)
+        return NULL;
+    close_query(read); // Its temporary tables go with it.
+    g_clear_pointer(&read->output, schema_unref);
+    return step_place_faults(read->step, open_query(read, output));
+}
+
 static tarn_error *prepare_step(void *context, const table *start, bool *needless,
                                 const schema **columns) {
     step_read *read = context;
     step_read_clear(read);
+    *read->mode = read->step->policy.mode;
     TRY(step_inputs_pin(read->pinned, start));
     read->provenance =
         provenance_describe(read->runner->lake->engine, workspace_project(read->runner->workspace),
@@ -199,6 +233,8 @@ static tarn_error *prepare_step(void *context, const table *start, bool *needles
     if (*needless || !read->step->sql)
         return NULL;
     TRY(step_place_faults(read->step, open_query(read, start)));
+    if (read->step->is_incremental)
+        TRY(try_incremental(read, start));
     *columns = read->output;
     return NULL;
 }
@@ -231,6 +267,7 @@ tarn_error *step_run(const runner *r, const step_def *step, const char *pipeline
         .read = read_step,
         .context = &read,
     };
+    read.mode = &l.policy.mode;
     TRY(load_run(r, &l, record));
     record->up_to_date = read.is_up_to_date;
     return NULL;
