@@ -10,13 +10,13 @@ extern const command command_add, command_answer_query, command_blob_get, comman
     command_print_manual, command_query, command_rejects, command_restore, command_resume,
     command_rows, command_run, command_runs, command_scheduler, command_schedules,
     command_schema_changes, command_serve, command_state_copy, command_status, command_tables,
-    command_token_create, command_token_list, command_token_revoke, command_verify,
+    command_test, command_token_create, command_token_list, command_token_revoke, command_verify,
     command_versions, command_worker, command_worker_child, command_worker_group, command_write;
 
 #define COMMANDS(...) ((const command *const[]){__VA_ARGS__, NULL})
 
 const command_section command_sections[] = {
-    {"Start", COMMANDS(&command_init, &command_add, &command_check, &command_help)},
+    {"Start", COMMANDS(&command_init, &command_add, &command_check, &command_test, &command_help)},
     {"Move data", COMMANDS(&command_run, &command_write)},
     {"Keep it fresh", COMMANDS(&command_dev, &command_serve, &command_status, &command_schedules,
                                &command_pause, &command_resume, &command_cancel)},

@@ -24,6 +24,7 @@ static const char *const kind_names[DEFINITION_KINDS] = {
     [DEFINITION_WEBHOOK] = "webhook",
     [DEFINITION_ROLE] = "role",
     [DEFINITION_PROJECTION] = "projection",
+    [DEFINITION_TEST] = "test",
 };
 
 project *project_new(const char *folder, project_files *files, const section *const *sections) {

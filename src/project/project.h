@@ -52,6 +52,7 @@ typedef enum {
     DEFINITION_WEBHOOK,
     DEFINITION_ROLE,
     DEFINITION_PROJECTION,
+    DEFINITION_TEST,
     DEFINITION_KINDS,
 } definition_kind;
 
@@ -89,8 +90,11 @@ typedef struct dataset_def {
     const schema *schema; // NULL if its columns come from a step's query or a source's table.
     // Without a `schema`: the rest of its definition, or NULL.
     const struct dataset_outline *outline;
-    GPtrArray *writers;  // The definitions of the syncs and steps that write to it.
-    GPtrArray *compared; // The other datasets that its checks read. NULL if there are none.
+    GPtrArray *writers; // The definitions of the syncs and steps that write to it.
+    // Each of these three may be NULL, for none.
+    GPtrArray *checks;      // Of check_def.
+    GPtrArray *compared;    // The other datasets that its checks read.
+    GPtrArray *compared_by; // Those whose checks read it.
     tail_rule tail;
     const struct dataset_def *history_of; // NULL unless it is a history.
 } dataset_def;

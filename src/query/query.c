@@ -204,6 +204,7 @@ tarn_error *query_input_columns(const query_input *input, schema **out) {
 
 static tarn_error *describe_input(const query_input *input, sql_table *out) {
     TRY(query_input_columns(input, &out->schema));
+    out->files = input->files ? version_files_ref(input->files) : NULL;
     return has_rows(input->table) ? table_files(input->table, &out->files) : NULL;
 }
 

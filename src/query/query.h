@@ -42,8 +42,9 @@ MUST_USE tarn_error *query_open(const query_scope *scope, const char *text, sql_
 typedef struct {
     const char *name; // What the SQL calls it.
     const char *dataset_id;
-    const table *table;   // Pinned. NULL to bind without rows.
-    const schema *schema; // Used where `table` is NULL or stores nothing. NULL if not known.
+    const table *table;         // Pinned. NULL to bind without rows.
+    const schema *schema;       // Used where `table` is NULL or stores nothing. NULL if not known.
+    const version_files *files; // Rows in the columns of `schema`, without a `table`. May be NULL.
 } query_input;
 
 // An input's columns as `tarn check` binds them: also those that are declared but not yet stored,

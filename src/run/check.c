@@ -11,6 +11,7 @@
 #include "run/step/binder.h"
 #include "run/step/incremental_step.h"
 #include "run/sync/sync.h"
+#include "run/test/unit_run.h"
 
 static tarn_error *check_stored(lake *l, const dataset_def *dataset) {
     g_autoptr(table) t = NULL;
@@ -42,44 +43,60 @@ typedef struct {
     json *incremental;
 } checking;
 
-// One check while it is bound.
+// The checks of one dataset while they are bound.
 typedef struct {
     const checking *checking;
     const dataset_def *dataset;
-    const dataset_def *unknown; // What it reads, if that has no columns so far.
 } check_binding;
 
+static const schema *columns_of(const checking *c, const dataset_def *dataset) {
+    const schema *s = NULL;
+    error_free(binder_schema(c->binder, dataset, &s));
+    return s;
+}
+
 static const schema *compared_schema(void *context, const char *dataset_id) {
-    check_binding *binding = context;
+    const check_binding *binding = context;
     const GPtrArray *compared = binding->dataset->compared;
-    for (guint i = 0; compared && i < compared->len; i++) {
-        const dataset_def *other = compared->pdata[i];
-        if (!text_same_name(other->def.id, dataset_id))
-            continue;
-        const schema *s = NULL;
-        error_free(binder_schema(binding->checking->binder, other, &s));
-        binding->unknown = s ? NULL : other;
-        return s;
-    }
+    for (guint i = 0; i < compared->len; i++)
+        if (text_same_name(((const definition *)compared->pdata[i])->id, dataset_id))
+            return columns_of(binding->checking, compared->pdata[i]);
     return NULL;
 }
 
-static tarn_error *bind_query_check(const checking *c, const dataset_def *dataset, const schema *s,
-                                    const dataset_check *check) {
-    check_binding binding = {.checking = c, .dataset = dataset};
+static tarn_error *report_unbound(const checking *c, const check_finding *f) {
+    for (guint i = 0; f->fault && i < f->check->reads->len; i++) {
+        const dataset_def *other = f->check->reads->pdata[i];
+        if (columns_of(c, other))
+            continue;
+        job_warn(workspace_lake(c->workspace)->job,
+                 "dataset %s: the SQL of check %s is not checked, since the columns of %s are not "
+                 "known so far",
+                 f->check->dataset->def.id, f->check->name, other->def.id);
+        return NULL;
+    }
+    TRY_AS(error_copy(f->fault), "check %s", f->check->name);
+    return NULL;
+}
+
+static tarn_error *bind_query_checks(const checking *c, const dataset_def *dataset,
+                                     const schema *s) {
+    g_autoptr(GPtrArray) queries = g_ptr_array_new();
+    for (guint i = 0; dataset->checks && i < dataset->checks->len; i++)
+        if (!((const check_def *)dataset->checks->pdata[i])->is_condition)
+            g_ptr_array_add(queries, dataset->checks->pdata[i]);
     query_scope scope = workspace_query_scope(c->workspace, c->lake);
     scope.staged.id = dataset->def.id;
-    scope.context = &binding;
+    scope.staged.schema = s;
+    scope.context = &(check_binding){c, dataset};
     scope.declared_schema = compared_schema;
     scope.read_at = NULL; // Opening the state database could migrate it.
-    g_autoptr(tarn_error) fault = query_check_bind(&scope, s, check);
-    if (!fault || !binding.unknown)
-        return g_steal_pointer(&fault);
-    job_warn(workspace_lake(c->workspace)->job,
-             "dataset %s: the SQL of check %s is not checked, since the columns of %s are not "
-             "known so far",
-             dataset->def.id, check->name, binding.unknown->def.id);
-    return NULL;
+    g_autoptr(GArray) findings = NULL;
+    TRY(query_checks_bind(&scope, queries, &findings));
+    tarn_error *faults = NULL;
+    for (guint i = 0; i < findings->len; i++)
+        error_add(&faults, report_unbound(c, &g_array_index(findings, check_finding, i)));
+    return faults;
 }
 
 static tarn_error *check_dataset(checking *c, const dataset_def *dataset) {
@@ -100,9 +117,7 @@ static tarn_error *check_dataset(checking *c, const dataset_def *dataset) {
         return NULL;
     tarn_error *faults = check_stored(c->lake, dataset);
     error_add(&faults, bind_conditions(c->lake->engine, s));
-    for (size_t i = 0; i < s->check_count; i++)
-        if (s->checks[i].is_query)
-            error_add(&faults, bind_query_check(c, dataset, s, &s->checks[i]));
+    error_add(&faults, bind_query_checks(c, dataset, s));
     return faults ? error_wrap(faults, "dataset %s", dataset->def.id) : NULL;
 }
 
@@ -196,6 +211,15 @@ static tarn_error *check_history(const checking *c, const step_def *history) {
                          error_wrap(fault, "dataset %s", history->inputs->name));
 }
 
+static tarn_error *check_test(const checking *c, const test_def *test) {
+    test_bench bench = {c->lake, project_settings_of(workspace_project(c->workspace))->id,
+                        c->binder};
+    tarn_error *fault = unit_test_bind(&bench, test);
+    if (fault && fault->kind == TARN_REFUSED) // The rows are part of a definition.
+        fault->kind = TARN_INVALID;
+    return fault;
+}
+
 static tarn_error *check_definition(checking *c, const definition *d) {
     // What lacks a variable is incomplete, and is judged when it is used.
     g_autoptr(tarn_error) unusable = definition_check_usable(d);
@@ -207,6 +231,8 @@ static tarn_error *check_definition(checking *c, const definition *d) {
         return check_step(c, (const step_def *)d);
     if (d->kind == DEFINITION_HISTORY && ((const step_def *)d)->output)
         return check_history(c, (const step_def *)d);
+    if (d->kind == DEFINITION_TEST)
+        return check_test(c, (const test_def *)d);
     if (d->kind != DEFINITION_DATASET)
         return NULL;
     tarn_error *faults = check_dataset(c, (const dataset_def *)d);

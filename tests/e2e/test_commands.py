@@ -20,7 +20,7 @@ NAMES = [
     "objects",
     *("init", "check", "help", "run", "write", "query", "rows", "datasets", "describe"),
     *("runs", "logs", "rejects", "versions", "diff", "restore", "maintain", "verify", "drop"),
-    "flush",
+    *("flush", "test"),
     *STAY_UP,
     *("status", "schedules", "pause", "resume", "cancel"),
     "state copy",
@@ -89,7 +89,7 @@ def test_every_example_in_help_runs(shop, daemons, tmp_path):
                 daemon = daemons(*example.split()[1:])
                 daemon.wait_for("\n")
                 daemon.stop()
-            elif command["command"] in OF_SOURCES:
+            elif command["command"] in OF_SOURCES or "--follow" in example:
                 continue  # They need a database, and are run with the tests of sources.
             elif command["command"] in OF_ACCOUNTS:
                 continue  # They need a provider, which the tests of OAuth have.

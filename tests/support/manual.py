@@ -75,14 +75,17 @@ class Command:
     def do(self, project):
         """The lines shown must be printed in order, and nothing else on standard error.
 
-        It must fail if the page shows an error, and succeed otherwise. Returns all its lines.
+        It must fail if the page shows a failure, and succeed otherwise. Returns all its lines.
         """
         result = self.run(project)
         report = f"{self.line}\n{result.stdout}{result.stderr}"
         shown = steady(self.shown)
-        messages = [line for line in shown if line.startswith(("error:", "hint:", "warning:"))]
+        # A message's further lines are indented.
+        found = re.findall(r"^(?:error|hint|warning):.*(?:\n    .*)*", "\n".join(shown), re.M)
+        messages = [line for message in found for line in message.splitlines()]
         assert steady(result.stderr) == messages, report
-        assert (result.returncode != 0) == any(m.startswith("error:") for m in messages), report
+        fails = any(line.startswith(("error:", "failed ")) for line in shown)
+        assert (result.returncode != 0) == fails, report
         printed = iter(steady(result.stdout))
         assert all(line in printed for line in shown if line not in messages), report
         return steady(result.stdout + result.stderr)

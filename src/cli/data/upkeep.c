@@ -131,9 +131,8 @@ const command command_flush = {
     .name = "flush",
     .operands = "[DATASET...]",
     .summary = "Bring the plain Delta table up to date",
-    .details =
-        "Other engines read a dataset with tail: true as of its last flush. This changes no\n"
-        "row and makes no version. With no dataset it takes all of them.",
+    .details = "Other engines read a dataset with tail: true as of its last flush. This changes\n"
+               "no row and makes no version. With no dataset it takes all of them.",
     .examples = NAMES("tarn flush", "tarn flush shop.orders"),
     .writes = true,
     .run = flush,

@@ -70,7 +70,7 @@ static tarn_error *bind_query(connection *c, const char *query, bool is_users, b
     TRY(connection_prepare(c, query, is_users, &s->statement));
     find_shapes(s);
     bool may_stall = false;
-    if (has_union)
+    if (has_union && !g_str_has_suffix(query, STALL_GUARD_LINE))
         TRY(stall_is_possible(c, query, &may_stall));
     TRY(wrap_query(s, query, may_stall));
     s->schema = known ? schema_ref(known) : nearest_schema(s);

@@ -26,6 +26,7 @@ typedef struct run_record {
     bool dry_run;    // Then the counts say what would have happened, and the run is in no history.
     bool up_to_date; // A step that succeeded without being run, since nothing had changed.
     char *cause;     // Of a skipped step: the id of the step whose failure kept it from running.
+    bool was_rechecked;  // Checks ran on the stored rows. The history does not keep this.
     int64_t started_us;  // Until it has started, when it was queued.
     int64_t finished_us; // 0 while it runs, and if its process died.
     txn_result result;   // A pipeline's counts are the sums of its steps'.

@@ -1,6 +1,7 @@
 #include "ops/runs/definitions.h"
 
 #include "ops/internal.h"
+#include "ops/runs/shown_rows.h"
 #include "project/schedule/schedule.h"
 #include "run/check.h"
 #include "run/kinds.h"
@@ -40,6 +41,7 @@ tarn_error *ops_list_health(ops_context *ops, GPtrArray **out) {
 tarn_error *ops_read_health(ops_context *ops, const definition *d, json **out) {
     g_autoptr(definition_health) health = NULL;
     TRY(health_read(ops->state, d, &health));
+    ops_hide_checked_rows(ops, health->last_run);
     *out = health_to_json(health);
     return NULL;
 }

@@ -3,6 +3,8 @@
 #include "base/arena.h"
 #include "ops/data/datasets.h"
 #include "ops/internal.h"
+#include "ops/runs/shown_rows.h"
+#include "run/core/query_checks.h"
 #include "run/kinds.h"
 #include "state/history.h"
 #include "state/runs/logs.h"
@@ -47,7 +49,8 @@ tarn_error *ops_walk_runs(ops_context *ops, const char *id, int64_t after_starte
         TRY(state_list_runs_before(ops->state, id, from, RUNS_A_READ, &runs));
         more = runs->len == RUNS_A_READ;
         for (guint i = 0; i < runs->len; i++) {
-            const run_record *run = runs->pdata[i];
+            run_record *run = runs->pdata[i];
+            ops_hide_checked_rows(ops, run);
             from = (run_position){run->started_us, arena_strdup(memory, run->run_id)};
             if (ops_sees_runs(ops, run->kind, run->id) && !handler(context, run))
                 return NULL;
@@ -73,17 +76,34 @@ tarn_error *ops_find_run(ops_context *ops, const char *name, run_record **out) {
     if (g_str_is_ascii(name))
         TRY(state_find_run(ops->state, name, &run));
     if (run && ops_sees_runs(ops, run->kind, run->id)) {
+        ops_hide_checked_rows(ops, run);
         *out = g_steal_pointer(&run);
         return NULL;
     }
     return ops_is_local(ops) ? find_newest_run(ops, name, out) : ops_not_found("run", name);
 }
 
+typedef struct {
+    log_line_handler handler;
+    void *context;
+} log_reader;
+
+static tarn_error *give_without_rows(void *context, const log_line *line) {
+    const log_reader *reader = context;
+    g_autofree char *text = shown_rows_remove(line->text);
+    log_line shorter = *line;
+    shorter.text = text;
+    return reader->handler(reader->context, &shorter);
+}
+
 tarn_error *ops_read_log(ops_context *ops, const char *name, int64_t skipped, int64_t limit,
                          log_line_handler handler, void *context) {
     g_autoptr(run_record) run = NULL;
     TRY(ops_find_run(ops, name, &run));
-    return state_read_log(ops->state, run->run_id, skipped, limit, handler, context);
+    if (ops_sees_checked_rows(ops, run))
+        return state_read_log(ops->state, run->run_id, skipped, limit, handler, context);
+    return state_read_log(ops->state, run->run_id, skipped, limit, give_without_rows,
+                          &(log_reader){handler, context});
 }
 
 typedef struct {

@@ -1,4 +1,5 @@
-// A dataset's definition: columns of its own or derived, key, ordering, partitioning and checks.
+// A dataset's definition: columns of its own or derived, key, ordering and partitioning.
+// Its checks are read later, by project/quality/checks.c.
 #include "project/dataset/dataset.h"
 
 #include <string.h>
@@ -136,28 +137,6 @@ static void read_sequence(dataset_draft *draft, GHashTable *known, tarn_error **
     validate_part(s, name, known, faults);
 }
 
-static void read_check(schema *s, const options *entry, tarn_error **faults) {
-    enum {
-        SEVERITY_WARN
-    };
-    dataset_check check = {.name = (char *)entry->key, .is_query = entry->kind == OPTIONS_MAP};
-    const options *sql = entry;
-    if (check.is_query) {
-        options_allow(entry, NAMES("sql", "severity"), faults);
-        check.only_warns = options_choice(entry, "severity", NAMES("warn", "fail", "error"), -1,
-                                          faults) == SEVERITY_WARN;
-        sql = options_need(entry, "sql", faults);
-    }
-    if (!options_expect(sql, OPTIONS_TEXT, faults))
-        return;
-    check.sql = (char *)sql->text;
-    if (sql->text[strspn(sql->text, " \t\r\n")])
-        schema_add_check(s, &check);
-    else
-        error_add(faults, error_hint(options_fault(sql, "this check is empty"),
-                                     "write a condition such as amount >= 0, or {sql: QUERY}"));
-}
-
 static void read_schema(dataset_draft *draft, tarn_error **faults) {
     const options *source = draft->dataset.def.options;
     schema *s = draft->columns.schema;
@@ -192,13 +171,6 @@ static void read_outline(project *p, dataset_draft *draft, tarn_error **faults) 
 
 static void read_notes(schema *s, const options *source, tarn_error **faults) {
     s->description = g_strdup(options_text(source, "description", NULL, faults));
-    const options *checks = options_get(source, "checks");
-    if (!options_expect(checks, OPTIONS_MAP, faults))
-        return;
-    for (size_t i = 0; i < checks->count; i++) {
-        faults = options_faults_end(faults);
-        read_check(s, checks->items[i], faults);
-    }
 }
 
 void dataset_read_tail(dataset_draft *draft, tarn_error **faults) {
@@ -286,6 +258,6 @@ const section dataset_section = {
     .heading = "datasets",
     .size = sizeof(dataset_draft),
     .keys = keys,
-    .sql_paths = NAMES("checks/*", "checks/*/sql"),
+    .sql_paths = NAMES("checks/*", "checks/*/sql", "checks/*/where"),
     .build = build,
 };

@@ -3,8 +3,8 @@
 #include "project/dataset/outline.h"
 #include "project/ingest/history.h"
 #include "project/ingest/sync.h"
+#include "project/quality/check_order.h"
 #include "project/schedule/triggers.h"
-#include "project/transform/checks.h"
 #include "project/transform/short_step.h"
 
 const section *const sections[DEFINITION_KINDS] = {
@@ -21,6 +21,7 @@ const section *const sections[DEFINITION_KINDS] = {
     [DEFINITION_WEBHOOK] = &webhook_section,
     [DEFINITION_ROLE] = &role_section,
     [DEFINITION_PROJECTION] = &projection_section,
+    [DEFINITION_TEST] = &test_section,
 };
 
 tarn_error *project_finish(project *p) {
@@ -35,8 +36,10 @@ tarn_error *project_finish(project *p) {
             histories_declare(p);
         if (kind == DEFINITION_HISTORY)
             syncs_link_parents(p);
-        if (kind == DEFINITION_STEP)
+        if (kind == DEFINITION_STEP) {
+            checks_read(p);
             checks_order_steps(p);
+        }
     }
     checks_order_loads(p);
     outlines_check(p);

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "run/consumers/history_position.h"
 #include "run/consumers/retention.h"
-#include "run/core/query_checks.h"
+#include "run/core/due_checks.h"
 
 #define FIRST_BACKOFF_US (500 * MILLISECOND_US)
 #define LONGEST_BACKOFF_US MINUTE_US
@@ -137,7 +137,6 @@ static tarn_error *attempt(void *context) {
         workspace_rehearse(a->runner->workspace, a->options.dataset_id, NULL);
     a->options.provenance = a->load->provenance ? *a->load->provenance : NULL;
     a->options.mode = a->load->policy.mode;
-    a->options.check = query_checks_exist(a->options.schema) ? query_checks_judge : NULL;
     g_autoptr(txn) t = NULL;
     TRY(txn_begin_from(g_steal_pointer(&start), &a->options, &t));
     tarn_error *error = a->load->read(a->load->context, txn_sink(t), txn_checkpoint(t));
@@ -197,10 +196,7 @@ static void flush_if_due(const runner *r, const char *dataset_id) {
 }
 
 tarn_error *load_run(const runner *r, const load *l, run_record *record) {
-    query_scope checked = r->options.dry_run ? workspace_rehearsal_scope(r->workspace, r->lake)
-                                             : workspace_query_scope(r->workspace, r->lake);
-    checked.cuts = r->cuts;
-    checked.staged.id = l->into->def.id;
+    g_auto(commit_checks) checks = commit_checks_new(r, l);
     attempts a = {
         .runner = r,
         .load = l,
@@ -228,7 +224,8 @@ tarn_error *load_run(const runner *r, const load *l, run_record *record) {
                 .expects_version = r->options.expects_version,
                 .expected_version = r->options.expected_version,
                 .lock = r->lock,
-                .check_context = &checked,
+                .check = checks.checks->len ? commit_checks_judge : NULL,
+                .check_context = &checks,
             },
     };
     a.options.producer.series = l->series;
@@ -237,6 +234,8 @@ tarn_error *load_run(const runner *r, const load *l, run_record *record) {
     tarn_error *error = retry_up_to(r->lake->job, &a.retries, attempt, &a);
     if (l->policy.timeout_us)
         job_set_time_limit(r->lake->job, 0);
+    if (!error && !a.may_have_committed && record->result.new_version)
+        commit_checks_remember(&checks, record->result.version);
     if (!error && record->result.is_in_tail && !r->options.dry_run && !l->leaves_flush)
         flush_if_due(r, l->into->def.id);
     if (!error)

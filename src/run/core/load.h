@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lake/records/cut_pins.h"
+#include "project/quality/check_order.h"
 #include "run/core/run_options.h"
 #include "run/core/workspace.h"
 
@@ -24,6 +25,7 @@ typedef tarn_error *(*load_reader)(void *context, batch_sink *sink, checkpoint *
 typedef struct {
     const dataset_def *into;
     write_policy policy;
+    check_place place;
     // As in txn_options.
     const json *inputs;
     json *const *provenance; // Where `prepare` leaves it. May be NULL.

@@ -101,8 +101,9 @@ static char *differences_sql(const schema *input, change_kind finds) {
 
 static tarn_error *find_differences(sweep *w, const runner *r, const mirrored_table *t,
                                     const table *stored, change_kind finds) {
-    const query_input inputs[] = {{"swept", t->dataset_id, t->stored, t->schema},
-                                  {"stored", t->dataset_id, stored, t->schema}};
+    const query_input inputs[] = {
+        {.name = "swept", .dataset_id = t->dataset_id, .table = t->stored, .schema = t->schema},
+        {.name = "stored", .dataset_id = t->dataset_id, .table = stored, .schema = t->schema}};
     g_autofree char *sql = differences_sql(t->input, finds);
     g_autoptr(sql_query) q = NULL;
     TRY(query_open_step(r->lake, r->host.project_id, sql, inputs, G_N_ELEMENTS(inputs), &q));

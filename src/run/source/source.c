@@ -1,6 +1,8 @@
 #include "run/source/source.h"
 
 #include "base/text.h"
+#include "project/dataset/outline.h"
+#include "run/core/due_checks.h"
 #include "run/core/side_effects.h"
 #include "run/source/survey.h"
 
@@ -61,6 +63,13 @@ tarn_error *survey_prepare_session(survey *s) {
     return NULL;
 }
 
+static tarn_error *read_table(const survey *s, mirrored_table *t, run_record *record) {
+    TRY(error_copy(t->fault));
+    TRY(mirroring_run(s, t, record));
+    const project *p = workspace_project(s->runner->workspace);
+    return due_checks_run(s->runner, outline_find(p, t->dataset_id), (check_place){0}, record);
+}
+
 // Their failures are added to `*faults`. It fails itself only if the whole run is to stop.
 static tarn_error *read_tables(const survey *s, journal *log, tarn_error **faults) {
     for (guint i = 0; i < s->tables->len; i++) {
@@ -71,7 +80,7 @@ static tarn_error *read_tables(const survey *s, journal *log, tarn_error **fault
         run_record *record = journal_begin_step(log, t->dataset_id, t->dataset_id);
         if (t->stored)
             record->result.version = table_version(t->stored)->number;
-        journal_end_step(log, t->fault ? error_copy(t->fault) : mirroring_run(s, t, record));
+        journal_end_step(log, read_table(s, t, record));
         tarn_error *fault =
             record->error ? error_wrap(error_copy(record->error), "%s", t->dataset_id) : NULL;
         if (record->status == RUN_CANCELLED)

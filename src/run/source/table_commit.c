@@ -192,6 +192,7 @@ static tarn_error *load_rows(table_commit *c, run_record *part) {
     if (outline && c->kind != COMMIT_COPY && !c->skips_outline)
         TRY(outline_fill(outline, t->schema, &outlined));
     dataset_def into = {.def.id = t->dataset_id, .schema = outlined ? outlined : t->schema};
+    into.checks = outlined ? outline->checks : NULL;
     if (c->method == READ_LOG)
         into.tail = find_tail(s, t, outline);
     load l = {.into = &into,

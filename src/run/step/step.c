@@ -6,6 +6,7 @@
 #include "lake/read/version_reader.h"
 #include "project/ingest/code.h"
 #include "project/ingest/source.h"
+#include "run/core/due_checks.h"
 #include "run/core/side_effects.h"
 #include "run/step/binder.h"
 #include "run/step/incremental_step.h"
@@ -257,9 +258,13 @@ tarn_error *step_run(const runner *r, const step_def *step, const char *pipeline
                               .pipeline_id = pipeline_id,
                               .run_id = record->run_id,
                               .pinned = &pinned};
+    const definition *pipeline =
+        pipeline_id ? project_get(workspace_project(r->workspace), DEFINITION_PIPELINE, pipeline_id)
+                    : NULL;
     load l = {
         .into = step->output,
         .policy = step->policy,
+        .place = {step, (const pipeline_def *)pipeline},
         .inputs = pinned.versions,
         .provenance = &read.provenance,
         .empty_makes_version = step->policy.mode == MODE_SNAPSHOT,
@@ -270,5 +275,5 @@ tarn_error *step_run(const runner *r, const step_def *step, const char *pipeline
     read.mode = &l.policy.mode;
     TRY(load_run(r, &l, record));
     record->up_to_date = read.is_up_to_date;
-    return NULL;
+    return due_checks_run(r, step->output, l.place, record);
 }

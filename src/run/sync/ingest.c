@@ -3,7 +3,8 @@
 #include "base/limits.h"
 #include "lake/records/inbox.h"
 #include "lake/write/id_set.h"
-#include "run/core/query_checks.h"
+#include "run/core/due_checks.h"
+#include "run/core/open_dataset.h"
 
 #define CONSUMED_KEY "consumed"
 #define MOST_INGESTED_BYTES ((int64_t)(32 * MIB))
@@ -234,17 +235,12 @@ static tarn_error *find_failing_delivery(ingestion *in, const tarn_error *of_all
 // A query may find rows whatever is delivered, as when another dataset has changed. Each delivery
 // would then be blamed in turn.
 static tarn_error *check_stored_version(const ingestion *in) {
-    const dataset_def *into = in->hook->into;
-    g_autoptr(table) t = NULL;
-    TRY(table_open(in->runner->lake, into->def.id, &t));
-    g_autoptr(schema) evolved = NULL;
-    if (table_schema(t))
-        TRY(schema_evolve(table_schema(t), into->schema, &evolved));
-    g_autoptr(version_files) files = NULL;
-    TRY(table_files(t, &files));
-    query_scope scope = workspace_query_scope(in->runner->workspace, in->runner->lake);
-    scope.staged.id = into->def.id;
-    tarn_error *error = query_checks_judge(&scope, evolved ? evolved : into->schema, files);
+    const load l = {.into = in->hook->into};
+    g_auto(stored_version) stored = {0};
+    TRY(stored_version_open(in->runner->lake, NULL, l.into, &stored));
+    TRY(stored_version_fetch(&stored));
+    g_auto(commit_checks) checks = commit_checks_new(in->runner, &l);
+    tarn_error *error = commit_checks_judge(&checks, stored.columns, stored.files);
     if (!error || error->kind != TARN_REFUSED)
         return error;
     return error_hint(error_wrap(error, "even without the deliveries"),

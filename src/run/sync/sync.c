@@ -7,6 +7,7 @@
 #include "lake/read/version_reader.h"
 #include "project/ingest/code.h"
 #include "run/core/account_reads.h"
+#include "run/core/due_checks.h"
 #include "run/core/side_effects.h"
 
 #define FILES_KEY "files"
@@ -151,7 +152,8 @@ tarn_error *sync_run(const runner *r, const sync_def *sync, run_record *record) 
         .context =
             &(sync_read){.runner = r, .sync = sync, .run_id = record->run_id, .repeats = &repeats},
     };
-    return load_run(r, &l, record);
+    TRY(load_run(r, &l, record));
+    return due_checks_run(r, sync->into, l.place, record);
 }
 
 // For what touches the checkpoint outside a run.

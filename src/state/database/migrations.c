@@ -106,10 +106,15 @@ static const char *const steps_not_run[] = {
     NULL,
 };
 
+static const char *const check_passes[] = {
+    "create table check_passes (dataset text primary key, digests text not null)",
+    NULL,
+};
+
 // The nth takes a database to version n. One that has been released never changes.
 static const char *const *const migrations[] = {
-    runs_logs_and_locks, queue_events_and_alerts, sweeps, api_tokens, oauth_accounts, followers,
-    steps_not_run};
+    runs_logs_and_locks, queue_events_and_alerts, sweeps,      api_tokens, oauth_accounts,
+    followers,           steps_not_run,           check_passes};
 static const int64_t newest_version = G_N_ELEMENTS(migrations);
 
 static tarn_error *read_version(db *d, int64_t *version) {

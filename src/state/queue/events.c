@@ -89,7 +89,7 @@ tarn_error *events_put_of_run(db *d, const run_record *r, event_type type, const
                .type = type, .kind = r->kind, .id = r->id, .run_id = r->run_id, .detail = detail});
 }
 
-// Checks that are queries run only for a new version, so only such a run shows that all is well.
+// Only a run that has made the checks shows that all is well.
 static tarn_error *put_check_event(db *d, const run_record *r) {
     if (!r->dataset || r->status != RUN_SUCCEEDED || g_str_equal(r->kind, "restore"))
         return NULL;
@@ -98,7 +98,7 @@ static tarn_error *put_check_event(db *d, const run_record *r) {
         if (g_str_has_prefix(r->warnings->pdata[i], CHECK_WARNING_START))
             g_string_append_printf(findings, "%s%s", findings->len ? "; " : "",
                                    (const char *)r->warnings->pdata[i]);
-    if (!findings->len && !r->result.new_version)
+    if (!findings->len && !r->result.new_version && !r->was_rechecked)
         return NULL;
     return put_event(d, &(event){.type = findings->len ? EVENT_CHECK_WARNED : EVENT_CHECKS_PASSED,
                                  .kind = "dataset",

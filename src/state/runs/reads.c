@@ -38,6 +38,8 @@ tarn_error *state_read_time(state_db *s, const char *dataset_id, int64_t *instan
 tarn_error *state_forget_dataset(state_db *s, const char *dataset_id) {
     TRY(state_execute(
         s, DB_SQL_WITH("delete from announcements where dataset = $1", DB_TEXT(dataset_id))));
+    TRY(state_execute(
+        s, DB_SQL_WITH("delete from check_passes where dataset = $1", DB_TEXT(dataset_id))));
     return state_execute(
         s, DB_SQL_WITH("delete from dataset_reads where dataset = $1", DB_TEXT(dataset_id)));
 }

@@ -1,0 +1,9 @@
+// Keeps the rows that a failed check shows from a caller who may see the run but not the data.
+#pragma once
+
+#include "ops/context.h"
+
+// Whether the caller may view the run's datasets, and all that the checks which it makes can read.
+bool ops_sees_checked_rows(const ops_context *ops, const run_record *run);
+// Else this removes those rows from the record's errors and warnings. Accepts NULL.
+void ops_hide_checked_rows(const ops_context *ops, run_record *run);

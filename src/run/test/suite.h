@@ -1,0 +1,10 @@
+// Runs unit tests, and checks against the stored rows. It commits nothing, and records no run.
+#pragma once
+
+#include "model/result/test_outcome.h"
+#include "run/core/workspace.h"
+
+// `tests` has test_def and `datasets` has dataset_def. Whatever keeps a test or a check from
+// running is its own outcome, so this fails only if it is stopped or cannot open the lake.
+MUST_USE tarn_error *suite_run(workspace *w, const GPtrArray *tests, const GPtrArray *datasets,
+                               test_observer observe, void *context);
