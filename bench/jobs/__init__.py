@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from bench.harness import Bench, Race
 from bench.jobs import (
+    checks,
     growth,
     incremental,
     load,
@@ -46,6 +47,9 @@ FOR_EACH_WORKLOAD: dict[str, Job] = {
 WITH_THE_FIRST_ONLY: dict[str, Job] = {
     "nothing-new": growth.nothing_new,
     "models": models.unchanged,
+    "checks": checks.short,
+    "checks-sql": checks.queries,
+    "checks-conditions": checks.conditions,
     "rest": rest.flat_memory,
     "load-arrow": load.arrow,
     "load-s3": s3.json_lines,
