@@ -97,6 +97,12 @@ await test("a failed run shows its error and hint", async () => {
   await see("extra_fields", page.locator(".fault .hint"));
 });
 
+await test("a column shows its description and its type in SQL", async () => {
+  await visit("/datasets/mart.revenue/schema");
+  await see("In <b>euros</b>.", page.getByRole("row", { name: /revenue/ }));
+  await see("as INTEGER", page.getByRole("row", { name: /rank/ }));
+});
+
 await test("a schema change is accepted, and the next run applies it", async () => {
   await visit("/");
   await follow("Review");

@@ -50,9 +50,11 @@ static json *protocol_type(column_type type) {
         [TYPE_JSON] = "string",    [TYPE_BINARY] = "binary",
     };
     static const column file_ref_fields[] = {
-        {"digest", {.kind = TYPE_STRING}, true},       {"size", {.kind = TYPE_INT64}, true},
-        {"file_name", {.kind = TYPE_STRING}, true},    {"media_type", {.kind = TYPE_STRING}, true},
-        {"logical_path", {.kind = TYPE_STRING}, true},
+        {"digest", {.kind = TYPE_STRING}, .nullable = true},
+        {"size", {.kind = TYPE_INT64}, .nullable = true},
+        {"file_name", {.kind = TYPE_STRING}, .nullable = true},
+        {"media_type", {.kind = TYPE_STRING}, .nullable = true},
+        {"logical_path", {.kind = TYPE_STRING}, .nullable = true},
     };
     if (type.kind == TYPE_FILE_REF)
         return struct_type(file_ref_fields, G_N_ELEMENTS(file_ref_fields));
@@ -110,6 +112,12 @@ json *delta_metadata(const char *table_id, const schema *s, const json *bounded,
     json_add(format, "provider", json_new_string("parquet"));
     json_add(format, "options", json_new_object());
     g_autoptr(json) type = struct_type(s->columns, s->column_count);
+    for (size_t i = 0; i < s->column_count; i++) {
+        const char *comment = schema_column_description(s, i);
+        if (comment)
+            json_add(json_get(json_at(json_get(type, "fields"), i), "metadata"), "comment",
+                     json_new_string(comment));
+    }
     g_autofree char *columns = json_to_text(type);
     json_add(body, "schemaString", json_new_string(columns));
     json *partition = json_add(body, "partitionColumns", json_new_array());

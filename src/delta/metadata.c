@@ -26,17 +26,40 @@ static void add_members(json *to, const json *from, const char *own) {
     }
 }
 
-static void carry_over_fields(json *type, const json *logged_type) {
-    const json *fields = json_get(type, "fields"), *logged = json_get(logged_type, "fields");
+static void take_member(json *body, const json *logged, const char *key) {
+    json_remove(body, key);
+    if (json_get(logged, key))
+        json_add(body, key, json_copy(json_get(logged, key)));
+}
+
+static const json *find_field(const json *type, const char *name) {
+    const json *fields = json_get(type, "fields");
+    for (size_t i = 0; i < json_count(fields); i++)
+        if (json_says(json_at(fields, i), "name", name))
+            return json_at(fields, i);
+    return NULL;
+}
+
+// A text that Tarn has changed since `before`, or removed, is Tarn's. Any other stays as logged.
+static void merge_text(json *now, const json *before, const json *logged, const char *key) {
+    if (g_strcmp0(json_text_at(now, key), json_text_at(before, key)) == 0)
+        take_member(now, logged, key);
+}
+
+static void carry_over_fields(json *type, const json *type_before, const json *logged_type) {
+    const json *fields = json_get(type, "fields");
     for (size_t i = 0; i < json_count(fields); i++) {
-        json *field = json_at(fields, i);
-        for (size_t k = 0; k < json_count(logged); k++) {
-            if (!json_says(json_at(logged, k), "name", json_text_at(field, "name")))
-                continue;
-            add_members(json_get(field, "metadata"), json_get(json_at(logged, k), "metadata"),
-                        "tarn.");
-            carry_over_fields(json_get(field, "type"), json_get(json_at(logged, k), "type"));
-        }
+        json *field = json_at(fields, i), *metadata = json_get(field, "metadata");
+        const json *before = find_field(type_before, json_text_at(field, "name"));
+        const json *logged = find_field(logged_type, json_text_at(field, "name"));
+        if (!logged)
+            continue;
+        g_autoptr(json) others = json_copy(json_get(logged, "metadata"));
+        merge_text(metadata, json_get(before, "metadata"), others, "comment");
+        if (json_get(others, "comment"))
+            json_remove(others, "comment");
+        add_members(metadata, others, "tarn.");
+        carry_over_fields(json_get(field, "type"), NULL, json_get(logged, "type"));
     }
 }
 
@@ -48,22 +71,16 @@ static json *parse_columns(const json *body) {
     return columns;
 }
 
-static void take_member(json *body, const json *logged, const char *key) {
-    json_remove(body, key);
-    if (json_get(logged, key))
-        json_add(body, key, json_copy(json_get(logged, key)));
-}
-
-void delta_metadata_carry_over(json *body, const json *logged, bool keeps_description) {
+void delta_metadata_carry_over(json *body, const json *before, const json *logged) {
     take_member(body, logged, "name");
     take_member(body, logged, "createdTime");
-    if (keeps_description)
-        take_member(body, logged, "description");
+    merge_text(body, before, logged, "description");
     // Readers lose rows if those settings name a column for which Tarn writes no bounds.
     add_members(json_get(body, "configuration"), json_get(logged, "configuration"),
                 "delta.dataSkipping");
     g_autoptr(json) columns = parse_columns(body), logged_columns = parse_columns(logged);
-    carry_over_fields(columns, logged_columns);
+    g_autoptr(json) columns_before = parse_columns(before);
+    carry_over_fields(columns, columns_before, logged_columns);
     g_autofree char *text = json_to_text(columns);
     if (logged_columns && json_equal(columns, logged_columns))
         take_member(body, logged,

@@ -9,5 +9,6 @@
 void delta_metadata_set_retention(json *body, int64_t days, bool overrides);
 
 // Adds to Tarn's `body` what the log's `logged` has besides: the table's name, its properties, its
-// columns' comments and, if it `keeps_description`, that too.
-void delta_metadata_carry_over(json *body, const json *logged, bool keeps_description);
+// description and its columns' comments. One of those texts that differs between `body` and Tarn's
+// last body, `before`, stays as `body` has it.
+void delta_metadata_carry_over(json *body, const json *before, const json *logged);

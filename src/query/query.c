@@ -28,6 +28,11 @@ static tarn_error *describe_table(const char *dataset_id, const table *t, const 
     return has_rows(t) ? table_files(t, &out->files) : NULL;
 }
 
+static void use_stored_types(sql_table *t) {
+    g_autoptr(schema) typed = t->schema;
+    t->schema = schema_without_sql_types(typed);
+}
+
 // The datasets of one query while it opens.
 typedef struct {
     const query_scope *scope;
@@ -153,8 +158,7 @@ static const schema *expected_schema(const query_scope *scope, const char *dotte
     return s;
 }
 
-static tarn_error *resolve_dataset(void *context, const sql_name *name, sql_table *out) {
-    catalog *c = context;
+static tarn_error *find_dataset(catalog *c, const sql_name *name, sql_table *out) {
     g_autofree char *dotted = g_strjoinv(".", name->parts);
     if (text_same_name(dotted, LIST_OF_DATASETS))
         return describe_datasets(c, out);
@@ -179,6 +183,14 @@ static tarn_error *resolve_dataset(void *context, const sql_name *name, sql_tabl
                         "tarn datasets lists them");
 }
 
+static tarn_error *resolve_dataset(void *context, const sql_name *name, sql_table *out) {
+    catalog *c = context;
+    TRY(find_dataset(c, name, out));
+    if (!c->scope->lake->keeps_sql_types)
+        use_stored_types(out);
+    return NULL;
+}
+
 tarn_error *query_open(const query_scope *scope, const char *text, sql_query **out) {
     g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) pinned =
@@ -190,6 +202,7 @@ tarn_error *query_open(const query_scope *scope, const char *text, sql_query **o
 }
 
 typedef struct {
+    const lake *lake;
     const char *project_id;
     const query_input *inputs;
     const char *const *names; // Of each input, then NULL.
@@ -202,8 +215,10 @@ tarn_error *query_input_columns(const query_input *input, schema **out) {
     return *out ? NULL : need_columns(input->dataset_id, input->table, input->schema, out);
 }
 
-static tarn_error *describe_input(const query_input *input, sql_table *out) {
+static tarn_error *describe_input(const lake *l, const query_input *input, sql_table *out) {
     TRY(query_input_columns(input, &out->schema));
+    if (!l->keeps_sql_types || input->ignores_sql_types)
+        use_stored_types(out);
     out->files = input->files ? version_files_ref(input->files) : NULL;
     return has_rows(input->table) ? table_files(input->table, &out->files) : NULL;
 }
@@ -214,7 +229,7 @@ static tarn_error *resolve_input(void *context, const sql_name *name, sql_table 
     for (size_t i = 0; scope->names[i]; i++) {
         const query_input *input = &scope->inputs[i];
         if (scope->names[i] == found)
-            return describe_input(input, out);
+            return describe_input(scope->lake, input, out);
     }
     g_autofree char *listed = g_strjoinv(", ", (char **)scope->names);
     g_autofree char *advice = g_strdup_printf("a step sees only its inputs: %s", listed);
@@ -226,6 +241,6 @@ tarn_error *query_open_step(lake *l, const char *project_id, const char *text,
     g_autofree const char **names = g_new0(const char *, input_count + 1);
     for (size_t i = 0; i < input_count; i++)
         names[i] = inputs[i].name;
-    step_scope scope = {.project_id = project_id, .inputs = inputs, .names = names};
+    step_scope scope = {.lake = l, .project_id = project_id, .inputs = inputs, .names = names};
     return sql_open(l->engine, text, resolve_input, &scope, out);
 }

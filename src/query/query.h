@@ -45,6 +45,7 @@ typedef struct {
     const table *table;         // Pinned. NULL to bind without rows.
     const schema *schema;       // Used where `table` is NULL or stores nothing. NULL if not known.
     const version_files *files; // Rows in the columns of `schema`, without a `table`. May be NULL.
+    bool ignores_sql_types;     // It is seen in its stored types, whatever the lake's setting.
 } query_input;
 
 // An input's columns as `tarn check` binds them: also those that are declared but not yet stored,

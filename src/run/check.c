@@ -10,6 +10,7 @@
 #include "run/source/source.h"
 #include "run/step/binder.h"
 #include "run/step/incremental_step.h"
+#include "run/step/type_warnings.h"
 #include "run/sync/sync.h"
 #include "run/test/unit_run.h"
 
@@ -121,6 +122,13 @@ static tarn_error *check_dataset(checking *c, const dataset_def *dataset) {
     return faults ? error_wrap(faults, "dataset %s", dataset->def.id) : NULL;
 }
 
+// What keeps the columns from being known is reported elsewhere.
+static tarn_error *check_descriptions(const checking *c, const dataset_def *dataset) {
+    const schema *s = NULL;
+    error_free(binder_schema(c->binder, dataset, &s));
+    return s ? dataset_check_described(dataset, s) : NULL;
+}
+
 // A warning, since --full is a fair way on and needs no change of the definition.
 static void check_sync(workspace *w, lake *l, const sync_def *sync) {
     if (sync->from->ops->warn_of_read)
@@ -166,6 +174,21 @@ static tarn_error *explain_incremental(const checking *c, const step_def *step) 
     return NULL;
 }
 
+static tarn_error *warn_of_types(const checking *c, const step_def *step) {
+    const schema *result = binder_result(c->binder, step), *output = NULL;
+    if (!result)
+        return NULL;
+    job *j = workspace_lake(c->workspace)->job;
+    const project *p = workspace_project(c->workspace);
+    warn_of_nested_types(j, p, step, result);
+    // The binder knows a dataset's columns by its first writer.
+    if (step->output->writers->pdata[0] == step)
+        TRY(binder_schema(c->binder, step->output, &output));
+    if (output)
+        warn_of_wider_types(j, p, step, result, output);
+    return NULL;
+}
+
 // A step binds only once its inputs have columns, which those of a cycle never get.
 static tarn_error *check_step(checking *c, const step_def *step) {
     if (step->engine && !c->connects)
@@ -175,6 +198,7 @@ static tarn_error *check_step(checking *c, const step_def *step) {
     TRY(binder_check_step(c->binder, step));
     if (step->is_incremental && c->incremental)
         TRY(explain_incremental(c, step));
+    TRY(warn_of_types(c, step));
     for (size_t i = 0; i < step->input_count; i++) {
         const dataset_def *input = step->inputs[i].dataset;
         const schema *columns = NULL;
@@ -236,7 +260,9 @@ static tarn_error *check_definition(checking *c, const definition *d) {
     if (d->kind != DEFINITION_DATASET)
         return NULL;
     tarn_error *faults = check_dataset(c, (const dataset_def *)d);
-    return faults && d->file ? error_wrap(faults, "%s:%d", d->file, d->line) : faults;
+    faults = faults && d->file ? error_wrap(faults, "%s:%d", d->file, d->line) : faults;
+    error_add(&faults, check_descriptions(c, (const dataset_def *)d));
+    return faults;
 }
 
 tarn_error *workspace_check(workspace *w, bool connects, json *incremental) {

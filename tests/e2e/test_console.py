@@ -40,7 +40,7 @@ wait_for("go")
 MODELS = {
     "stg.orders": "select id, customer_id, total from shop.orders where not _deleted",
     "stg.customers": "select id, name, city from shop.customers where not _deleted",
-    "mart.revenue": "select city, sum(total) as revenue from stg.orders o "
+    "mart.revenue": "select city, sum(total) as revenue, 1 as rank from stg.orders o "
     "join stg.customers c on c.id = o.customer_id group by city",
     "mart.ledger": "select count(*) as entries from erp.ledger_0, erp.ledger_1",
     "mart.visits": "select range as n, 'page-' || range % 97 as page from range(1000000) "
@@ -67,6 +67,7 @@ def definitions(project, db, crm):
     hour = time.gmtime().tm_hour  # No tick may come during the test.
     columns = {"customer": "int64", "at": "timestamp", "amount": "decimal"}
     return {
+        "sql_types": "keep",
         "connectors": {
             "shop-db": db.connector,
             "erp-db": {"type": "sqlite", "path": "erp.db"},
@@ -77,6 +78,7 @@ def definitions(project, db, crm):
         "datasets": {
             "support.tickets": {"columns": {"id": "int64", "subject": "string"}},
             "finance.balances": {"columns": columns},
+            "mart.revenue": {"column_descriptions": {"revenue": "In <b>euros</b>."}},
             "finance.rates": {"columns": {"currency": "string", "rate": "decimal"}},
             "shop_stock": {"columns": {"id": "int64"}, "primary_key": "id", "tail": True},
             "billing.payments": {"columns": {"id": "string", "detail": "json"}},

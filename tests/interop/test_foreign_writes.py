@@ -215,6 +215,24 @@ def test_a_new_column_keeps_the_tables_name_properties_and_comments(project):
     assert_read(table, rows, ("amount", ">", Decimal(1)))
 
 
+def test_descriptions_are_comments_and_replace_another_engines_only_when_they_change(project):
+    def comments_after_writing(**texts):
+        define(project, COLUMNS, primary_key="id", column_descriptions=texts)
+        assert not write(project, "merge", [])["new_version"]
+        fields = DeltaTable(table).schema().fields
+        return {f.name: f.metadata["comment"] for f in fields if "comment" in f.metadata}
+
+    table, rows = fill(project, column_descriptions={"zone": 'A "zone".'})
+    files = DeltaTable(table).file_uris()
+    assert comments_after_writing(zone='A "zone".') == {"zone": 'A "zone".'}
+    DeltaTable(table).alter.set_column_metadata("zone", {"comment": "Theirs."})
+    found = comments_after_writing(zone='A "zone".', id="The key.")
+    assert found == {"zone": "Theirs.", "id": "The key."}
+    assert comments_after_writing(zone="Ours.") == {"zone": "Ours."}
+    assert sorted(DeltaTable(table).file_uris()) == sorted(files)
+    assert_everyone_reads(project, table, rows)
+
+
 def test_the_change_data_feed_stops_writes_only_while_it_is_on(project):
     table, rows = fill(project)
     set_properties(table, {"delta.enableChangeDataFeed": "true"})

@@ -9,6 +9,12 @@ export function DatasetSchema({ dataset }: { dataset: DatasetFacts }) {
       dataset.sequence_by === name && "sequence",
       dataset.partition_by.includes(name) && "partition",
     ].map((role) => role && <span class="tag">{role}</span>);
+  const typeOf = (column: Column) => (
+    <>
+      <code>{column.type}</code>
+      {column.sql_type && <span class="muted"> as {column.sql_type}</span>}
+    </>
+  );
   return (
     <Card>
       <List
@@ -16,9 +22,10 @@ export function DatasetSchema({ dataset }: { dataset: DatasetFacts }) {
         empty="It has no columns yet."
         columns={[
           ["Column", (column) => column.name],
-          ["Type", (column) => <code>{column.type}</code>],
+          ["Type", typeOf],
           ["Nulls", (column) => (column.nullable ? "Allowed" : "No")],
-          ["", rolesOf, "wide"],
+          ["", rolesOf],
+          ["Description", (column) => column.description, "wide"],
         ]}
       />
       {dataset.checks.length > 0 && <p class="note">Checks: {dataset.checks.join(", ")}</p>}

@@ -71,6 +71,8 @@ export interface Column {
   name: string;
   type?: string;
   nullable?: boolean;
+  sql_type?: string;
+  description?: string;
 }
 export interface DatasetEntry {
   id: string;

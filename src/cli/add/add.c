@@ -84,7 +84,7 @@ static tarn_error *write_definitions(const addition *a, json *created) {
     g_autoptr(tarn_error) before = faults_of(folder);
     if (!scaffold_exists(folder, PROJECT_FILE)) {
         g_autofree char *id = scaffold_project_id(folder, a->id);
-        g_autofree char *text = g_strconcat("project: ", id, "\n", NULL);
+        g_autofree char *text = g_strconcat("project: ", id, "\n" SCAFFOLD_SETTINGS, NULL);
         TRY(scaffold_ignore_file(folder, created));
         TRY(scaffold_create(folder, PROJECT_FILE, text, created));
     }

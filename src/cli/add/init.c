@@ -65,7 +65,7 @@ static tarn_error *write_project(const char *folder, const char *id, json *creat
     }
     TRY(scaffold_ignore_file(folder, created));
     TRY(scaffold_create(folder, "data/orders.csv", orders, created));
-    g_autofree char *text = g_strconcat("project: ", id, "\n", definitions, NULL);
+    g_autofree char *text = g_strconcat("project: ", id, "\n" SCAFFOLD_SETTINGS, definitions, NULL);
     return scaffold_create(folder, PROJECT_FILE, text, created);
 }
 

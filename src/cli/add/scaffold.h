@@ -4,6 +4,10 @@
 
 #include "base/json.h"
 
+// What a new project sets, after its id.
+#define SCAFFOLD_SETTINGS                                                                          \
+    "sql_types: keep # SQL sees a model's columns in the types that its query gave.\n"
+
 // The folder's name, as an id that SQL needs no quotes for. It is never `prefix`, with which
 // datasets begin.
 char *scaffold_project_id(const char *folder, const char *prefix);

@@ -40,16 +40,32 @@ static void print_tail(const tail_info *tail) {
                    words_number(tail->base_version).text, words_instant(tail->since_us).text);
 }
 
+static bool any_has(const json *columns, const char *key) {
+    for (size_t i = 0; i < json_count(columns); i++)
+        if (json_get(json_at(columns, i), key))
+            return true;
+    return false;
+}
+
 static void print_columns(const json *columns) {
+    bool shows_sql = any_has(columns, "sql_type"), shows_texts = any_has(columns, "description");
     g_autoptr(grid) g = terminal_grid();
     grid_add_column(g, "column", GRID_TEXT);
     grid_add_column(g, "type", GRID_WHOLE);
+    if (shows_sql)
+        grid_add_column(g, "in SQL", GRID_TEXT);
+    if (shows_texts)
+        grid_add_column(g, "description", GRID_WHOLE);
     for (size_t i = 0; i < json_count(columns); i++) {
         const json *c = json_at(columns, i);
         g_autofree char *type = g_strconcat(json_text_at(c, "type"),
                                             json_is_true(json_get(c, "nullable")) ? "?" : "", NULL);
         grid_add_cell(g, json_text_at(c, "name"));
         grid_add_cell(g, type);
+        if (shows_sql)
+            grid_add_cell(g, json_text_at(c, "sql_type") ?: "");
+        if (shows_texts)
+            grid_add_cell(g, json_text_at(c, "description") ?: "");
     }
     grid_finish(g);
 }

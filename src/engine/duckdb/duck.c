@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "engine/duckdb/call.h"
+#include "engine/duckdb/castable_function.h"
 
 struct instance {
     job *job;
@@ -63,9 +64,10 @@ static tarn_error *open_database(int threads, duckdb_database *out) {
     return error;
 }
 
-static tarn_error *use_utc(instance *i) {
+static tarn_error *set_up(instance *i) {
     g_autoptr(connection) c = NULL;
     TRY(connection_open(i, &c));
+    TRY(castable_function_register(c));
     return connection_run(c, "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'");
 }
 
@@ -77,7 +79,7 @@ tarn_error *instance_open(job *j, int threads, instance **out) {
     g_mutex_init(&i->lock);
     g_cond_init(&i->closed);
     watch_job(i, j);
-    tarn_error *error = use_utc(i);
+    tarn_error *error = set_up(i);
     if (error)
         instance_close(i);
     else

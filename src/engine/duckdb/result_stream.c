@@ -1,6 +1,7 @@
 #include "engine/duckdb/result_stream.h"
 
 #include "engine/duckdb/call.h"
+#include "engine/duckdb/result_types.h"
 #include "engine/duckdb/stall.h"
 #include "engine/duckdb/vector.h"
 
@@ -61,6 +62,17 @@ static schema *nearest_schema(const stream *s) {
     return nearest;
 }
 
+// Of the statement as the user wrote it, so before wrap_query().
+static schema *typed_schema(const stream *s) {
+    schema *typed = nearest_schema(s);
+    for (size_t i = 0; i < s->shape_count; i++) {
+        g_auto(duckdb_logical_type) type =
+            duckdb_prepared_statement_column_logical_type(s->statement, i);
+        typed->columns[i].sql_type = sql_type_of_column(type, s->shapes[i].type);
+    }
+    return typed;
+}
+
 static tarn_error *bind_query(connection *c, const char *query, bool is_users, bool has_union,
                               const schema *known, stream **out) {
     g_autoptr(stream) s = g_new0(stream, 1);
@@ -69,11 +81,11 @@ static tarn_error *bind_query(connection *c, const char *query, bool is_users, b
     s->text = arena_strdup(s->memory, query);
     TRY(connection_prepare(c, query, is_users, &s->statement));
     find_shapes(s);
+    s->schema = known ? schema_ref(known) : is_users ? typed_schema(s) : nearest_schema(s);
     bool may_stall = false;
     if (has_union && !g_str_has_suffix(query, STALL_GUARD_LINE))
         TRY(stall_is_possible(c, query, &may_stall));
     TRY(wrap_query(s, query, may_stall));
-    s->schema = known ? schema_ref(known) : nearest_schema(s);
     *out = g_steal_pointer(&s);
     return NULL;
 }

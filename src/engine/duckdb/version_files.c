@@ -4,6 +4,7 @@
 
 #include "engine/duckdb/duck.h"
 #include "engine/duckdb/relation.h"
+#include "engine/duckdb/typed_query.h"
 
 #define VERSION "\"" TAIL_VERSION_COLUMN "\""
 #define OPERATION "\"" TAIL_OPERATION_COLUMN "\""
@@ -136,7 +137,7 @@ static void write_column(const overlay *o, const char *name) {
     g_string_append_printf(o->sql, " AS %s, ", c);
 }
 
-void version_files_write_query(GString *sql, const schema *s, const version_files *v) {
+static void write_stored_rows(GString *sql, const schema *s, const version_files *v) {
     if (!v || !v->tail) {
         write_files(sql, s, s, v ? v->base : NULL);
         return;
@@ -159,4 +160,10 @@ void version_files_write_query(GString *sql, const schema *s, const version_file
     }
     join_last_changes_and_marks(&o);
     g_string_append(sql, " WHERE r." VERSION " >= coalesce(" LAST ", -1)");
+}
+
+void version_files_write_query(GString *sql, const schema *s, const version_files *v) {
+    size_t start = sql->len;
+    write_stored_rows(sql, s, v);
+    typed_query_wrap(sql, start, s);
 }

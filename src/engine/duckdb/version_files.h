@@ -40,6 +40,6 @@ version_files *version_files_ref(const version_files *v);
 void version_files_unref(version_files *v); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(version_files, version_files_unref)
 
-// Appends a query for the version's rows. `s` may have more columns than are stored, which are
-// null. `v` may be NULL, for no rows.
+// Appends a query for the version's rows, in the SQL types of `s`. `s` may have more columns than
+// are stored, which are null. `v` may be NULL, for no rows.
 void version_files_write_query(GString *sql, const schema *s, const version_files *v);

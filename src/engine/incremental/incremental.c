@@ -33,12 +33,12 @@ static size_t slice_width(const incremental *work) {
 }
 
 // Else two values of the query could become one key, or one that it gives could find no row.
-static tarn_error *check_key_type(const column *stored, const column *given, const char *sql_type) {
+static tarn_error *check_key_type(const column *stored, const column *given, const char *in_sql) {
     bool is_same = given->type.kind == stored->type.kind && given->type.scale == stored->type.scale;
-    if (is_same && type_is_exact(sql_type))
+    if (is_same && type_is_exact(in_sql))
         return NULL;
     return error_new(TARN_INVALID, "its key %s is a %s, which is converted when it is stored",
-                     stored->name, sql_type);
+                     stored->name, in_sql);
 }
 
 static tarn_error *add_key_column(incremental *work, size_t key_index, const char **obstacle) {

@@ -4,6 +4,7 @@
 #include "engine/duckdb/call.h"
 #include "engine/duckdb/lease.h"
 #include "engine/duckdb/result_stream.h"
+#include "engine/duckdb/typed_query.h"
 #include "engine/parse/user_sql.h"
 
 struct conditions {
@@ -52,7 +53,9 @@ static tarn_error *bind_condition(conditions *c, const char *condition, user_sql
 static tarn_error *start(conditions *c, engine *e) {
     TRY(lease_open(e, LEASE_TEMPORARY, &c->lease));
     g_autoptr(GString) view = g_string_new("CREATE TEMP VIEW this_row AS ");
+    size_t query_start = view->len;
     batch_table_write_query(view, &c->table);
+    typed_query_wrap(view, query_start, c->schema);
     TRY(connection_run(c->lease.connection, view->str));
     return lease_lock(&c->lease, NULL, false);
 }

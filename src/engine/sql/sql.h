@@ -47,6 +47,8 @@ bool sql_orders_rows(const sql_query *q);
 //   a struct of just a file_ref's five fields  file_ref
 //   JSON, lists, arrays, structs, maps, unions json, with every digit of every number
 //   all others                                 string: the value's text
+//
+// Each column's `sql_type` is as sql_type_of_column() gives it.
 const schema *sql_result_schema(const sql_query *q);
 // A join may yield `id` twice, and a reader of JSON would keep only one. The second becomes `id_1`.
 schema *schema_with_distinct_names(const schema *result);

@@ -2,6 +2,7 @@
 
 #include "engine/duckdb/duck.h"
 #include "engine/duckdb/relation.h"
+#include "engine/duckdb/typed_query.h"
 
 static void write_json_rows(GString *sql, const sql_table *t) {
     g_autoptr(json) columns = json_new_object();
@@ -10,7 +11,9 @@ static void write_json_rows(GString *sql, const sql_table *t) {
         relation_write_type(type, t->schema->columns[i].type, JSON_AS_JSON);
         json_add(columns, t->schema->columns[i].name, json_new_string(type->str));
     }
+    size_t start = sql->len;
     relation_write_rows(sql, columns, t->rows);
+    typed_query_wrap(sql, start, t->schema);
 }
 
 void views_write_rows(GString *sql, const sql_table *t) {

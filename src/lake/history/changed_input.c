@@ -29,7 +29,7 @@ tarn_error *changed_input_columns(const schema *s, schema **out) {
                 error_new(TARN_INVALID, "it has a column %s, which changes: all would add",
                           c->name),
                 "give that column another name where it is written, or use changes: true");
-        schema_add_column(columns, c->name, c->type, true);
+        schema_copy_column(columns, c, true);
     }
     schema_add_column(columns, CHANGE_COLUMN, (column_type){.kind = TYPE_STRING}, true);
     *out = g_steal_pointer(&columns);

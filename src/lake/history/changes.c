@@ -269,6 +269,11 @@ changes_reset changes_find_reset(const table *from, const table *to, const char 
         if (at >= 0 && then->columns[at].type.kind != c->type.kind)
             return RESET_TYPE;
     }
+    const column *in_sql = schema_find_other_sql_type(then, now);
+    if (in_sql) {
+        *column_name = in_sql->name;
+        return RESET_TYPE;
+    }
     g_autoptr(schema) old_key = schema_of_key(then), new_key = schema_of_key(now);
     return schema_same_columns(old_key, new_key) ? RESET_NONE : RESET_KEY;
 }

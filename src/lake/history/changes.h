@@ -56,9 +56,10 @@ MUST_USE tarn_error *changes_each_version(const table *to, int64_t since, change
 typedef enum {
     RESET_NONE,
     RESET_KEY,   // Only a consumer that goes by the key has to.
-    RESET_TYPE,  // A column has another kind of type.
+    RESET_TYPE,  // A column has another kind of type, or another SQL type.
     RESET_TABLE, // The dataset was dropped and made again.
 } changes_reset;
 
-// `*column_name` is set for RESET_TYPE, and borrowed from `to`.
+// `*column_name` is set for RESET_TYPE, and borrowed from `to`. It names a column whose stored
+// type has changed, if there is one.
 changes_reset changes_find_reset(const table *from, const table *to, const char **column_name);

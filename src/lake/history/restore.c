@@ -86,8 +86,9 @@ static tarn_error *plan_restore(void *context, draft *d, bool *writes) {
     // in other ways, and then the old ones come back with their rows.
     g_autoptr(schema) evolved = NULL;
     g_autoptr(tarn_error) misfit = schema_evolve(old->schema, d->schema, &evolved);
-    g_autoptr(schema) kept =
-        misfit || !schema_same_columns(evolved, d->schema) ? NULL : schema_ref(d->schema);
+    bool fits = !misfit && schema_same_columns(evolved, d->schema) &&
+                !schema_find_other_sql_type(old->schema, d->schema);
+    g_autoptr(schema) kept = fits ? schema_ref(d->schema) : NULL;
     draft_take_content(d, old);
     if (kept)
         draft_set_schema(d, kept);

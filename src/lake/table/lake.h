@@ -11,6 +11,7 @@ typedef struct {
     engine *engine;
     int64_t file_rows;    // The most rows in a data file. Tests lower it.
     int64_t retention_us; // How long old versions are kept, which commits tell other engines.
+    bool keeps_sql_types; // Models record their columns' SQL types, and queries see those.
 } lake;
 
 // Reads and creates nothing yet. `j` must outlive the lake. `saved` is as for store_open().

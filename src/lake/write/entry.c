@@ -48,8 +48,7 @@ static tarn_error *add_metadata(const draft *d, json *entry) {
     TRY(read_logged_metadata(base, &logged));
     json *body = json_get(action, "metaData");
     if (logged)
-        delta_metadata_carry_over(
-            body, logged, g_strcmp0(base->schema->description, d->schema->description) == 0);
+        delta_metadata_carry_over(body, json_get(before, "metaData"), logged);
     delta_metadata_set_retention(body, days, days_before >= 0 && days != days_before);
     if (!logged || !json_equal(logged, body))
         json_push(entry, g_steal_pointer(&action));

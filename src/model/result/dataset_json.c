@@ -54,7 +54,16 @@ static json *names_to_json(const schema *s, const size_t *indexes, size_t count)
 
 void schema_add_to_json(json *object, const schema *s) {
     json_add(object, "description", json_new_string(s->description));
-    json_add(object, "columns", columns_to_json(s));
+    const json *columns = json_add(object, "columns", columns_to_json(s));
+    for (size_t i = 0; i < s->column_count; i++) {
+        const column *c = &s->columns[i];
+        const char *description = schema_column_description(s, i);
+        g_autofree char *in_sql = c->sql_type ? sql_type_to_text(c->sql_type, c->type) : NULL;
+        if (in_sql)
+            json_add(json_at(columns, i), "sql_type", json_new_string(in_sql));
+        if (description)
+            json_add(json_at(columns, i), "description", json_new_string(description));
+    }
     json_add(object, "primary_key", names_to_json(s, s->key, s->key_count));
     json_add(object, "sequence_by",
              json_new_string(s->sequence >= 0 ? s->columns[s->sequence].name : NULL));

@@ -72,12 +72,19 @@ tarn_error *history_columns(const schema *stored, const schema *input, const boo
         int at = history_find_column(input, stored->columns[i].name);
         const column *c = at < 0 ? &stored->columns[i] : &input->columns[at];
         schema_add_column(s, c->name, c->type, true);
+        // A history takes any change, so its SQL type is the stored one where no other fits all
+        // rows.
+        const sql_type *wider = NULL;
+        if (type_equal(stored->columns[i].type, c->type) &&
+            sql_type_pick_wider(stored->columns[i].sql_type, c->sql_type, &wider))
+            schema_set_sql_type(s, i, wider);
     }
     for (size_t i = 0; stored && is_inexact && i < stored->column_count; i++)
         if (is_inexact[i])
             add_former(s, &stored->columns[i]);
     for (size_t i = 0; i < input->column_count; i++)
-        add_if_missing(s, input->columns[i].name, input->columns[i].type);
+        if (history_find_column(s, input->columns[i].name) < 0)
+            schema_copy_column(s, &input->columns[i], true);
     add_if_missing(s, VALID_FROM_COLUMN, (column_type){.kind = TYPE_TIMESTAMP});
     add_if_missing(s, VALID_TO_COLUMN, (column_type){.kind = TYPE_TIMESTAMP});
 

@@ -7,6 +7,8 @@ static json *column_to_json(const column *c) {
     json *j = json_new_object();
     json_add(j, "name", json_new_string(c->name));
     json_add(j, "type", json_new_string(marked));
+    if (c->sql_type)
+        json_add(j, "sql_type", sql_type_to_json(c->sql_type));
     return j;
 }
 
@@ -36,6 +38,8 @@ json *schema_to_json(const schema *s) {
     json *columns = json_add(j, "columns", json_new_array());
     for (size_t i = 0; i < s->column_count; i++)
         json_push(columns, column_to_json(&s->columns[i]));
+    if (s->column_descriptions)
+        json_add(j, "column_descriptions", json_copy(s->column_descriptions));
     add_names(j, "primary_key", s, s->key, s->key_count);
     add_names(j, "partition_by", s, s->partition, s->partition_count);
     if (s->sequence >= 0)
@@ -65,7 +69,11 @@ static tarn_error *read_columns(schema *s, const json *columns) {
         g_autoptr(tarn_error) unknown = text ? type_parse(text, &type, &nullable) : NULL;
         if (!name || !text || unknown)
             return damaged("columns");
-        schema_add_column(s, name, type, nullable);
+        const json *recorded = json_get(json_at(columns, i), "sql_type");
+        g_autoptr(sql_type) in_sql = recorded ? sql_type_from_json(recorded, type) : NULL;
+        if (recorded && !in_sql)
+            return damaged("sql_type");
+        schema_copy_column(s, &(column){(char *)name, type, .sql_type = in_sql}, nullable);
     }
     return NULL;
 }
@@ -125,6 +133,10 @@ static tarn_error *read_checks(schema *s, const json *checks) {
 tarn_error *schema_from_json(const json *j, schema **out) {
     g_autoptr(schema) s = schema_new();
     s->description = g_strdup(json_text_at(j, "description"));
+    const json *descriptions = json_get(j, "column_descriptions");
+    if (descriptions && json_kind_of(descriptions) != JSON_OBJECT)
+        return damaged("column_descriptions");
+    s->column_descriptions = json_copy(descriptions);
     TRY(read_columns(s, json_get(j, "columns")));
     TRY(read_names(s, j, "primary_key", schema_add_key));
     TRY(read_names(s, j, "partition_by", schema_add_partition));

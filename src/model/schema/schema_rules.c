@@ -158,7 +158,25 @@ static void check_layout(const schema *stored, const schema *declared, tarn_erro
         (column_list){declared, declared->partition, declared->partition_count}, faults);
 }
 
-static void evolve_column(column *c, const schema *declared, tarn_error **faults) {
+static void widen_sql_type(schema *s, size_t index, const column *wanted, tarn_error **faults) {
+    const column *c = &s->columns[index];
+    const sql_type *wider = NULL;
+    if (sql_type_pick_wider(c->sql_type, wanted->sql_type, &wider)) {
+        schema_set_sql_type(s, index, wider);
+        return;
+    }
+    g_autofree char *before = sql_type_to_text(c->sql_type, c->type);
+    g_autofree char *after = sql_type_to_text(wanted->sql_type, c->type);
+    g_autofree char *for_both = sql_type_to_text(NULL, c->type);
+    add_fault(faults, "cast it in the query",
+              "stored column %s cannot change its SQL type from %s to %s, only to one that holds "
+              "both, such as %s",
+              c->name, before, after, for_both);
+}
+
+static void evolve_column(schema *s, size_t column_index, const schema *declared,
+                          tarn_error **faults) {
+    column *c = &s->columns[column_index];
     int index = schema_find(declared, c->name);
     if (index < 0) {
         add_fault(faults, "keep it as a nullable column, or " BACKFILL,
@@ -170,6 +188,8 @@ static void evolve_column(column *c, const schema *declared, tarn_error **faults
         g_autofree char *before = type_to_text(c->type), *after = type_to_text(wanted->type);
         add_fault(faults, "put the type back, or " BACKFILL,
                   "stored column %s cannot change its type from %s to %s", c->name, before, after);
+    } else {
+        widen_sql_type(s, column_index, wanted, faults);
     }
     if (c->nullable && !wanted->nullable)
         add_fault(faults, "keep the ? on its type, or " BACKFILL,
@@ -182,7 +202,7 @@ static schema *with_stored_columns(const schema *declared, const schema *stored)
     schema *s = schema_new();
     for (size_t i = 0; i < stored->column_count; i++) {
         const column *c = &stored->columns[i];
-        schema_add_column(s, c->name, c->type, c->nullable);
+        schema_copy_column(s, c, c->nullable);
     }
     for (size_t i = 0; i < stored->key_count; i++)
         schema_add_key(s, stored->key[i]);
@@ -194,7 +214,7 @@ static schema *with_stored_columns(const schema *declared, const schema *stored)
     s->has_own_synced_at = stored->has_own_synced_at || declared->has_own_synced_at;
     s->on_tie = declared->on_tie;
     s->microseconds = declared->microseconds;
-    s->description = g_strdup(declared->description);
+    schema_take_descriptions(s, declared);
     return s;
 }
 
@@ -203,7 +223,7 @@ tarn_error *schema_evolve(const schema *stored, const schema *declared, schema *
     g_autoptr(schema) s = with_stored_columns(declared, stored);
     check_layout(stored, declared, &faults);
     for (size_t i = 0; i < s->column_count; i++)
-        evolve_column(&s->columns[i], declared, &faults);
+        evolve_column(s, i, declared, &faults);
     for (size_t i = 0; i < declared->column_count; i++) {
         const column *c = &declared->columns[i];
         if (schema_find(stored, c->name) >= 0)
@@ -212,7 +232,7 @@ tarn_error *schema_evolve(const schema *stored, const schema *declared, schema *
             add_fault(&faults, "put a ? after its type, or " BACKFILL,
                       "new column %s must be nullable, as stored rows have no value for it",
                       c->name);
-        schema_add_column(s, c->name, c->type, true);
+        schema_copy_column(s, c, true);
     }
     TRY(faults);
     *out = g_steal_pointer(&s);

@@ -71,6 +71,7 @@ static tarn_error *write_order(ops_context *ops, const isolated_query *query, ch
     json_add(order, "vars", json_copy(query->variables));
     json_add(order, "project", json_new_string(settings->id));
     json_add(order, "lake", json_new_string(settings->lake_location));
+    json_add(order, "sql_types", json_new_boolean(settings->keeps_sql_types));
     json_add(order, "scratch", json_new_string(settings->scratch_root));
     json_add(order, "memory", json_new_int((int64_t)job_memory_bytes(ops_job(ops))));
     json_add(order, "threads", json_new_int(job_threads(ops_job(ops))));

@@ -181,6 +181,7 @@ tarn_error *query_child_answer(const json *order, GString *answer) {
     g_autoptr(lake) l = NULL;
     TRY(lake_open(j, json_text_at(order, "lake"), NULL, &l));
     sql_globals_attach(globals, l->engine);
+    l->keeps_sql_types = json_is_true(json_get(order, "sql_types"));
     g_autoptr(sql_query) q = NULL;
     g_autoptr(tarn_error) error =
         set_variables(globals, json_get(order, "vars")) ?: open_query(l, order, &q);

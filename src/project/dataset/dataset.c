@@ -9,9 +9,19 @@
 #include "project/dataset/tail_rule.h"
 #include "project/files/variables.h"
 
-static const char *const keys[] = {"description", "columns", "derive",       "primary_key",
-                                   "sequence_by", "on_tie",  "microseconds", "partition_by",
-                                   "checks",      "history", TAIL_KEYS,      NULL};
+static const char *const keys[] = {"description",
+                                   "columns",
+                                   "derive",
+                                   "primary_key",
+                                   "sequence_by",
+                                   "on_tie",
+                                   "microseconds",
+                                   "partition_by",
+                                   "checks",
+                                   "history",
+                                   "column_descriptions",
+                                   TAIL_KEYS,
+                                   NULL};
 
 const schema *dataset_sound_schema(const dataset_def *d) {
     return d && ((const dataset_draft *)d)->sound ? d->schema : NULL;
@@ -169,8 +179,21 @@ static void read_outline(project *p, dataset_draft *draft, tarn_error **faults) 
     }
 }
 
+static void read_column_descriptions(schema *s, const options *texts, tarn_error **faults) {
+    if (!options_expect(texts, OPTIONS_MAP, faults) || texts->count == 0)
+        return;
+    s->column_descriptions = json_new_object();
+    for (size_t i = 0; i < texts->count; i++) {
+        faults = options_faults_end(faults);
+        const options *text = texts->items[i];
+        if (options_expect(text, OPTIONS_TEXT, faults))
+            json_set(s->column_descriptions, text->key, json_new_string(text->text));
+    }
+}
+
 static void read_notes(schema *s, const options *source, tarn_error **faults) {
     s->description = g_strdup(options_text(source, "description", NULL, faults));
+    read_column_descriptions(s, options_get(source, "column_descriptions"), faults);
 }
 
 void dataset_read_tail(dataset_draft *draft, tarn_error **faults) {

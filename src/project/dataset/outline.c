@@ -26,8 +26,7 @@ tarn_error *outline_fill(const dataset_def *dataset, const schema *columns, sche
         TRY(find_column(s, outline->partition->pdata[i], &index));
         schema_add_partition(s, index);
     }
-    g_free(s->description);
-    s->description = g_strdup(outline->notes->description);
+    schema_take_descriptions(s, outline->notes);
     while (s->check_count > 0) {
         g_free(s->checks[--s->check_count].name);
         g_free(s->checks[s->check_count].sql);
@@ -37,6 +36,20 @@ tarn_error *outline_fill(const dataset_def *dataset, const schema *columns, sche
     TRY(schema_validate(s));
     *out = g_steal_pointer(&s);
     return NULL;
+}
+
+tarn_error *dataset_check_described(const dataset_def *dataset, const schema *s) {
+    const options *descriptions = options_get(dataset->def.options, "column_descriptions");
+    tarn_error *faults = NULL;
+    for (size_t i = 0; descriptions && descriptions->kind == OPTIONS_MAP && i < descriptions->count;
+         i++) {
+        options name = *descriptions->items[i];
+        name.text = name.key;
+        name.secret = false;
+        size_t index = 0;
+        error_add(&faults, find_column(s, &name, &index));
+    }
+    return faults;
 }
 
 const dataset_def *outline_find(const project *p, const char *dataset_id) {
@@ -68,7 +81,7 @@ static tarn_error *check_outline(const project *p, const dataset_def *dataset) {
             "do without");
     if (is_mirrored(dataset) && dataset->outline->key->len + dataset->outline->partition->len > 0)
         return error_hint(options_fault(dataset->def.options,
-                                        "%s is a source's table, so it takes only a description, "
+                                        "%s is a source's table, so it takes only descriptions, "
                                         "checks, a tail and a history",
                                         dataset->def.id),
                           "give it a key under the source's overrides");

@@ -99,6 +99,7 @@ tarn_error *workspace_open_lake(const workspace *w, job *j, lake **out) {
     TRY(lake_open(j, settings->lake_location, settings->lake_variables, out));
     sql_globals_attach(project_sql_globals(w->project), (*out)->engine);
     (*out)->retention_us = MAX(settings->retention.versions_us, settings->retention.grace_us);
+    (*out)->keeps_sql_types = settings->keeps_sql_types;
     return NULL;
 }
 

@@ -98,6 +98,7 @@ tarn_error *projection_sql_open(const projection_sql *sql, lake *l, sql_query **
     for (guint i = 0; i < sql->tables->len; i++)
         inputs[i] = (query_input){.name = arena_printf(memory, "input_%u", i),
                                   .dataset_id = table_id(sql->tables->pdata[i]),
-                                  .table = sql->tables->pdata[i]};
+                                  .table = sql->tables->pdata[i],
+                                  .ignores_sql_types = true};
     return query_open_step(l, "", sql->text->str, inputs, sql->tables->len, out);
 }

@@ -10,6 +10,7 @@
 
 typedef struct {
     schema *output; // NULL while it is being bound, and if that cannot be done.
+    schema *result; // Its query's columns. Set if `output` is.
     tarn_error *faults;
 } bound_step;
 
@@ -24,6 +25,7 @@ struct binder {
 
 static void bound_step_free(void *step) {
     schema_unref(((bound_step *)step)->output);
+    schema_unref(((bound_step *)step)->result);
     error_free(((bound_step *)step)->faults);
     g_free(step);
 }
@@ -80,27 +82,46 @@ tarn_error *step_place_faults(const step_def *step, tarn_error *faults) {
     return sql_place_faults(faults, step->sql_file, step->sql_line, step->def.id);
 }
 
-static void add_result_column(schema *columns, const column *c, const schema *stored) {
-    for (size_t i = 0; stored && i < stored->column_count; i++) {
-        if (text_same_name(stored->columns[i].name, c->name)) {
-            schema_add_column(columns, stored->columns[i].name, stored->columns[i].type, true);
-            return;
-        }
-    }
-    column_type type = c->type;
-    type.zoneless = false;
-    schema_add_column(columns, c->name, type, true);
+static const column *find_stored(const schema *stored, const char *name) {
+    for (size_t i = 0; stored && i < stored->column_count; i++)
+        if (text_same_name(stored->columns[i].name, name))
+            return &stored->columns[i];
+    return NULL;
 }
 
-tarn_error *step_output_schema(const step_def *step, const schema *result, const schema *stored,
-                               schema **out) {
+// Where no SQL type holds both, the query's is taken, for schema_evolve() to refuse.
+static const sql_type *sql_type_over(const column *stored, const column *given) {
+    if (sql_type_holds(stored->sql_type, given->sql_type))
+        return stored->sql_type;
+    // Values that are converted to another stored type are no longer those of their SQL type.
+    return type_equal(stored->type, given->type) ? given->sql_type : NULL;
+}
+
+static tarn_error *add_result_column(const lake *l, schema *columns, column given,
+                                     const schema *stored) {
+    given.type.zoneless = false;
+    given.sql_type = l->keeps_sql_types ? given.sql_type : NULL;
+    if (given.sql_type && given.sql_type->obstacle)
+        return error_hint(error_new(TARN_INVALID,
+                                    "column %s holds %s, which sql_types: keep cannot keep",
+                                    given.name, given.sql_type->obstacle),
+                          "cast it in the query, such as to JSON or VARCHAR");
+    const column *old = find_stored(stored, given.name);
+    const sql_type *in_sql = old ? sql_type_over(old, &given) : given.sql_type;
+    schema_copy_column(columns, old ? old : &given, true);
+    schema_set_sql_type(columns, columns->column_count - 1, in_sql);
+    return NULL;
+}
+
+tarn_error *step_output_schema(const lake *l, const step_def *step, const schema *result,
+                               const schema *stored, schema **out) {
     if (step->output->schema) {
         *out = schema_ref(step->output->schema);
         return NULL;
     }
     g_autoptr(schema) columns = schema_new();
     for (size_t i = 0; i < result->column_count; i++)
-        add_result_column(columns, &result->columns[i], stored);
+        TRY(add_result_column(l, columns, result->columns[i], stored));
     TRY(outline_fill(step->output, columns, out));
     g_autoptr(schema) evolved = NULL;
     tarn_error *misfit = stored ? schema_evolve(stored, *out, &evolved) : NULL;
@@ -131,20 +152,20 @@ static tarn_error *find_result(const binder *b, const step_def *step, const quer
 }
 
 static tarn_error *bind_query(binder *b, const step_def *step, const query_input *inputs,
-                              schema **output) {
+                              bound_step *bound) {
     const schema *stored = NULL;
     if (!step->output->schema && step->policy.mode != MODE_SNAPSHOT)
         TRY(stored_schema(b, step->output, &stored));
-    g_autoptr(schema) result = NULL;
-    TRY(find_result(b, step, inputs, &result));
-    TRY(step_output_schema(step, result, stored, output));
-    batch_sink *sink = &(batch_sink){.schema = *output, .mode = step->policy.mode};
+    TRY(find_result(b, step, inputs, &bound->result));
+    const schema *result = bound->result;
+    TRY(step_output_schema(b->lake, step, result, stored, &bound->output));
+    batch_sink *sink = &(batch_sink){.schema = bound->output, .mode = step->policy.mode};
     g_autoptr(marked_deletes) deletes = NULL;
     TRY(marked_deletes_open(b->lake->job, step->deleted_when, result, &sink, &deletes));
     return sql_check_columns(result, sink->schema);
 }
 
-static tarn_error *bind_step(binder *b, const step_def *step, schema **output) {
+static tarn_error *bind_step(binder *b, const step_def *step, bound_step *bound) {
     g_autofree query_input *inputs = g_new0(query_input, step->input_count);
     g_autoptr(GPtrArray) extended = g_ptr_array_new_with_free_func((GDestroyNotify)schema_unref);
     for (size_t i = 0; i < step->input_count; i++) {
@@ -163,7 +184,7 @@ static tarn_error *bind_step(binder *b, const step_def *step, schema **output) {
         g_ptr_array_add(extended, columns);
         inputs[i].schema = columns;
     }
-    return step_place_faults(step, bind_query(b, step, inputs, output));
+    return step_place_faults(step, bind_query(b, step, inputs, bound));
 }
 
 static const bound_step *bind_once(binder *b, const step_def *step) {
@@ -173,10 +194,8 @@ static const bound_step *bind_once(binder *b, const step_def *step) {
     bound = g_new0(bound_step, 1);
     g_hash_table_insert(b->steps, (step_def *)step, bound);
     g_autoptr(tarn_error) unusable = definition_check_usable(&step->def);
-    g_autoptr(schema) output = NULL;
     bool can_bind = !unusable && (!step->engine || b->calls_engines);
-    bound->faults = can_bind ? bind_step(b, step, &output) : NULL;
-    bound->output = g_steal_pointer(&output);
+    bound->faults = can_bind ? bind_step(b, step, bound) : NULL;
     return bound;
 }
 
@@ -211,4 +230,9 @@ tarn_error *binder_schema(binder *b, const dataset_def *dataset, const schema **
 
 tarn_error *binder_check_step(binder *b, const step_def *step) {
     return error_copy(bind_once(b, step)->faults);
+}
+
+const schema *binder_result(binder *b, const step_def *step) {
+    const bound_step *bound = bind_once(b, step);
+    return bound->faults ? NULL : bound->result;
 }

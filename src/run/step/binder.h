@@ -22,9 +22,11 @@ void binder_call_engines(binder *b);
 MUST_USE tarn_error *binder_schema(binder *b, const dataset_def *dataset, const schema **out);
 // Binds a SQL step to its inputs and its output. One whose inputs' columns are not known passes.
 MUST_USE tarn_error *binder_check_step(binder *b, const step_def *step);
+// The columns of its query, or NULL if it does not bind. Borrowed.
+const schema *binder_result(binder *b, const step_def *step);
 
 // What a step with this result writes. `stored` has the columns that it must keep to, or is NULL.
-MUST_USE tarn_error *step_output_schema(const step_def *step, const schema *result,
+MUST_USE tarn_error *step_output_schema(const lake *l, const step_def *step, const schema *result,
                                         const schema *stored, schema **out);
 // Opens a step's input. SQL may spell the id of a source's table in another case than the lake.
 MUST_USE tarn_error *step_open_input(lake *l, cut_pins *cuts, const dataset_def *dataset,

@@ -62,8 +62,14 @@ static tarn_error *open_step(const bound_model *model, incremental_step **out) {
     s->changes = g_new0(changed_rows, count);
     for (size_t i = 0; i < count; i++)
         s->names[i] = model->inputs[i].name;
-    for (size_t i = 0; i < count; i++)
-        TRY(query_input_columns(&model->inputs[i], (schema **)&s->request.inputs[i].schema));
+    // The changes must have the types in which the query sees the inputs.
+    bool keeps_types = project_settings_of(model->project)->keeps_sql_types;
+    for (size_t i = 0; i < count; i++) {
+        g_autoptr(schema) columns = NULL;
+        TRY(query_input_columns(&model->inputs[i], &columns));
+        s->request.inputs[i].schema =
+            keeps_types ? schema_ref(columns) : schema_without_sql_types(columns);
+    }
     TRY(incremental_open(model->query, &s->request, &s->work));
     *out = g_steal_pointer(&s);
     return NULL;

@@ -76,10 +76,7 @@ static json *digest_columns(const query_input *input) {
     if (unknown)
         return NULL;
     g_autoptr(json) whole = schema_to_json(columns);
-    json *list = json_get(whole, "columns");
-    for (size_t i = 0; i < json_count(list); i++)
-        json_remove(json_at(list, i), "description");
-    return digest_of(list);
+    return digest_of(json_get(whole, "columns"));
 }
 
 json *provenance_describe(engine *e, const project *p, const step_def *step,

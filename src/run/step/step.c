@@ -14,6 +14,7 @@
 #include "run/step/provenance.h"
 #include "run/step/step_inputs.h"
 #include "run/step/trino_step.h"
+#include "run/step/type_warnings.h"
 
 typedef struct {
     const runner *runner;
@@ -57,8 +58,12 @@ static tarn_error *open_query(step_read *read, const table *start) {
         TRY(query_open_step(read->runner->lake, read->runner->host.project_id, step->sql, inputs,
                             step->input_count, &read->query));
     bool replaces = step->policy.mode == MODE_SNAPSHOT || read->runner->options.full;
-    return step_output_schema(step, result_of(read), replaces ? NULL : table_schema(start),
-                              &read->output);
+    lake *l = read->runner->lake;
+    TRY(step_output_schema(l, step, result_of(read), replaces ? NULL : table_schema(start),
+                           &read->output));
+    warn_of_wider_types(l->job, workspace_project(read->runner->workspace), step, result_of(read),
+                        read->output);
+    return NULL;
 }
 
 // Whether `deleted_when` names a column by which an input tells of its own deletes. Those and its

@@ -51,7 +51,7 @@ static const schema *rehearsed_columns(const step_inputs *in, const char *id, ta
         return columns;
     g_autoptr(schema) evolved = NULL;
     g_autoptr(tarn_error) unfit = schema_evolve(table_schema(*stored), columns, &evolved);
-    if (unfit) {
+    if (unfit || schema_find_other_sql_type(evolved, columns)) {
         job_warn(r->lake->job, "input %s would get other columns, so it reads as empty", id);
         g_clear_pointer(stored, table_free);
     }
@@ -106,12 +106,21 @@ static tarn_error *advise_rebuild(const step_inputs *in, tarn_error *e) {
 static tarn_error *compare_columns(const step_inputs *in, const table *earlier,
                                    const pinned_input *input) {
     const char *id = table_id(input->table), *retyped = NULL;
-    if (changes_find_reset(earlier, input->table, &retyped) == RESET_TYPE)
+    bool is_retyped = changes_find_reset(earlier, input->table, &retyped) == RESET_TYPE;
+    const schema *then = table_schema(earlier), *now = table_schema(input->table);
+    // Another SQL type alone leaves the stored rows as they are, so the new ones are still known.
+    if (is_retyped && !input->changes.has_old_rows &&
+        then->columns[schema_find(then, retyped)].type.kind ==
+            now->columns[schema_find(now, retyped)].type.kind)
+        job_warn(in->runner->lake->job,
+                 "column %s of %s has changed its SQL type; rows that were appended before stay as "
+                 "they are, unless the step runs with --full",
+                 retyped, id);
+    else if (is_retyped)
         return advise_rebuild(
             in, error_new(TARN_FAILED,
                           "column %s of %s has changed its type, so new rows cannot be told apart",
                           retyped, id));
-    const schema *then = table_schema(earlier), *now = table_schema(input->table);
     for (const column *c = now->columns; c < now->columns + now->column_count; c++) {
         if (schema_find(then, c->name) < 0 && input->changes.ignores_filled_columns)
             job_warn(in->runner->lake->job,
@@ -160,6 +169,12 @@ static tarn_error *find_last_read(const step_inputs *in, const table *output,
     if (!*earlier)
         return report_lost_position(in, written, since);
     bool appends = in->step->policy.mode == MODE_APPEND;
+    // In another SQL type every row may give another result, and a merge can take them all again.
+    if (!appends && !written->has_old_rows &&
+        schema_find_other_sql_type(table_schema(*earlier), table_schema(input->table))) {
+        g_clear_pointer(earlier, table_free);
+        return NULL;
+    }
     input->changes.since = since;
     // A source or a model fills a new column in all its old rows.
     input->changes.ignores_filled_columns =

@@ -103,7 +103,7 @@ static tarn_error *open_query(const trial *t, sql_query **out) {
 static tarn_error *find_output(const trial *t, const schema *result, schema **out) {
     const step_def *step = t->test->step;
     if (!step->deleted_when)
-        return step_place_faults(step, step_output_schema(step, result, NULL, out));
+        return step_place_faults(step, step_output_schema(t->bench->lake, step, result, NULL, out));
     *out = fixture_loosen(result);
     for (size_t i = 0; i < result->column_count; i++)
         (*out)->columns[i].type.zoneless = false;
