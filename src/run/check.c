@@ -284,6 +284,9 @@ tarn_error *workspace_check(workspace *w, bool connects, json *incremental) {
             error_add(&faults, check_definition(&c, definitions->pdata[i]));
         }
     }
+    g_autofree char *loose = project_describe_loose_steps(workspace_project(w));
+    if (loose)
+        job_warn(workspace_lake(w)->job, "%s", loose);
     // SQL that lacks a variable is judged when it is used, as any definition is.
     return sql_globals_excuse_unusable(project_sql_globals(workspace_project(w)),
                                        g_steal_pointer(&faults));

@@ -13,6 +13,7 @@ void definition_health_free(definition_health *status) {
         return;
     run_record_free(status->last_run);
     follower_status_clear(&status->follower);
+    json_free(status->outdated);
     g_free(status);
 }
 
@@ -84,6 +85,23 @@ tarn_error *health_read_all(state_db *s, const project *p, GPtrArray **out) {
     return NULL;
 }
 
+static void note_if_outdated(definition_health *status, survey *steps, const step_def *step) {
+    const char *reason =
+        step->def.kind == DEFINITION_STEP ? survey_why_outdated(steps, step) : NULL;
+    if (reason)
+        json_add(status->outdated, step->def.id, json_new_string(reason));
+}
+
+void health_find_outdated(definition_health *status, survey *steps) {
+    const definition *d = status->definition;
+    status->outdated = json_new_object();
+    if (d->kind == DEFINITION_STEP)
+        note_if_outdated(status, steps, (const step_def *)d);
+    const pipeline_def *pipeline = d->kind == DEFINITION_PIPELINE ? (const pipeline_def *)d : NULL;
+    for (size_t i = 0; pipeline && i < pipeline->step_count; i++)
+        note_if_outdated(status, steps, pipeline->steps[i]);
+}
+
 static void add_follower(json *j, const definition_health *status) {
     const follower_status *follower = &status->follower;
     g_autofree char *lag = g_strdup_printf("%" PRId64 ".%03" PRId64, status->lag_us / SECOND_US,
@@ -102,6 +120,7 @@ json *health_to_json(const definition_health *status) {
     json_add(j, "kind", json_new_string(definition_kind_name(status->definition->kind)));
     json_add(j, "failed", json_new_boolean(status->failed));
     json_add(j, "stale", json_new_boolean(status->stale));
+    json_add(j, "outdated", json_copy(status->outdated));
     json_add(j, "paused", json_new_boolean(status->paused));
     json_add(j, "running", json_new_boolean(status->running));
     json_add(j, "queued", json_new_boolean(status->queued));

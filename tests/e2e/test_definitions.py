@@ -164,7 +164,7 @@ MISTAKES = {
           a: {from: code, into: plain}
           b: {from: code, into: plain, mode: append}  # <- the first is the sync a
     """,
-    "no input": "steps: {s: {inputs: {}, output: other, sql: select 1}}  # <- no input",
+    "no input": "steps: {s: {inputs: {}, output: other, run: [x]}}  # <- no input",
     "inputs that differ in case": """
         steps: {s: {inputs: {t: plain, T: keyed}, output: other, sql: from t}}  # <- of its own
     """,

@@ -68,7 +68,6 @@ def test_a_file_that_a_step_names_is_no_step_of_its_own(project):
         ({"a": "select id\nfrom raw.tt"}, {}, ["steps/a.sql:2:", "did you mean raw.t?"]),
         ({"a": "select id,\n\nfrom from"}, {}, ["steps/a.sql:3:", "syntax error"]),
         ({"a": "select id from raw.t", "b": "select\n\n  n from a"}, {}, ["steps/b.sql:3:", '"n"']),
-        ({"a": "select 1"}, {}, ["steps/a.sql:1:", "no input"]),
         ({"a": "select id, n as ID from raw.t"}, {}, ["steps/a.sql:1:", "ID"]),
         ({"a": "select id from raw.t union from a"}, {}, ["steps/a.sql:1:", "declare its columns"]),
         ({"x/a": "from raw.t", "y/a": "from raw.t"}, {}, ["steps/y/a.sql:1:", "duplicate id"]),

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from support.api import Server, token_for
 from support.delta import actions, add_entry, head, state_path
 from support.gate import Gated
 
@@ -177,3 +178,95 @@ def test_what_may_give_another_answer_is_always_run(project, more):
     define(project, **more)
     project.write("raw", "snapshot", ROWS)
     assert [project.run("m")["up_to_date"] for _ in range(2)] == [False, False]
+
+
+def test_only_the_variables_and_macros_that_a_model_uses_count(project):
+    def settle(least=0, limit=100, other=0, body="x + $least"):
+        define(
+            project,
+            "select id, plus(n) as n from raw",
+            output={**RAW, "checks": {"small": "n < $limit"}},
+            vars={"least": least, "limit": limit, "other": other},
+            macros={"plus(x)": body, "unused(x)": f"x + {other}"},
+        )
+
+    settle()
+    project.write("raw", "snapshot", ROWS)
+    project.run("m")
+    settle(other=1)
+    assert project.run("m")["up_to_date"]
+    assert not project.run("m", "--var", "least=1")["up_to_date"]
+    assert [row["n"] for row in rows(project)] == [11, 21]
+    assert_runs_once(project)
+    settle(limit=99)
+    assert_runs_once(project)
+    settle(limit=99, body="x + year(now())*0")
+    assert [project.run("m")["up_to_date"] for _ in range(2)] == [False, False]
+
+
+def outdated(project):
+    return {s["id"]: s["outdated"] for s in project.json("status") if s["outdated"]}
+
+
+def define_chain(project, a="from raw", **more):
+    steps = {
+        "a": {"sql": a},
+        "b": {"sql": "select id, now() > '2000-01-01' as ok from a"},
+        "c": {"sql": "select count(*) as n from b"},
+        "apart": {"sql": "select 1 as n"},
+    }
+    pipelines = {"first": {"steps": ["a", "apart"]}, "second": {"steps": ["b", "c"]}}
+    project.define({"datasets": {"raw": RAW}, "steps": steps, "pipelines": pipelines, **more})
+
+
+@pytest.mark.parametrize("settings", [{}, {"sql_types": "keep"}])
+def test_status_shows_what_is_outdated_at_any_depth(project, settings):
+    define_chain(project, **settings)
+    assert outdated(project)["first"]["a"] == "it has not been built"
+    assert not project.lake.exists()
+    project.write("raw", "snapshot", ROWS)
+    project.tarn("run")
+    assert outdated(project) == {}
+    assert "outdated" not in project.tarn("status").stdout
+
+    project.write("raw", "merge", [{"id": 3}])
+    later = {"b": "it depends on a, which is outdated", "c": "it depends on b, which is outdated"}
+    assert outdated(project) == {"first": {"a": "its input raw has changed"}, "second": later}
+    lines = [line.split(None, 1) for line in project.tarn("status").stdout.splitlines()]
+    assert ["c", later["c"]] in lines
+    assert lines[2][1].startswith("outdated")
+    project.run("first")
+    assert outdated(project) == {"second": {**later, "b": "its input a has changed"}}
+    project.run("second")
+
+    define_chain(project, "from raw where id > 1", **settings)
+    assert outdated(project) == {"first": {"a": "its definition has changed"}, "second": later}
+
+
+def test_status_shows_an_outdated_step_that_is_in_no_pipeline(built):
+    assert built.json("status") == []
+    built.write("m", "merge", [{"id": 9}])
+    (shown,) = built.json("status")
+    assert (shown["kind"], list(shown["outdated"])) == ("step", ["m"])
+    state_path(built.lake / "m", 1).write_text("{")
+    assert outdated(built) == {"m": {"m": "its output or an input cannot be read"}}
+
+
+def test_another_writer_does_not_outdate_a_step_that_only_adds(project):
+    define(project, step={"mode": "merge"})
+    project.write("raw", "snapshot", ROWS)
+    project.run("m")
+    project.write("m", "merge", [{"id": 9}])
+    assert outdated(project) == {}
+    project.write("raw", "merge", [{"id": 3}])
+    assert outdated(project) == {"m": {"m": "its input raw has changed"}}
+
+
+def test_the_api_gives_a_pipelines_outdated_steps(project, daemons):
+    define_chain(project)
+    project.tarn("run")
+    server = Server(daemons, "serve", admin=token_for(project, "admin"))
+    project.write("raw", "snapshot", ROWS)
+    expected = outdated(project)
+    assert set(expected) == {"first", "second"}
+    assert {p["id"]: p["outdated"] for p in server.items("/api/pipelines")} == expected

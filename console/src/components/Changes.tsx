@@ -11,6 +11,7 @@ export function Changes({ run }: { run: RunRecord }) {
       ["rejected", "!"],
     ] as const
   ).filter(([name]) => run[name]);
+  if (run.up_to_date) return <span class="muted">Up to date</span>;
   if (counts.length === 0)
     return <span class="muted">{run.status === "succeeded" ? "None" : "–"}</span>;
   return (

@@ -29,7 +29,7 @@ export function Lineage({ standings }: { standings: Standing[] }) {
       tools={
         <>
           <span class="legend">
-            {["ok", "running", "stale", "failed", "paused"].map((state) => (
+            {["ok", "running", "outdated", "stale", "failed", "paused"].map((state) => (
               <Badge state={state} />
             ))}
           </span>

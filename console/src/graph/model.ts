@@ -2,7 +2,7 @@
 
 import { type ProjectView, inputsOf, nodesOfKind } from "../lib/project";
 import { pageOf } from "../lib/router";
-import { partsOf, stateOf } from "../lib/runs";
+import { partsOf, stateOf, whyOutdated } from "../lib/runs";
 import { type LineageNode, type Standing } from "../lib/types";
 
 export interface Vertex {
@@ -18,7 +18,7 @@ export interface Vertex {
   members?: Vertex[];
 }
 
-const WORST_FIRST = ["failed", "running", "queued", "stale", "paused", "ok", "new"];
+const WORST_FIRST = ["failed", "running", "queued", "stale", "paused", "outdated", "ok", "new"];
 const FIRST_LAYER: Record<string, number> = { connector: 0, sync: 1, source: 1, webhook: 1 };
 const ROOMY_VERTICES = 30;
 const SMALLEST_GROUP = 5;
@@ -32,15 +32,19 @@ function stateOfOutput(writer: Standing, datasetId: string) {
   const isNew = !part && writer.kind === "pipeline" && writer.last_run?.status === "succeeded";
   if (isNew) return stateOf({ ...writer, succeeded_at: null });
   if (!part || !writer.failed) return stateOf(writer);
-  const succeeded = part.status === "succeeded";
-  return stateOf({ ...writer, failed: !succeeded, succeeded_at: part.finished_at });
+  const failed = part.status !== "succeeded" && part.status !== "skipped";
+  return stateOf({ ...writer, failed, succeeded_at: part.finished_at });
 }
 
 export function verticesOf(project: ProjectView, standings: Standing[]): Vertex[] {
   const standingOf = new Map(standings.map((each) => [`${each.kind}:${each.id}`, each]));
   for (const pipeline of nodesOfKind(project, "pipeline")) {
     const standing = standingOf.get(pipeline.key);
-    if (standing) pipeline.inputs.forEach((step) => standingOf.set(step, standing));
+    if (!standing) continue;
+    for (const step of inputsOf(project, pipeline.key)) {
+      const why = whyOutdated(standing, step.id);
+      standingOf.set(step.key, { ...standing, outdated: why ? { [step.id]: why } : {} });
+    }
   }
   const made = new Map<string, Vertex>();
   const visit = (node: LineageNode): Vertex => {

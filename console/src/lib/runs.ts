@@ -23,11 +23,15 @@ export const rowsReadBy = (run: RunRecord) =>
 /** Why it has failed. A follower has its trouble while it is still at work. */
 export const faultOf = (standing: Standing) => standing.trouble ?? standing.last_run?.error;
 
+export const whyOutdated = (pipeline: Standing, stepId: string) =>
+  Object.hasOwn(pipeline.outdated, stepId) ? pipeline.outdated[stepId] : undefined;
+
 export function stateOf(standing: Standing) {
   if (standing.following && standing.failed) return "failed";
   if (standing.following && standing.stale) return "stale";
   const states = ["running", "queued", "failed", "stale", "paused"] as const;
-  return states.find((state) => standing[state]) ?? (standing.succeeded_at ? "ok" : "new");
+  const atRest = Object.keys(standing.outdated).length > 0 ? "outdated" : "ok";
+  return states.find((state) => standing[state]) ?? (standing.succeeded_at ? atRest : "new");
 }
 
 async function getStandings() {

@@ -26,7 +26,7 @@ export interface RunRecord {
   run_id: string;
   id: string;
   kind: string;
-  status: "queued" | "running" | "succeeded" | "failed" | "cancelled";
+  status: "queued" | "running" | "succeeded" | "failed" | "cancelled" | "skipped";
   trigger: string;
   started_at: string | null;
   finished_at: string | null;
@@ -38,6 +38,7 @@ export interface RunRecord {
   rejected: number;
   version: number | null;
   new_version: boolean;
+  up_to_date?: boolean;
   warnings: string[];
   error: string | null;
   steps?: RunRecord[];
@@ -48,6 +49,8 @@ export interface Standing {
   kind: string;
   failed: boolean;
   stale: boolean;
+  /** The ids of a pipeline's steps that are, each with the reason. */
+  outdated: Record<string, string>;
   paused: boolean;
   running: boolean;
   queued: boolean;

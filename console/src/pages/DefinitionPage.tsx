@@ -8,6 +8,7 @@ import { RunCharts } from "../components/RunCharts";
 import { RunList } from "../components/RunList";
 import { Written } from "../components/Written";
 import { inputsOf, readersOf, useProject } from "../lib/project";
+import { whyOutdated } from "../lib/runs";
 
 /** A sync or a pipeline. */
 export function DefinitionPage({ kind, id }: { kind: string; id: string }) {
@@ -38,6 +39,7 @@ export function DefinitionPage({ kind, id }: { kind: string; id: string }) {
                   empty="It has no steps."
                   columns={[
                     ["Step", (step) => step.id],
+                    ["Outdated", (step) => whyOutdated(facts.status, step.id) ?? "–"],
                     ["Reads", (step) => <Names of={inputsOf(project, step.key)} />, "wide"],
                     [
                       "Writes",

@@ -64,6 +64,10 @@ static void append_success(GString *text, const run_record *r) {
 }
 
 static void print_outcome(const invocation *call, const run_record *r) {
+    if (r->status == RUN_SKIPPED) {
+        report_line(call, "skipped", r->id, r->error->message);
+        return;
+    }
     g_autoptr(GString) text = g_string_new(NULL);
     bool succeeded = r->status == RUN_SUCCEEDED;
     if (succeeded)

@@ -48,6 +48,8 @@ const command command_run = {
     .summary = "Run syncs, sources, pipelines, steps or projections",
     .details = "With no id, runs every sync, source, pipeline, history and projection once,\n"
                "each after what it reads.\n"
+               "An id may be a glob over steps. ID+ adds the steps that read it, and +ID those\n"
+               "that it reads.\n"
                "After a failure it goes on with whatever does not depend on it; after a step\n"
                "that was named by itself, only with syncs and sources.\n"
                "A dry run still runs programs and taps, and sends requests.\n"
@@ -63,7 +65,7 @@ const command command_run = {
                    {"--follow", NULL, "Stream a source's changes until stopped"}, FLAG_VAR,
                    FLAG_DRY_RUN, FLAG_EXPECT_VERSION),
     .examples = NAMES("tarn run", "tarn run sync-orders reporting", "tarn run sync-orders --full",
-                      "tarn run shop --follow"),
+                      "tarn run 'mart.*' staging.orders+", "tarn run shop --follow"),
     .writes = true,
     .run = run,
 };

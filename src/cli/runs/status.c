@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "cli/invocation/flags.h"
 #include "cli/invocation/listing.h"
+#include "cli/terminal/terminal.h"
 #include "cli/terminal/words.h"
 #include "ops/runs/definitions.h"
 
@@ -14,6 +15,8 @@ static char *state_text(const definition_health *s) {
     for (size_t i = 0; i < G_N_ELEMENTS(holds); i++)
         if (holds[i])
             g_string_append_printf(text, "%s%s", text->len ? ", " : "", names[i]);
+    if (json_count(s->outdated) && (text->len || s->succeeded_us))
+        g_string_append_printf(text, "%soutdated", text->len ? ", " : "");
     if (!text->len)
         g_string_append(text, s->succeeded_us ? "ok" : "new");
     if (s->lag_us >= 0)
@@ -39,6 +42,25 @@ static tarn_error *add_health(listing *l, const definition_health *s) {
               s->next_tick_us ? words_instant(s->next_tick_us).text : "", error ? error : ""));
 }
 
+// Under --json they are part of each definition's record.
+static tarn_error *list_outdated(const invocation *call, const GPtrArray *all) {
+    g_autoptr(listing) l =
+        listing_new(call, LISTING_COLUMNS({"outdated", GRID_WHOLE}, {"why", GRID_TEXT}));
+    g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < all->len; i++) {
+        const json *steps = ((const definition_health *)all->pdata[i])->outdated;
+        for (size_t k = 0; k < json_count(steps); k++)
+            if (g_hash_table_add(listed, (char *)json_key_at(steps, k)))
+                TRY(listing_add(l, NULL,
+                                CELLS(json_key_at(steps, k), json_text(json_at(steps, k)))));
+    }
+    if (g_hash_table_size(listed) > 0) {
+        terminal_print("\n");
+        listing_finish(l);
+    }
+    return NULL;
+}
+
 static tarn_error *status(invocation *call) {
     g_autoptr(GPtrArray) all = NULL;
     TRY(ops_list_health(call->ops, &all));
@@ -54,14 +76,15 @@ static tarn_error *status(invocation *call) {
     for (guint i = 0; i < all->len; i++)
         TRY(add_health(l, all->pdata[i]));
     listing_finish(l);
-    return NULL;
+    return call->json ? NULL : list_outdated(call, all);
 }
 
 const command command_status = {
     .name = "status",
     .operands = "",
     .summary = "Show last runs, next ticks and freshness",
-    .details = "Exits with status 1 if any has failed or is stale, so a monitor can call it.",
+    .details = "Also lists the steps that are outdated, and why.\n"
+               "Exits with status 1 if any has failed or is stale, so a monitor can call it.",
     .examples = NAMES("tarn status", "tarn status --json"),
     .run = status,
 };

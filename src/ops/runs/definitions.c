@@ -33,15 +33,35 @@ tarn_error *ops_find_schedulable(const ops_context *ops, const char *id, const d
     return project_find_triggered(ops->project, id, out);
 }
 
+static tarn_error *add_outdated_loose_steps(ops_context *ops, survey *s, GPtrArray *statuses) {
+    const GPtrArray *steps = project_definitions(ops->project, DEFINITION_STEP);
+    for (guint i = 0; i < steps->len; i++) {
+        const step_def *step = steps->pdata[i];
+        if (step->pipelines->len > 0 || !survey_why_outdated(s, step))
+            continue;
+        definition_health *health = NULL;
+        TRY(health_read(ops->state, &step->def, &health));
+        g_ptr_array_add(statuses, health);
+    }
+    return NULL;
+}
+
 tarn_error *ops_list_health(ops_context *ops, GPtrArray **out) {
     TRY(ops_need_admin(ops, "list every definition"));
-    return health_read_all(ops->state, ops->project, out);
+    TRY(health_read_all(ops->state, ops->project, out));
+    g_autoptr(survey) s = survey_new(ops->project, ops_lake(ops));
+    TRY(add_outdated_loose_steps(ops, s, *out));
+    for (guint i = 0; i < (*out)->len; i++)
+        health_find_outdated((*out)->pdata[i], s);
+    return job_check(ops_job(ops));
 }
 
 tarn_error *ops_read_health(ops_context *ops, const definition *d, json **out) {
     g_autoptr(definition_health) health = NULL;
     TRY(health_read(ops->state, d, &health));
     ops_hide_checked_rows(ops, health->last_run);
+    g_autoptr(survey) s = survey_new(ops->project, ops_lake(ops));
+    health_find_outdated(health, s);
     *out = health_to_json(health);
     return NULL;
 }

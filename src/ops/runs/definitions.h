@@ -14,7 +14,8 @@ MUST_USE tarn_error *ops_find_definition(const ops_context *ops, definition_kind
 MUST_USE tarn_error *ops_find_schedulable(const ops_context *ops, const char *id,
                                           const definition **out);
 
-// An array of definition_health, for all that can be scheduled and for the webhooks.
+// An array of definition_health, for all that can be scheduled, for the webhooks, and for the
+// outdated steps that are in no pipeline.
 MUST_USE tarn_error *ops_list_health(ops_context *ops, GPtrArray **out);
 
 // These take what one of the functions above has found.

@@ -4,6 +4,8 @@
 #include "ops/runs/start.h"
 #include "project/schedule/schedule.h"
 #include "project/transform/order.h"
+#include "project/transform/selector.h"
+#include "run/step/bind_ahead.h"
 #include "schedule/cause.h"
 #include "state/queue/definition_status.h"
 
@@ -14,12 +16,20 @@ typedef struct {
     GPtrArray *done; // Of run_record, in order.
 } progress;
 
+static bool has_selector(const GPtrArray *ids) {
+    for (guint i = 0; i < ids->len; i++)
+        if (!selector_is_plain_id(ids->pdata[i]))
+            return true;
+    return false;
+}
+
 static tarn_error *check_selection(const run_selection *s) {
-    if (s->options.expects_version && s->ids->len != 1)
+    bool names_one = s->ids->len == 1 && !has_selector(s->ids);
+    if (s->options.expects_version && !names_one)
         return error_new(TARN_INVALID, "--expect-version needs the id of one sync or step");
-    if (s->options.table && s->ids->len != 1)
+    if (s->options.table && !names_one)
         return error_new(TARN_INVALID, "--table needs the id of one source");
-    if (s->options.follow && (s->ids->len != 1 || s->upstream || s->downstream))
+    if (s->options.follow && (!names_one || s->upstream || s->downstream))
         return error_hint(
             error_new(TARN_INVALID, "--follow needs the id of one source, alone"),
             "to keep models fresh too, give the source follow: true and use tarn dev");
@@ -35,6 +45,8 @@ static tarn_error *choose_targets(const project *p, const GPtrArray *ids, GPtrAr
         *out = project_run_order(p);
         return NULL;
     }
+    if (has_selector(ids))
+        return selectors_expand(p, ids, out);
     *out = g_ptr_array_new();
     tarn_error *faults = NULL;
     for (guint i = 0; i < ids->len; i++) {
@@ -102,11 +114,47 @@ static bool run_succeeds(const progress *p, const definition *target, const run_
     return record->status == RUN_SUCCEEDED;
 }
 
+// The steps from `first` on, as far as nothing else comes between them.
+static GPtrArray *steps_in_a_row(const GPtrArray *targets, guint first) {
+    GPtrArray *steps = g_ptr_array_new();
+    for (guint i = first; i < targets->len; i++) {
+        const definition *d = targets->pdata[i];
+        if (d->kind != DEFINITION_STEP && d->kind != DEFINITION_HISTORY)
+            break;
+        g_ptr_array_add(steps, (definition *)d);
+    }
+    return steps;
+}
+
+static tarn_error *check_all_bind(const progress *p, const GPtrArray *steps) {
+    workspace *w = p->ops->workspace;
+    g_autoptr(job) j = workspace_new_job(w);
+    g_autoptr(lake) l = NULL;
+    TRY(workspace_open_lake(w, j, &l));
+    lake_share_engine(l, false);
+    g_autoptr(GPtrArray) each = steps_bind_ahead(w, l, (const step_def *const *)steps->pdata,
+                                                 steps->len, p->selection->options.full);
+    tarn_error *faults = NULL;
+    for (guint i = 0; i < each->len; i++)
+        error_add(&faults, error_wrap(g_steal_pointer(&each->pdata[i]), "%s",
+                                      ((const definition *)steps->pdata[i])->id));
+    for (tarn_error *e = faults; e; e = e->next)
+        e->kind = TARN_FAILED; // As the run of that step would have.
+    return faults;
+}
+
 static tarn_error *run_targets(const progress *p, const GPtrArray *targets, GPtrArray *named) {
     run_options plain = {.dry_run = p->selection->options.dry_run};
     g_autoptr(GPtrArray) failed = g_ptr_array_new();
-    for (guint i = 0; i < targets->len; i++) {
+    // Steps that a selector stands for bind before the first commits, as those of a pipeline do.
+    bool binds_ahead = has_selector(p->selection->ids) && !plain.dry_run;
+    for (guint i = 0, bound = 0; i < targets->len; i++) {
         TRY(job_check(ops_job(p->ops)));
+        if (binds_ahead && i >= bound && !failed->len) {
+            g_autoptr(GPtrArray) steps = steps_in_a_row(targets, i);
+            bound = i + steps->len;
+            TRY(check_all_bind(p, steps));
+        }
         const definition *target = targets->pdata[i];
         g_autofree char *reason = failed->len ? reason_to_skip(target, failed) : NULL;
         bool is_named = g_ptr_array_find(named, target, NULL);
@@ -150,6 +198,10 @@ tarn_error *ops_run_many(ops_context *ops, const run_selection *selection,
         selection->upstream ? with_upstream(named) : g_ptr_array_ref(named);
     if (targets->len == 0)
         job_warn(ops_job(ops), "nothing to run: the project has no sync, source or pipeline");
+    g_autofree char *loose =
+        selection->ids->len ? NULL : project_describe_loose_steps(ops->project);
+    if (loose)
+        job_warn(ops_job(ops), "%s", loose);
     for (guint i = 0; i < targets->len; i++)
         observer->on_planned(observer->context, targets->pdata[i]);
     g_autoptr(GPtrArray) done = run_records_new();

@@ -6,6 +6,7 @@
 #include "run/core/run_options.h"
 
 typedef struct {
+    // Or selectors: see project/transform/selector.h.
     const GPtrArray *ids; // If it is empty, every sync, source, pipeline and projection.
     bool upstream;        // First run whatever writes what they read.
     bool downstream;      // Then run whatever their events start.

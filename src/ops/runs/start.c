@@ -70,6 +70,9 @@ tarn_error *ops_enqueue(ops_context *ops, const definition *d, const char *trigg
 }
 
 bool ops_met_wrong_usage(ops_context *ops, const run_record *r) {
+    for (guint i = 0; r->steps && i < r->steps->len; i++)
+        if (g_str_equal(r->kind, "pipeline") && ops_met_wrong_usage(ops, r->steps->pdata[i]))
+            return true;
     if (r->steps && r->steps->len > 0)
         r = r->steps->pdata[r->steps->len - 1];
     if (!r->error || r->error->kind != TARN_INVALID)

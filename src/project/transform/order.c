@@ -7,6 +7,7 @@ typedef struct {
     GHashTable *within;     // If not NULL, all that is ordered. Histories between them count too.
     bool takes_loose_steps; // Those that no pipeline runs.
     bool ignores_checks;    // What only checks read does not count.
+    GHashTable *previous;   // A definition to one more that it comes after. May be NULL.
     GHashTable *seen;
     GPtrArray *order;
 } sorter;
@@ -114,6 +115,8 @@ static void enter(sorter *s, GArray *path, const definition *d) {
     if (!g_hash_table_add(s->seen, (definition *)d))
         return;
     visit v = {d, needs_of(d, !s->ignores_checks, s->within || s->takes_loose_steps), 0};
+    if (s->previous && g_hash_table_contains(s->previous, d))
+        g_ptr_array_insert(v.needs, 0, g_hash_table_lookup(s->previous, d));
     g_array_append_val(path, v);
 }
 
@@ -141,14 +144,60 @@ static void sorter_add_all(sorter *s, const GPtrArray *definitions) {
         sorter_add(s, definitions->pdata[i]);
 }
 
-GPtrArray *order_steps(const GPtrArray *steps) {
+GPtrArray *order_steps_keeping(const GPtrArray *steps, const GPtrArray *in_turn) {
+    g_autoptr(GHashTable) previous = g_hash_table_new(NULL, NULL);
+    for (guint i = 1; in_turn && i < in_turn->len; i++)
+        g_hash_table_insert(previous, in_turn->pdata[i], in_turn->pdata[i - 1]);
     g_autoptr(GHashTable) within = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < steps->len; i++)
         g_hash_table_add(within, steps->pdata[i]);
     sorter s = sorter_new();
     s.within = within;
+    s.previous = previous;
     sorter_add_all(&s, steps);
     return sorter_finish(&s);
+}
+
+GPtrArray *order_steps(const GPtrArray *steps) {
+    return order_steps_keeping(steps, NULL);
+}
+
+GPtrArray *step_input_writers(const step_def *step) {
+    GPtrArray *writers = g_ptr_array_new();
+    for (size_t i = 0; i < step->input_count; i++)
+        for (const dataset_def *read = step->inputs[i].dataset; read; read = read->history_of)
+            g_ptr_array_extend(writers, read->writers, NULL, NULL);
+    while (g_ptr_array_remove(writers, (step_def *)step))
+        continue;
+    return writers;
+}
+
+const definition *step_find_dependency(const step_def *step, GHashTable *among) {
+    g_autoptr(GPtrArray) writers = step_input_writers(step);
+    for (guint i = 0; i < writers->len; i++)
+        if (g_hash_table_contains(among, writers->pdata[i]))
+            return writers->pdata[i];
+    return NULL;
+}
+
+char *project_describe_loose_steps(const project *p) {
+    enum {
+        MOST_NAMED = 10
+    };
+    const GPtrArray *steps = project_definitions(p, DEFINITION_STEP);
+    g_autoptr(GString) names = g_string_new(NULL);
+    guint count = 0;
+    for (guint i = 0; i < steps->len; i++) {
+        const step_def *step = steps->pdata[i];
+        if (step->pipelines->len == 0 && count++ < MOST_NAMED)
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", step->def.id);
+    }
+    if (count > MOST_NAMED)
+        g_string_append_printf(names, " and %u more", count - MOST_NAMED);
+    return count ? g_strdup_printf("in no pipeline, and so run only when named: %s; a pipeline "
+                                   "with steps: [\"*\"] takes every step",
+                                   names->str)
+                 : NULL;
 }
 
 GPtrArray *project_run_order(const project *p) {

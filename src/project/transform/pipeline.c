@@ -6,7 +6,7 @@
 #include "project/ingest/history.h"
 #include "project/transform/order.h"
 
-static const char *const keys[] = {"steps", TRIGGER_KEYS, NULL};
+static const char *const keys[] = {"steps", "on_failure", TRIGGER_KEYS, NULL};
 
 // The entries of `steps`, which may be one text. The caller frees the array.
 static GPtrArray *entries_of(const definition *d) {
@@ -129,7 +129,7 @@ static void check_input_is_ready(const gathering *g, const step_def *step, const
             continue;
         const options *entry = g_hash_table_lookup(g->entry_of, step);
         g_autofree char *cycle = order_describe_cycle(&step->def, writer);
-        if (cycle && writer_entry == entry)
+        if (cycle && (is_glob(writer_entry) || is_glob(entry)))
             error_add(faults, error_hint(options_fault(entry, "the steps form a cycle: %s", cycle),
                                          "each is read by the next; remove one of those inputs"));
         else
@@ -154,6 +154,35 @@ static void check_order(const gathering *g, tarn_error **faults) {
                 check_input_is_ready(g, step, input, faults);
         }
     }
+}
+
+static GPtrArray *steps_not_from_globs(const gathering *g) {
+    GPtrArray *named = g_ptr_array_new();
+    for (guint i = 0; i < g->steps->len; i++)
+        if (!is_glob(g_hash_table_lookup(g->entry_of, g->steps->pdata[i])))
+            g_ptr_array_add(named, g->steps->pdata[i]);
+    return named;
+}
+
+// Steps stay as they are listed if that works. Else the globs' matches go wherever they must, and
+// only the steps that are named keep their order.
+static void settle_order(gathering *g, tarn_error **faults) {
+    g_autoptr(tarn_error) as_listed = NULL;
+    check_order(g, &as_listed);
+    if (!as_listed)
+        return;
+    g_autoptr(GPtrArray) named = steps_not_from_globs(g);
+    GPtrArray *sorted = order_steps_keeping(g->steps, named);
+    g_ptr_array_set_size(g->steps, 0);
+    g_ptr_array_extend_and_steal(g->steps, sorted);
+    g_autoptr(GPtrArray) named_now = steps_not_from_globs(g);
+    for (guint i = 0; i < named->len; i++) {
+        if (named->pdata[i] != named_now->pdata[i]) {
+            error_add(faults, g_steal_pointer(&as_listed));
+            return;
+        }
+    }
+    check_order(g, faults);
 }
 
 // The place after the last of the steps that write `dataset`. 0 if none does.
@@ -197,13 +226,18 @@ static void build(project *p, definition *d, tarn_error **faults) {
     g_autoptr(GHashTable) entry_of = g_hash_table_new(NULL, NULL);
     gathering g = {p, d, entry_of, project_new_array(p)};
     gather(&g, entries, faults);
-    check_order(&g, faults);
+    if (entries->len > 1)
+        settle_order(&g, faults);
+    else // The matches of one glob are sorted already.
+        check_order(&g, faults);
     add_histories(&g);
     for (guint i = 0; i < g.steps->len; i++)
         g_ptr_array_add(((step_def *)g.steps->pdata[i])->pipelines, d);
     pipeline_def *pipeline = (pipeline_def *)d;
     pipeline->steps = (const step_def *const *)g.steps->pdata;
     pipeline->step_count = g.steps->len;
+    pipeline->continues =
+        options_choice(d->options, "on_failure", NAMES("stop", "continue"), 0, faults) == 1;
 }
 
 const section pipeline_section = {

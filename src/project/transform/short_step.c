@@ -86,10 +86,6 @@ void short_step_find_inputs(project *p, step_def *step, tarn_error **faults) {
         error_add(faults, sql_place_faults(fault, step->sql_file, step->sql_line, step->def.id));
         return;
     }
-    if (names->len == 0)
-        error_add(faults, error_hint(options_fault(step->def.options, "the step %s has no input",
-                                                   step->def.id),
-                                     "name a dataset in its SQL, or under inputs"));
     step_input *inputs = arena_alloc(p->memory, names->len * sizeof *inputs);
     step->inputs = inputs;
     for (guint i = 0; i < names->len; i++) {

@@ -55,7 +55,7 @@ static void read_inputs(project *p, step_def *step, bool has_unknown_keys, tarn_
         short_step_find_inputs(p, step, faults);
     if (!written && (has_unknown_keys || !needs_inputs))
         return;
-    if (!written || written->kind != OPTIONS_MAP || written->count == 0) {
+    if (!written || written->kind != OPTIONS_MAP || (written->count == 0 && needs_inputs)) {
         tarn_error *fault = options_fault(written ? written : step->def.options,
                                           "the step %s has no input with a name", step->def.id);
         error_add(faults, error_hint(fault, "write inputs: {name: dataset}"));

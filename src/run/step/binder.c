@@ -21,6 +21,8 @@ struct binder {
     GHashTable *stored;   // Id in lower case to schema, or to NULL.
     GPtrArray *histories; // The schemas that it has lent for those.
     bool calls_engines;
+    GHashTable *expected; // NULL for every step.
+    bool expects_full;
 };
 
 static void bound_step_free(void *step) {
@@ -38,7 +40,7 @@ binder *binder_new(lake *l, const char *project_id) {
         g_hash_table_new_full(NULL, NULL, NULL, bound_step_free),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)schema_unref),
         g_ptr_array_new_with_free_func((GDestroyNotify)schema_unref),
-        false};
+        .calls_engines = false};
     return b;
 }
 
@@ -54,6 +56,11 @@ void binder_free(binder *b) {
 void binder_assume(binder *b, const char *dataset_id, const schema *columns) {
     g_hash_table_insert(b->stored, g_ascii_strdown(dataset_id, -1),
                         columns ? schema_ref(columns) : NULL);
+}
+
+void binder_expect_only(binder *b, GHashTable *steps, bool full) {
+    b->expected = steps;
+    b->expects_full = full;
 }
 
 void binder_call_engines(binder *b) {
@@ -154,7 +161,7 @@ static tarn_error *find_result(const binder *b, const step_def *step, const quer
 static tarn_error *bind_query(binder *b, const step_def *step, const query_input *inputs,
                               bound_step *bound) {
     const schema *stored = NULL;
-    if (!step->output->schema && step->policy.mode != MODE_SNAPSHOT)
+    if (!step->output->schema && step->policy.mode != MODE_SNAPSHOT && !b->expects_full)
         TRY(stored_schema(b, step->output, &stored));
     TRY(find_result(b, step, inputs, &bound->result));
     const schema *result = bound->result;
@@ -174,7 +181,7 @@ static tarn_error *bind_step(binder *b, const step_def *step, bound_step *bound)
         TRY(binder_schema(b, dataset, &inputs[i].schema));
         // An input of unknown columns passes, unless it is the step's own output, which will be no
         // better known when the step runs.
-        if (!inputs[i].schema && dataset != step->output)
+        if (!inputs[i].schema && (dataset != step->output || b->expected))
             return NULL;
         if (!inputs[i].schema || !step->inputs[i].has_old_rows)
             continue;
@@ -201,9 +208,11 @@ static const bound_step *bind_once(binder *b, const step_def *step) {
 
 // As its next run would leave it. A fault of the input's columns is for the history to report.
 static tarn_error *history_schema(binder *b, const dataset_def *history, const schema **out) {
+    *out = NULL;
     const schema *input = NULL;
     TRY(binder_schema(b, history->history_of, &input));
-    TRY(stored_schema(b, history, out));
+    if (input || !b->expected)
+        TRY(stored_schema(b, history, out));
     schema *columns = NULL;
     if (input)
         error_free(history_columns(*out, input, NULL, &columns));
@@ -214,11 +223,24 @@ static tarn_error *history_schema(binder *b, const dataset_def *history, const s
     return NULL;
 }
 
+// Where a step is going to write columns that are not known, the stored ones are no guide.
+static tarn_error *expected_schema(binder *b, const dataset_def *dataset, const schema **out) {
+    for (guint i = 0; i < dataset->writers->len; i++) {
+        if (!g_hash_table_contains(b->expected, dataset->writers->pdata[i]))
+            continue;
+        *out = dataset->writers->len == 1 ? binder_output(b, dataset->writers->pdata[0]) : NULL;
+        return NULL;
+    }
+    return stored_schema(b, dataset, out);
+}
+
 tarn_error *binder_schema(binder *b, const dataset_def *dataset, const schema **out) {
     if (dataset->history_of)
         return history_schema(b, dataset, out);
     *out = dataset->schema;
     const definition *writer = dataset->writers->len ? dataset->writers->pdata[0] : NULL;
+    if (!*out && b->expected)
+        return expected_schema(b, dataset, out);
     if (!*out && writer && writer->kind == DEFINITION_STEP) {
         const bound_step *bound = bind_once(b, (const step_def *)writer);
         *out = bound->output;
@@ -235,4 +257,8 @@ tarn_error *binder_check_step(binder *b, const step_def *step) {
 const schema *binder_result(binder *b, const step_def *step) {
     const bound_step *bound = bind_once(b, step);
     return bound->faults ? NULL : bound->result;
+}
+
+const schema *binder_output(binder *b, const step_def *step) {
+    return bind_once(b, step)->output;
 }

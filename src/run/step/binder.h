@@ -14,6 +14,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(binder, binder_free)
 // From here on it binds as if that dataset had these columns.
 void binder_assume(binder *b, const char *dataset_id, const schema *columns);
 
+// From here on it takes it that only `steps`, a borrowed set, are going to run, and under --full if
+// `full`. The outputs of the others keep the columns that they have stored.
+void binder_expect_only(binder *b, GHashTable *steps, bool full);
+
 // From here on it also binds the steps that run on an engine, by calling that engine.
 void binder_call_engines(binder *b);
 
@@ -24,6 +28,8 @@ MUST_USE tarn_error *binder_schema(binder *b, const dataset_def *dataset, const 
 MUST_USE tarn_error *binder_check_step(binder *b, const step_def *step);
 // The columns of its query, or NULL if it does not bind. Borrowed.
 const schema *binder_result(binder *b, const step_def *step);
+// What that has found the step to write. Borrowed. NULL if it could not be bound.
+const schema *binder_output(binder *b, const step_def *step);
 
 // What a step with this result writes. `stored` has the columns that it must keep to, or is NULL.
 MUST_USE tarn_error *step_output_schema(const lake *l, const step_def *step, const schema *result,

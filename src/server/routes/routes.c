@@ -210,6 +210,7 @@ const shape shapes[] = {
     {"Point", FIELDS({"at", "time", NULL}, {"value", "any", NULL})},
     {"Status", FIELDS({"id", "string", NULL}, {"kind", "string", NULL},
                       {"failed", "boolean", "Its last run did."}, {"stale", "boolean", NULL},
+                      {"outdated", "object", "A pipeline's steps that are: each id, and why."},
                       {"paused", "boolean", NULL}, {"running", "boolean", NULL},
                       {"queued", "boolean", NULL}, {"succeeded_at", "time?", NULL},
                       {"next_tick_at", "time?", NULL}, {"last_run", "Run?", NULL},
