@@ -9,6 +9,7 @@
 #include "run/core/query_checks.h"
 #include "run/source/source.h"
 #include "run/step/binder.h"
+#include "run/step/delete_warnings.h"
 #include "run/step/incremental_step.h"
 #include "run/step/type_warnings.h"
 #include "run/sync/sync.h"
@@ -226,6 +227,19 @@ static tarn_error *check_step(checking *c, const step_def *step) {
     return NULL;
 }
 
+// A fault in finding the columns is reported with the dataset.
+static void warn_of_deletes(const checking *c, const step_def *step) {
+    for (const step_input *in = step->inputs; in < step->inputs + step->input_count; in++) {
+        if (!in->only_changes)
+            continue;
+        const schema *input = NULL, *output = NULL;
+        error_free(binder_schema(c->binder, in->dataset, &input));
+        error_free(binder_schema(c->binder, step->output, &output));
+        step_warn_of_deletes(workspace_lake(c->workspace)->job, workspace_project(c->workspace),
+                             step, in, input, output);
+    }
+}
+
 static tarn_error *check_history(const checking *c, const step_def *history) {
     const schema *input = NULL;
     TRY(binder_schema(c->binder, history->inputs->dataset, &input));
@@ -251,6 +265,8 @@ static tarn_error *check_definition(checking *c, const definition *d) {
         return NULL;
     if (d->kind == DEFINITION_SYNC)
         check_sync(c->workspace, c->lake, (const sync_def *)d);
+    if (d->kind == DEFINITION_STEP)
+        warn_of_deletes(c, (const step_def *)d);
     if (d->kind == DEFINITION_STEP && ((const step_def *)d)->sql)
         return check_step(c, (const step_def *)d);
     if (d->kind == DEFINITION_HISTORY && ((const step_def *)d)->output)
@@ -285,7 +301,8 @@ tarn_error *workspace_check(workspace *w, bool connects, json *incremental) {
         }
     }
     g_autofree char *loose = project_describe_loose_steps(workspace_project(w));
-    if (loose)
+    // A project with no pipeline runs its steps by hand.
+    if (loose && project_definitions(workspace_project(w), DEFINITION_PIPELINE)->len > 0)
         job_warn(workspace_lake(w)->job, "%s", loose);
     // SQL that lacks a variable is judged when it is used, as any definition is.
     return sql_globals_excuse_unusable(project_sql_globals(workspace_project(w)),

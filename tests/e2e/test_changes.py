@@ -76,15 +76,20 @@ def test_deletes_pass_down_a_chain_of_steps(project, tail):
 
 
 @pytest.mark.parametrize(
-    ("order", "field", "left"),
-    [("", "_change", 1), ("order by _change desc", "_change", 0), ("", "op", 0)],
+    ("order", "mark", "left"),
+    [
+        ("", "_change as _change", 1),
+        ("order by _change desc", "_change as _change", 0),
+        ("", "lower(_change) as op", 1),
+        ("", "if(n > 0, _change, '') as op", 0),
+    ],
 )
 def test_an_upsert_beats_a_delete_only_by_the_inputs_own_mark_and_without_an_order(
-    project, order, field, left
+    project, order, mark, left
 ):
-    sql = f"""select id, n, _change as {field} from
+    sql = f"""select id, n, {mark} from
         (from r where _change = 'insert' union all from r where _change = 'delete' {order})"""
-    rule = {"field": field, "equals": "delete"}
+    rule = {"field": mark.split()[-1], "equals": "delete"}
     step = {"inputs": {"r": ALL}, "mode": "merge", "deleted_when": rule, "sql": sql}
     define(project, {"out": step}, datasets={"out": {"columns": COLUMNS, "primary_key": "id"}})
     for n in (1, 2):
@@ -93,27 +98,104 @@ def test_an_upsert_beats_a_delete_only_by_the_inputs_own_mark_and_without_an_ord
     assert len(project.rows("out")) == left
 
 
-def test_an_upsert_beats_a_sources_mark_of_the_same_key(project, db):
-    db.script("create table t (id integer primary key, code); insert into t values (9, 'a')")
-    step = {
-        "inputs": {"t": {"dataset": "shop.t", "changes": True}},
-        "mode": "merge",
-        "deleted_when": {"field": "_deleted", "equals": True},
-        "sql": "select code, id, _deleted from (from t where not _deleted union all "
-        "from t where _deleted)",
-    }
+def define_over_mirror(project, steps, datasets):
     project.define(
         {
             "connectors": {"db": {"type": "sqlite", "path": "shop.db"}},
             "sources": {"shop": {"from": "db"}},
-            "datasets": {"codes": {"primary_key": "code"}},
-            "steps": {"codes": step},
+            "datasets": datasets,
+            "steps": steps,
+            "pipelines": {"all": {"steps": ["*"]}},
         }
     )
-    project.tarn("run", "codes", "--upstream")
+
+
+def merging(dataset, sql, field=None):
+    rule = {"deleted_when": {"field": field, "equals": True}} if field else {}
+    inputs = {"t": {"dataset": dataset, "changes": True}}
+    return {"inputs": inputs, "mode": "merge", "sql": sql, **rule}
+
+
+@pytest.mark.parametrize(
+    ("read", "field"), [("shop.t", "_deleted"), ("shop.t", "gone"), ("copy", "_deleted")]
+)
+def test_an_upsert_beats_a_sources_mark_of_the_same_key(project, db, read, field):
+    db.script("create table t (id integer primary key, code); insert into t values (9, 'a')")
+    sql = f"""select code, id, _deleted as {field}
+        from (from t where not _deleted union all from t where _deleted)"""
+    steps = {"copy": {"sql": "from shop.t"}, "codes": merging(read, sql, field)}
+    define_over_mirror(project, steps, {"codes": {"primary_key": "code"}})
+    project.tarn("run")
     db.script("update t set id = 1")
-    project.tarn("run", "codes", "--upstream")
+    project.run("shop")
+    project.tarn("maintain")
+    project.run("all")
     assert project.query("select code, id from codes") == [{"code": "a", "id": 1}]
+
+
+def test_check_says_where_deletes_stop_or_reach_too_far(project, db):
+    db.script("create table t (id integer primary key, code); insert into t values (9, 'a')")
+    steps = {
+        "first": merging("shop.t", "from t", "_deleted"),
+        "second": merging("first", "select id from t"),
+        "third": merging("second", "from t"),
+        "filtered": merging("shop.t", "select id from t where not _deleted"),
+        "marked": merging("shop.t", "from t"),
+        "codes": merging("shop.t", "from t", "_deleted"),
+    }
+    keys = {id: {"primary_key": "code" if id == "codes" else "id"} for id in steps}
+    define_over_mirror(project, steps, keys)
+    project.run("shop")
+    said = {line.split(": ")[1]: line for line in project.tarn("check").stderr.splitlines()}
+    assert set(said) == {"step second", "step filtered", "step codes"}
+    assert all("`incremental: true`" in line for line in said.values())
+    assert "rows that first deletes from first stay in second" in said["step second"]
+    assert "`changes: all`" in said["step second"]
+    assert "code is not the key of shop.t" in said["step codes"]
+
+
+@pytest.mark.parametrize("mode", ["merge", "append"])
+def test_a_run_without_changes_leaves_the_pending_ones_for_the_next(project, mode):
+    def define_step(given, sql="from r"):
+        step = {"inputs": {"r": given}, "mode": mode, "sql": sql}
+        define(project, {"out": step}, datasets={"out": {"primary_key": "id"}})
+
+    incremental = {"dataset": "raw", "changes": True}
+    define_step(incremental)
+    project.write("raw", "merge", [{"id": 1}])
+    project.run("out")
+    project.write("raw", "merge", [{"id": 2}])
+    define_step("raw", "from r where id = 0")
+    for _ in range(2):
+        project.run("out")
+    define_step(incremental)
+    project.write("raw", "merge", [{"id": 3}])
+    project.tarn("maintain")
+    record = project.run("out")
+    assert record["rows_read"] == 2
+    assert "goes on from version 0" in record["warnings"][0]
+    assert sorted(row["id"] for row in project.rows("out")) == [1, 2, 3]
+
+    project.write("raw", "merge", [{"id": 4}])
+    define_step("raw")
+    project.run("out", "--full")
+    define_step(incremental)
+    record = project.run("out")
+    assert (record["rows_read"], record["warnings"]) == (0, [])
+
+
+def test_full_says_how_to_get_back_what_a_step_had_gathered(project):
+    step = {"mode": "append", "sql": "from raw anti join kept using (id)"}
+    project.define(
+        {"datasets": {id: {"columns": COLUMNS} for id in ("raw", "kept")}, "steps": {"kept": step}}
+    )
+    for key in (1, 2):
+        project.write("raw", "snapshot", [{"id": key}])
+        project.run("kept")
+    (warning,) = project.run("kept", "--full", "--allow-shrink")["warnings"]
+    assert len(project.rows("kept")) == 1
+    project.tarn(*warning.split("to get that back: tarn ")[1].split())
+    assert len(project.rows("kept")) == 2
 
 
 @pytest.mark.parametrize("command", [["cat"], ["sh", "-c", '"$TARN_BIN" rows r']])

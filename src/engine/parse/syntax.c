@@ -43,6 +43,7 @@ typedef struct {
     GPtrArray *common_tables; // The names of those in scope.
     syntax *found;
     bool has_parameters;
+    const char *alias; // Of the expression in hand, or NULL.
 } inspection;
 
 static int line_of(const inspection *in, const json *node) {
@@ -99,10 +100,22 @@ static void note_traits(syntax *s, const json *node) {
         g_ptr_array_add(s->functions, g_steal_pointer(&name));
 }
 
+static void note_alias(inspection *in, const json *node) {
+    if (json_get(node, "class") && json_get(node, "alias"))
+        in->alias = field(node, "alias");
+    const json *parts = json_get(node, "column_names");
+    if (!in->alias || !field_is(node, "class", "COLUMN_REF") || !json_count(parts))
+        return;
+    g_ptr_array_add(in->found->aliased_columns, g_strdup(in->alias));
+    g_ptr_array_add(in->found->aliased_columns,
+                    g_strdup(json_text(json_at(parts, json_count(parts) - 1))));
+}
+
 static tarn_error *inspect_node(inspection *in, const json *node) {
     if (json_kind_of(node) != JSON_OBJECT)
         return NULL;
     note_traits(in->found, node);
+    note_alias(in, node);
     if (field_is(node, "type", "BASE_TABLE"))
         note_table(in, node);
     in->found->has_union |= field_is(node, "type", "SET_OPERATION_NODE");
@@ -144,10 +157,12 @@ static tarn_error *inspect_children(inspection *in, const json *node) {
 }
 
 static tarn_error *inspect(inspection *in, const json *node) {
+    const char *outer_alias = in->alias;
     TRY(inspect_node(in, node));
     guint outer_count = in->common_tables->len;
     TRY(inspect_children(in, node));
     g_ptr_array_set_size(in->common_tables, (int)outer_count);
+    in->alias = outer_alias;
     return NULL;
 }
 
@@ -186,6 +201,28 @@ static tarn_error *parse_fault(const char *text, const json *tree) {
                          line_at_offset(text, (size_t)(at - text)));
 }
 
+bool syntax_column_is_made_of(const syntax *s, const char *name, const char *base_name) {
+    const GPtrArray *pairs = s->aliased_columns;
+    g_autoptr(GPtrArray) reached = g_ptr_array_new();
+    g_ptr_array_add(reached, (char *)name);
+    bool has_origin = false;
+    for (guint i = 0; i < reached->len; i++) {
+        bool is_known = same_identifier(reached->pdata[i], base_name);
+        has_origin |= is_known;
+        for (guint k = 0; k < pairs->len; k += 2) {
+            if (!same_identifier(pairs->pdata[k], reached->pdata[i]))
+                continue;
+            char *column_name = pairs->pdata[k + 1];
+            is_known |= !same_identifier(column_name, reached->pdata[i]);
+            if (!g_ptr_array_find_with_equal_func(reached, column_name, same_identifier, NULL))
+                g_ptr_array_add(reached, column_name);
+        }
+        if (!is_known)
+            return false;
+    }
+    return has_origin;
+}
+
 static void name_clear(void *self) {
     g_strfreev(((sql_name *)self)->parts);
 }
@@ -201,6 +238,7 @@ static syntax *syntax_new(void) {
     s->variables = g_array_new(FALSE, FALSE, sizeof(variable_use));
     g_array_set_clear_func(s->variables, use_clear);
     s->functions = g_ptr_array_new_with_free_func(g_free);
+    s->aliased_columns = g_ptr_array_new_with_free_func(g_free);
     return s;
 }
 
@@ -213,6 +251,7 @@ static void syntax_clear(void *last_reference) {
     g_array_unref(s->tables);
     g_array_unref(s->variables);
     g_ptr_array_unref(s->functions);
+    g_ptr_array_unref(s->aliased_columns);
     g_free(s->unstable);
 }
 

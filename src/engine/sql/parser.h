@@ -22,6 +22,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(sql_facts, sql_facts_clear)
 
 // Binds each of the engine's macros by itself. The faults name their files and lines.
 MUST_USE tarn_error *sql_check_macros(engine *e);
+// Whether the result's column `name` is computed from the column `base_name` of a table, and no
+// other.
+bool sql_column_is_made_of(const sql_query *q, const char *name, const char *base_name);
 
 // Puts "file:line: step ID: " before each message of a chain about SQL that begins at `first_line`
 // of that file. The line is the fault's own where the message names one.

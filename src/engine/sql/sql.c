@@ -9,6 +9,7 @@
 #include "engine/duckdb/result_stream.h"
 #include "engine/parse/user_sql.h"
 #include "engine/sql/open_query.h"
+#include "engine/sql/parser.h"
 #include "engine/sql/views.h"
 
 struct sql_query {
@@ -138,6 +139,10 @@ job *sql_job(const sql_query *q) {
 
 bool sql_orders_rows(const sql_query *q) {
     return q->sql.syntax->orders_rows;
+}
+
+bool sql_column_is_made_of(const sql_query *q, const char *name, const char *base_name) {
+    return syntax_column_is_made_of(q->sql.syntax, name, base_name);
 }
 
 const schema *sql_result_schema(const sql_query *q) {

@@ -8,6 +8,7 @@
 #include "project/ingest/source.h"
 #include "run/consumers/history_position.h"
 #include "run/consumers/projection_record.h"
+#include "run/consumers/step_position.h"
 #include "state/queue/holds.h"
 
 // Upkeep must also work without the state database, as on a full disk.
@@ -36,8 +37,7 @@ static tarn_error *add_position(state_db *state, const step_def *step, const ste
     g_autoptr(table) output = NULL;
     TRY_AS(table_open(table_lake(head), step->output->def.id, &output),
            "cannot tell which version of %s the step %s needs", table_id(head), step->def.id);
-    const json *read = table_writer_inputs(output, &(producer){.kind = "step", .id = step->def.id});
-    int64_t version = json_int(json_get(read, input->dataset->def.id), NO_VERSION);
+    int64_t version = step_position_find(step, output, input->dataset->def.id).version;
     if (version != NO_VERSION)
         g_array_append_val(in_use->single, version);
     if (moves)

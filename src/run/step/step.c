@@ -3,9 +3,12 @@
 #include "base/text.h"
 #include "codec/print/encode.h"
 #include "connectors/common/program.h"
+#include "engine/sql/parser.h"
 #include "lake/read/version_reader.h"
 #include "project/ingest/code.h"
 #include "project/ingest/source.h"
+#include "project/transform/order.h"
+#include "run/consumers/step_position.h"
 #include "run/core/due_checks.h"
 #include "run/core/side_effects.h"
 #include "run/step/binder.h"
@@ -47,6 +50,10 @@ static void step_read_clear(step_read *read) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(step_read, step_read_clear)
 
+static bool replaces_rows(const step_read *read) {
+    return read->step->policy.mode == MODE_SNAPSHOT || read->runner->options.full;
+}
+
 static tarn_error *open_query(step_read *read, const table *start) {
     const step_def *step = read->step;
     const query_input *inputs = read->pinned->for_query;
@@ -57,27 +64,44 @@ static tarn_error *open_query(step_read *read, const table *start) {
     else
         TRY(query_open_step(read->runner->lake, read->runner->host.project_id, step->sql, inputs,
                             step->input_count, &read->query));
-    bool replaces = step->policy.mode == MODE_SNAPSHOT || read->runner->options.full;
     lake *l = read->runner->lake;
-    TRY(step_output_schema(l, step, result_of(read), replaces ? NULL : table_schema(start),
-                           &read->output));
+    TRY(step_output_schema(l, step, result_of(read),
+                           replaces_rows(read) ? NULL : table_schema(start), &read->output));
     warn_of_wider_types(l->job, workspace_project(read->runner->workspace), step, result_of(read),
                         read->output);
     return NULL;
 }
 
-// Whether `deleted_when` names a column by which an input tells of its own deletes. Those and its
+// Whether `deleted_when` names that column of an input, or one that the query makes of it alone.
+static bool deletes_by(const step_read *read, const char *input_column) {
+    const char *field = options_get(read->step->deleted_when, "field")->text;
+    return text_same_name(field, input_column) ||
+           (read->query && sql_column_is_made_of(read->query, field, input_column));
+}
+
+// A source marks the rows that are deleted, and models may pass that column on.
+static bool has_marks(const project *p, const dataset_def *dataset) {
+    const definition *writer = dataset->writers->len ? dataset->writers->pdata[0] : NULL;
+    if (!writer || writer->kind != DEFINITION_STEP)
+        return project_source_of(p, dataset->def.id);
+    if (((const step_def *)writer)->policy.mode == MODE_APPEND) // A log, whose order counts.
+        return false;
+    g_autoptr(GPtrArray) upstream = project_needed(writer);
+    for (guint i = 0; i < upstream->len; i++)
+        if (((const definition *)upstream->pdata[i])->kind == DEFINITION_SOURCE)
+            return true;
+    return false;
+}
+
+// Whether `deleted_when` goes by a column in which an input tells of its own deletes. Those and its
 // upserts come in no order, and several of its rows may give one key.
 static bool deletes_by_input(const step_read *read) {
     const step_def *step = read->step;
-    const char *field = options_get(step->deleted_when, "field")->text;
-    for (const step_input *in = step->inputs; in < step->inputs + step->input_count; in++) {
-        bool is_mirror =
-            project_source_of(workspace_project(read->runner->workspace), in->dataset->def.id);
-        if ((in->has_old_rows && text_same_name(field, CHANGE_COLUMN)) ||
-            (is_mirror && text_same_name(field, DELETED_COLUMN)))
+    const project *p = workspace_project(read->runner->workspace);
+    for (const step_input *in = step->inputs; in < step->inputs + step->input_count; in++)
+        if ((in->has_old_rows && deletes_by(read, CHANGE_COLUMN)) ||
+            (deletes_by(read, DELETED_COLUMN) && has_marks(p, in->dataset)))
             return true;
-    }
     return false;
 }
 
@@ -228,6 +252,8 @@ static tarn_error *prepare_step(void *context, const table *start, bool *needles
     read->provenance =
         provenance_describe(read->runner->lake->engine, workspace_project(read->runner->workspace),
                             read->step, read->pinned->for_query);
+    step_positions_record(read->step, read->pinned->for_query, read->pinned->versions, start,
+                          replaces_rows(read), read->provenance);
     *needless = read->is_up_to_date = is_up_to_date(read, start);
     if (*needless)
         return NULL;

@@ -4,6 +4,7 @@
 
 #include "lake/history/changes.h"
 #include "project/ingest/source.h"
+#include "run/consumers/step_position.h"
 #include "run/step/binder.h"
 
 step_inputs step_inputs_new(const runner *r, const step_def *step) {
@@ -73,6 +74,15 @@ static tarn_error *find_columns(const step_inputs *in, const dataset_def *datase
     return NULL;
 }
 
+static void warn_of_gathered_rows(const step_inputs *in, const table *output) {
+    if (!output || table_version(output)->rows == 0)
+        return;
+    job_warn(in->runner->lake->job,
+             "under --full it reads its own output as empty, and so drops what it had gathered "
+             "there; to get that back: tarn restore %s %" PRId64,
+             table_id(output), table_version(output)->number);
+}
+
 static tarn_error *pin_input(step_inputs *in, const dataset_def *dataset, pinned_input *input) {
     bool is_own_output = dataset == in->step->output;
     TRY(open_input(in, dataset, &input->table));
@@ -82,6 +92,7 @@ static tarn_error *pin_input(step_inputs *in, const dataset_def *dataset, pinned
         !(input->table && table_version(input->table)->is_in_tail);
     TRY(find_columns(in, dataset, input));
     if (is_own_output && in->runner->options.full) {
+        warn_of_gathered_rows(in, input->table);
         g_clear_pointer(&input->table, table_free);
         version = NO_VERSION;
     }
@@ -133,13 +144,14 @@ static tarn_error *compare_columns(const step_inputs *in, const table *earlier,
 
 // `*out` stays NULL if that version is gone.
 static tarn_error *open_last_read(const step_inputs *in, const table *output, const char *id,
-                                  const table *current, int64_t since, table **out) {
+                                  const table *current, step_position since, table **out) {
     producer writer = writer_of(in);
     g_autoptr(checkpoint) position = checkpoint_new((checkpoint_type){0});
     TRY(table_checkpoint(output, &writer, position));
-    if (!current || !table_schema(current) || was_dropped(position, id, current))
+    if (!current || !table_schema(current) || was_dropped(position, id, current) ||
+        (since.table_id && !g_str_equal(since.table_id, table_identity(current))))
         return NULL;
-    g_autoptr(tarn_error) e = table_find_version(current, since, out);
+    g_autoptr(tarn_error) e = table_find_version(current, since.version, out);
     return e && e->kind != TARN_INVALID ? g_steal_pointer(&e) : NULL;
 }
 
@@ -160,14 +172,19 @@ static tarn_error *report_lost_position(const step_inputs *in, const step_input 
 static tarn_error *find_last_read(const step_inputs *in, const table *output,
                                   const step_input *written, pinned_input *input, table **earlier) {
     const char *id = written->dataset->def.id;
-    producer writer = writer_of(in);
-    int64_t since = json_int(json_get(table_writer_inputs(output, &writer), id), NO_VERSION);
+    step_position position = step_position_find(in->step, output, id);
+    int64_t since = position.version;
     bool is_set_aside = !input->table && json_text_at(in->versions, id);
     if (since == NO_VERSION || is_set_aside || in->runner->options.full)
         return NULL;
-    TRY(open_last_read(in, output, id, input->table, since, earlier));
+    TRY(open_last_read(in, output, id, input->table, position, earlier));
     if (!*earlier)
         return report_lost_position(in, written, since);
+    if (position.was_left_behind)
+        job_warn(in->runner->lake->job,
+                 "its last run did not read the changes of %s, so it goes on from version %" PRId64
+                 ", where the last one that did has left off",
+                 id, since);
     bool appends = in->step->policy.mode == MODE_APPEND;
     // In another SQL type every row may give another result, and a merge can take them all again.
     if (!appends && !written->has_old_rows &&
