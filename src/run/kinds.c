@@ -1,5 +1,6 @@
 #include "run/kinds.h"
 
+#include "project/schedule/live.h"
 #include "run/follow/follow.h"
 #include "run/history/history.h"
 #include "run/pipeline.h"
@@ -56,6 +57,12 @@ static tarn_error *upkeep_body(const runner *r, G_GNUC_UNUSED journal *log,
 static tarn_error *flush_body(const runner *r, G_GNUC_UNUSED journal *log,
                               G_GNUC_UNUSED const void *nothing, G_GNUC_UNUSED run_record *record) {
     return upkeep_run_flush(r);
+}
+
+static tarn_error *expiry_body(const runner *r, G_GNUC_UNUSED journal *log,
+                               G_GNUC_UNUSED const void *nothing,
+                               G_GNUC_UNUSED run_record *record) {
+    return upkeep_run_expiry(r);
 }
 
 static const dataset_def *sync_writes(const definition *d) {
@@ -122,6 +129,7 @@ const run_kind run_kinds[] = {
      .without_version = "it writes no version, so leave it out"},
     {UPKEEP_ID, DEFINITION_KINDS, WORKER_SYNC, .run = upkeep_body},
     {FLUSH_ID, DEFINITION_KINDS, WORKER_SYNC, .run = flush_body},
+    {EXPIRY_ID, DEFINITION_KINDS, WORKER_SYNC, .run = expiry_body},
     {0},
 };
 // clang-format on

@@ -4,9 +4,12 @@
 
 #include "base/clock.h"
 #include "project/ingest/source.h"
+#include "project/schedule/live.h"
 #include "run/projection/telemetry.h"
 #include "state/history.h"
 #include "state/queue/followers.h"
+
+#define SHORTEST_EXPIRY_INTERVAL_US (10 * SECOND_US)
 
 tarn_error *upkeep_list_tables(lake *l, GPtrArray **out) {
     TRY(lake_list(l, out));
@@ -74,6 +77,34 @@ tarn_error *upkeep_run_flush(const runner *r) {
     for (guint i = 0; i < ids->len; i++) {
         error_add(&faults, dataset_flush_if_due(workspace_consumers(r->workspace), r->lake,
                                                 ids->pdata[i], r->lock));
+        TRY(job_check(r->lake->job));
+    }
+    return g_steal_pointer(&faults);
+}
+
+int64_t upkeep_expiry_interval_us(const project *p) {
+    enum {
+        EXPIRIES_PER_RETENTION = 10
+    };
+    const project_settings *s = project_settings_of(p);
+    int64_t kept_us = MAX(s->tail_retention.versions_us, s->tail_retention.grace_us);
+    const GPtrArray *pipelines = project_definitions(p, DEFINITION_PIPELINE);
+    for (guint i = 0; i < pipelines->len; i++)
+        if (definition_is_live(p, pipelines->pdata[i]))
+            return MAX(kept_us / EXPIRIES_PER_RETENTION, SHORTEST_EXPIRY_INTERVAL_US);
+    return 0;
+}
+
+tarn_error *upkeep_run_expiry(const runner *r) {
+    g_autoptr(GPtrArray) ids = NULL;
+    TRY(lake_list_folders(r->lake, &ids));
+    g_autoptr(tarn_error) faults = NULL;
+    for (guint i = 0; i < ids->len; i++) {
+        if (!dataset_is_live(workspace_project(r->workspace), ids->pdata[i]))
+            continue;
+        upkeep_request request =
+            upkeep_request_for(workspace_consumers(r->workspace), r->lake, ids->pdata[i], r->lock);
+        error_add(&faults, upkeep_expire(&request, &(upkeep_report){0}));
         TRY(job_check(r->lake->job));
     }
     return g_steal_pointer(&faults);

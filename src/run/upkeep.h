@@ -16,3 +16,7 @@ MUST_USE tarn_error *upkeep_next_flush_us(workspace *w, int64_t *out);
 MUST_USE tarn_error *upkeep_run_flush(const runner *r);
 // The daily run: maintains every stored dataset, and the history.
 MUST_USE tarn_error *upkeep_run(const runner *r);
+
+// Removes the expired versions of live datasets, which cannot wait for the daily upkeep.
+int64_t upkeep_expiry_interval_us(const project *p); // 0 if nothing is live.
+MUST_USE tarn_error *upkeep_run_expiry(const runner *r);

@@ -1,6 +1,7 @@
 #include "schedule/scheduler.h"
 
 #include "project/ingest/source.h"
+#include "project/schedule/live.h"
 #include "run/consumers/projection_record.h"
 #include "run/kinds.h"
 #include "run/upkeep.h"
@@ -26,10 +27,14 @@
 #define FIRST_PAUSE_US SECOND_US
 #define LONGEST_PAUSE_US MINUTE_US
 #define TICK_TRIGGER "schedule"
+enum {
+    KEPT_LIVE_RUNS = 1000
+};
 
 typedef struct {
     queue_request work;
     const triggers *triggers;   // NULL for the upkeep.
+    int64_t every_us;           // Of the upkeep.
     int64_t due_us;             // 0 for never.
     int64_t paced_us, pause_us; // Of a history: when it was last due, and how long it then rests.
 } timer;
@@ -44,8 +49,8 @@ typedef struct {
 } scheduler;
 
 static void timer_set(timer *t, const definition_status *known) {
-    t->due_us =
-        t->triggers ? triggers_next_us(t->triggers, known->ticked_us) : known->ticked_us + DAY_US;
+    t->due_us = t->triggers ? triggers_next_us(t->triggers, known->ticked_us)
+                            : known->ticked_us + t->every_us;
 }
 
 static char *timetable_of(const triggers *t) {
@@ -130,8 +135,12 @@ static tarn_error *adopt_project(scheduler *s) {
         if (d->kind == DEFINITION_HISTORY) // It may be new, or have missed events.
             make_due_after_pause(s, d);
     }
-    TRY(add_timer(s,
-                  (timer){.work = {.kind = UPKEEP_ID, .id = UPKEEP_ID, .trigger = TICK_TRIGGER}}));
+    TRY(add_timer(s, (timer){.work = {.kind = UPKEEP_ID, .id = UPKEEP_ID, .trigger = TICK_TRIGGER},
+                             .every_us = DAY_US}));
+    timer expiry = {.work = {.kind = EXPIRY_ID, .id = EXPIRY_ID, .trigger = TICK_TRIGGER},
+                    .every_us = upkeep_expiry_interval_us(p)};
+    if (expiry.every_us)
+        TRY(add_timer(s, expiry));
     s->project = g_steal_pointer(&p);
     return NULL;
 }
@@ -198,6 +207,12 @@ static tarn_error *scan_lake(const scheduler *s) {
 }
 
 static tarn_error *prune_history(const scheduler *s) {
+    const GPtrArray *all = project_triggered(s->project);
+    for (guint i = 0; i < all->len; i++) {
+        const definition *d = all->pdata[i];
+        if (definition_is_live(s->project, d))
+            TRY(state_thin_runs(s->state, definition_kind_name(d->kind), d->id, KEPT_LIVE_RUNS));
+    }
     int64_t count = 0;
     return state_prune_runs(s->state, upkeep_history_start_us(s->project), false, &count);
 }

@@ -89,3 +89,28 @@ tarn_error *state_prune_runs(state_db *s, int64_t before_us, bool dry_run, int64
                     db_keep_number, count));
     return dry_run || *count == 0 ? NULL : state_write(s, remove_expired, &before_us);
 }
+
+// Only the trigger of an event has a colon, before its subject.
+#define SURPLUS_RUNS                                                                               \
+    "select run_id from (select run_id, row_number() over (partition by status = 'succeeded' and " \
+    "rejected = 0 order by started_at desc) as age from runs where id = $1 and kind = $2 and "     \
+    "place = 0 and started_by like '%:%' and status not in ('queued', 'running')) as aged "        \
+    "where age > $3"
+
+typedef struct {
+    const char *kind, *id;
+    int64_t kept;
+} thinning;
+
+static tarn_error *remove_surplus(db *d, void *context) {
+    const thinning *t = context;
+    const db_value values[] = {DB_TEXT(t->id), DB_TEXT(t->kind), DB_NUMBER(t->kept)};
+    const char *lines = "delete from log_lines where run_id in (" SURPLUS_RUNS ")";
+    const char *runs = "delete from runs where run_id in (" SURPLUS_RUNS ")";
+    TRY(db_execute(d, &(db_statement){lines, values, G_N_ELEMENTS(values)}));
+    return db_execute(d, &(db_statement){runs, values, G_N_ELEMENTS(values)});
+}
+
+tarn_error *state_thin_runs(state_db *s, const char *kind, const char *id, int64_t kept) {
+    return state_write(s, remove_surplus, &(thinning){kind, id, kept});
+}

@@ -25,3 +25,6 @@ MUST_USE tarn_error *state_find_run(state_db *s, const char *run_id, run_record 
 
 // Removes the runs that ended before that instant, with their logs, and counts them.
 MUST_USE tarn_error *state_prune_runs(state_db *s, int64_t before_us, bool dry_run, int64_t *count);
+// Of a definition's runs that events started, keeps the newest `kept` that succeeded without a
+// rejected row, and as many of the others that have ended.
+MUST_USE tarn_error *state_thin_runs(state_db *s, const char *kind, const char *id, int64_t kept);

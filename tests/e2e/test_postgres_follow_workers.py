@@ -6,8 +6,8 @@ import signal
 
 import pytest
 from support.api import Server, token_for
-from support.daemons import freeze, state, statuses, wait_for_runs
-from support.follower import catch_up, status
+from support.daemons import freeze, state, statuses, wait_for_runs, wait_for_scheduler
+from support.follower import catch_up, follow, status
 from support.mirror import define_source
 from support.postgres import connector, live
 from support.programs import wait_until
@@ -122,3 +122,41 @@ def test_stale_after_alerts_on_lag_and_on_its_end(project, postgres, define, dae
     finally:
         os.kill(child, signal.SIGCONT)
     wait_until(lambda: last_news() == ("stale", True))
+
+
+def test_a_version_is_announced_before_the_follower_says_that_it_has_it(
+    project, postgres, define, daemons
+):
+    follow(project, daemons)
+    for key in range(3):
+        insert(project, postgres, key)
+        announced = state(project, "select version from announcements where dataset = 'shop.a'")
+        assert announced == [(project.versions("shop.a")[0],)]
+    assert state(project, "select count(*) from events where id = 'shop.a'")[0][0] <= 2
+
+
+def test_the_old_versions_and_runs_of_a_live_model_are_removed(project, postgres, define, daemons):
+    report = {"steps": ["*"], "when": {"dataset_updated": "shop.*"}}
+    none = {"versions": "0s", "grace": "0s"}
+    for key in range(2):
+        steps = {
+            "count": {"sql": "select count(*) n from shop.a"},
+            "apart": {"sql": f"select {key} n"},
+        }
+        define(steps=steps, pipelines={"report": report}, retention=none)
+        postgres.sql("insert into a values (%s)", key)
+        project.tarn("run")
+    copies = """insert into runs select 'copy' || n, place, id, kind, 'dataset_updated:shop.a',
+        dataset, iif(n = 1, 'failed', status), owner, started_at + n, finished_at, 0, 0, 0, 0, 0,
+        version, 0, warnings, error, 0, null
+        from (select * from runs where id = 'report' limit 1), numbers"""
+    numbers = "with numbers(n) as (select 1 union all select n + 1 from numbers limit 1100) "
+    state(project, numbers + copies)
+    project.tarn("pause", "report")
+    daemons("dev")
+    wait_for_scheduler(project)
+    wait_until(lambda: len(statuses(project, "report")) == 1000 + 3)
+    assert statuses(project, "report").count("failed") == 1
+    assert len(project.versions("count")) == 2
+    wait_for_runs(project, "expire", "succeeded")
+    assert (len(project.versions("count")), len(project.versions("apart"))) == (1, 2)

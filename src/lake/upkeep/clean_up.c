@@ -200,3 +200,8 @@ tarn_error *clean_up(const upkeep_request *request, upkeep_report *report) {
     }
     return NULL; // The others have done it.
 }
+
+tarn_error *upkeep_expire(const upkeep_request *request, upkeep_report *out) {
+    *out = (upkeep_report){0};
+    return clean_up(request, out);
+}

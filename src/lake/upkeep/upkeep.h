@@ -46,6 +46,9 @@ int64_t upkeep_flush_due_us(const table *t, int64_t flush_after_us);
 MUST_USE tarn_error *upkeep_flush_if_due(const upkeep_request *request, int64_t flush_after_us,
                                          upkeep_report *out);
 
+// Only removes what has expired.
+MUST_USE tarn_error *upkeep_expire(const upkeep_request *request, upkeep_report *out);
+
 // Flushes, compacts and sorts, then removes what has expired.
 MUST_USE tarn_error *upkeep_maintain(const upkeep_request *request, upkeep_report *out);
 

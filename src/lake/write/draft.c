@@ -4,8 +4,12 @@
 
 #include "base/clock.h"
 #include "delta/stats.h"
+#include "lake/write/writer.h"
 
 #define RUN_MEMORY_US (7 * DAY_US)
+// A repeatable writer may commit every second, and each run that a worker does reads all that is
+// remembered.
+#define REPEATABLE_RUN_MEMORY_US HOUR_US
 
 static json *first_state(void) {
     json *state = json_new_object();
@@ -150,7 +154,10 @@ static gboolean run_has_expired(G_GNUC_UNUSED void *key, void *at_us, G_GNUC_UNU
 
 static tarn_error *record_run(draft *d, const producer *by, int64_t now_us) {
     g_autoptr(GHashTable) run = texts_new();
-    g_hash_table_insert(run, producer_run_key(by), producer_run_record(by, now_us));
+    // The instant serves only to expire the record.
+    int64_t head_start_us =
+        writer_is_repeatable(d, by) ? RUN_MEMORY_US - REPEATABLE_RUN_MEMORY_US : 0;
+    g_hash_table_insert(run, producer_run_key(by), producer_run_record(by, now_us - head_start_us));
     json *runs = NULL;
     TRY(segment_map_update(d->base, json_get(d->state, "runs"), run, run_has_expired,
                            d->commit_files, &runs));

@@ -52,6 +52,12 @@ json *writer_next_provenance(const draft *d, const txn_options *options, bool ar
     return next;
 }
 
+bool writer_is_repeatable(const draft *d, const producer *writer) {
+    g_autofree char *key = producer_writer_key(writer);
+    const json *record = json_get(json_get(d->state, "writers"), key);
+    return json_is_true(json_get(json_get(record, "provenance"), "repeatable"));
+}
+
 char *producer_run_record(const producer *p, int64_t now_us) {
     return p->series.id ? g_strdup_printf("%" PRId64 " %" PRId64, now_us, p->series.number)
                         : g_strdup_printf("%" PRId64, now_us);

@@ -25,6 +25,8 @@ MUST_USE tarn_error *writer_advance(draft *d, const txn_options *options, const 
 // The provenance for the writer's next record, or NULL. If the draft's rows `are_own`, it also
 // names their version.
 json *writer_next_provenance(const draft *d, const txn_options *options, bool are_own);
+// Whether the draft's record of the writer says that doing its run again would do no harm.
+bool writer_is_repeatable(const draft *d, const producer *writer);
 
 // Gives every writer the record that it had in `old`, but a higher counter.
 void writers_restore(draft *d, const table *old);

@@ -1,5 +1,6 @@
 // An alert's definition: which troubles of which definitions it reports, and where to.
 #include "net/http.h"
+#include "project/schedule/live.h"
 #include "project/schedule/triggers.h"
 
 const char *const trouble_names[] = {"failed",         "stale",        "rejected",
@@ -28,7 +29,8 @@ static void read_events(alert_def *a, tarn_error **faults) {
 
 // A glob need not match, since it may be meant for later definitions.
 static void check_id(const project *p, const options *node, tarn_error **faults) {
-    if (subject_is_glob(node->text) || g_strv_contains(NAMES(UPKEEP_ID, FLUSH_ID), node->text))
+    if (subject_is_glob(node->text) ||
+        g_strv_contains(NAMES(UPKEEP_ID, FLUSH_ID, EXPIRY_ID), node->text))
         return;
     g_autoptr(GPtrArray) ids = g_ptr_array_new();
     for (definition_kind kind = 0; kind < DEFINITION_KINDS; kind++) {

@@ -6,6 +6,7 @@
 #include "lake/records/cut_pins.h"
 #include "project/ingest/history.h"
 #include "project/ingest/source.h"
+#include "project/schedule/live.h"
 #include "run/consumers/history_position.h"
 #include "run/consumers/projection_record.h"
 #include "run/consumers/step_position.h"
@@ -75,7 +76,7 @@ upkeep_request upkeep_request_for(const consumers *all, lake *l, const char *tab
     const project_settings *s = project_settings_of(p);
     retention keep = {s->retention.versions_us, s->retention.runs_us, s->retention.grace_us,
                       find_in_use, all};
-    if (project_tail_of(p, table_id).is_on) {
+    if (project_tail_of(p, table_id).is_on || dataset_is_live(p, table_id)) {
         keep.versions_us = s->tail_retention.versions_us;
         keep.grace_us = s->tail_retention.grace_us;
     }

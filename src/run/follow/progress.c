@@ -5,8 +5,9 @@
 #include "run/source/table_commit.h"
 
 #define STATUS_US SECOND_US
-// Between announcements of new versions, each of which may start runs.
-#define ANNOUNCE_US (10 * SECOND_US)
+// Each cut announces its versions at once. Its success and its checks' warnings, which start runs
+// and alerts too, are told at most this often.
+#define REPORT_US (10 * SECOND_US)
 #define READ_TIMES_US MINUTE_US
 #define LOG_WINDOW_US (10 * MINUTE_US)
 enum {
@@ -16,7 +17,7 @@ enum {
 
 typedef struct {
     txn_result total;
-    int64_t shown, announced; // Versions.
+    int64_t shown, announced, reported; // Versions.
     // Those of its last commit that had any, until a clean one follows their announcement.
     GPtrArray *warnings;
     bool has_announced_warnings;
@@ -28,7 +29,7 @@ typedef struct {
 struct follow_progress {
     const runner *runner;
     run_record *record;
-    int64_t status_us, announce_us, read_times_us; // When each is next due.
+    int64_t status_us, report_us, read_times_us; // When each is next due.
     bool was_well, had_trouble;
     int64_t told_as_of_us;
 
@@ -103,8 +104,10 @@ static table_progress *find_table(follow_progress *p, const char *dataset_id) {
     if (t)
         return t;
     t = g_new(table_progress, 1);
-    *t = (table_progress){
-        .shown = NO_VERSION, .announced = NO_VERSION, .warnings = g_ptr_array_new()};
+    *t = (table_progress){.shown = NO_VERSION,
+                          .announced = NO_VERSION,
+                          .reported = NO_VERSION,
+                          .warnings = g_ptr_array_new()};
     g_hash_table_insert(p->tables, g_strdup(dataset_id), t);
     return t;
 }
@@ -127,6 +130,7 @@ void progress_show_version(follow_progress *p, const char *dataset_id, int64_t v
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&p->lock);
     table_progress *t = find_table(p, dataset_id);
     t->shown = version;
+    p->is_news = true;
     t->is_in_cut = is_in_cut;
     if (!is_in_cut)
         t->read_us = clock_now_us();
@@ -168,33 +172,36 @@ static void describe_table(const table_progress *t, run_record *record) {
         g_ptr_array_add(record->warnings, g_strdup(t->warnings->pdata[i]));
 }
 
-static run_record *announce(const follow_progress *p, const char *dataset_id, table_progress *t) {
+static run_record *report_table(const follow_progress *p, const char *dataset_id,
+                                table_progress *t) {
     run_record *record = run_record_new(p->record->run_id, "table", dataset_id, p->record->trigger);
     record->dataset = g_strdup(dataset_id);
     describe_table(t, record);
     run_record_finish(record, NULL);
-    t->announced = t->shown;
+    t->reported = t->shown;
     t->has_announced_warnings = true;
     return record;
 }
 
-static void list_tables(follow_progress *p, GPtrArray *versions, json *read_times) {
-    bool announces = g_get_monotonic_time() >= p->announce_us;
+static void list_tables(follow_progress *p, GPtrArray *reports, json *versions, json *read_times) {
+    bool may_report = g_get_monotonic_time() >= p->report_us;
     bool tells_all_times = is_due(&p->read_times_us, READ_TIMES_US);
     GHashTableIter each;
     g_hash_table_iter_init(&each, p->tables);
     for (void *id, *found; g_hash_table_iter_next(&each, &id, &found);) {
         table_progress *t = found;
-        bool is_new = announces && t->shown != t->announced;
+        if (t->shown != t->announced)
+            json_add(versions, id, json_new_int(t->announced = t->shown));
+        bool is_new = may_report && t->shown != t->reported;
         if (is_new)
-            g_ptr_array_add(versions, announce(p, id, t));
+            g_ptr_array_add(reports, report_table(p, id, t));
         if (t->is_in_cut)
             t->read_us = MAX(t->read_us, p->status.as_of_us);
         if (t->read_us > t->stored_read_us && (is_new || tells_all_times || !t->stored_read_us))
             json_add(read_times, id, json_new_int(t->stored_read_us = t->read_us));
     }
-    if (versions->len)
-        p->announce_us = g_get_monotonic_time() + ANNOUNCE_US;
+    if (reports->len)
+        p->report_us = g_get_monotonic_time() + REPORT_US;
 }
 
 // A follower has no end to tell of, so it fails when a trouble begins, and succeeds when it is well
@@ -204,7 +211,7 @@ static void choose_event(follow_progress *p, int64_t stale_after_us, follower_ne
     bool is_well = !status->trouble && !status->tables_behind && status->as_of_us &&
                    (!stale_after_us || clock_now_us() - status->as_of_us <= stale_after_us);
     news->has_failed = status->trouble && !p->had_trouble;
-    news->has_succeeded = is_well && (!p->was_well || news->versions->len);
+    news->has_succeeded = is_well && (!p->was_well || news->reports->len);
     p->was_well = is_well;
     p->had_trouble = status->trouble != NULL;
 }
@@ -215,13 +222,14 @@ static bool gather_news(follow_progress *p, int64_t stale_after_us, follower_new
     p->is_news = false;
     news->status = p->status;
     news->status.trouble = g_strdup(p->status.trouble);
-    list_tables(p, news->versions, news->read_times);
+    list_tables(p, news->reports, news->versions, news->read_times);
     choose_event(p, stale_after_us, news);
-    return is_news || news->has_succeeded || news->versions->len || json_count(news->read_times);
+    return is_news || news->has_succeeded || news->reports->len || json_count(news->versions) ||
+           json_count(news->read_times);
 }
 
 static void forget_announcement(G_GNUC_UNUSED void *id, void *t, G_GNUC_UNUSED void *unused) {
-    ((table_progress *)t)->announced = NO_VERSION;
+    ((table_progress *)t)->announced = ((table_progress *)t)->reported = NO_VERSION;
 }
 
 void progress_store(follow_progress *p, int64_t stale_after_us) {
@@ -231,9 +239,10 @@ void progress_store(follow_progress *p, int64_t stale_after_us) {
     g_mutex_unlock(&p->lock);
     if (!is_due(&p->status_us, STATUS_US) && !is_news)
         return;
-    g_autoptr(GPtrArray) versions = run_records_new();
-    g_autoptr(json) read_times = json_new_object();
-    follower_news news = {.run = p->record, .versions = versions, .read_times = read_times};
+    g_autoptr(GPtrArray) reports = run_records_new();
+    g_autoptr(json) versions = json_new_object(), read_times = json_new_object();
+    follower_news news = {
+        .run = p->record, .reports = reports, .versions = versions, .read_times = read_times};
     g_autoptr(tarn_error) fault = gather_news(p, stale_after_us, &news)
                                       ? followers_tell(workspace_state(p->runner->workspace), &news)
                                       : NULL;

@@ -48,6 +48,15 @@ static bool reads_own_output(const step_def *step) {
     return false;
 }
 
+// SQL that replaces or merges, or that reads only changes, adds no row twice if it is run again.
+static bool is_repeatable(const step_def *step) {
+    bool reads_only_changes = step->input_count > 0;
+    for (size_t i = 0; i < step->input_count; i++)
+        reads_only_changes &= step->inputs[i].only_changes;
+    return step->sql && !reads_own_output(step) &&
+           (step->policy.mode != MODE_APPEND || reads_only_changes);
+}
+
 static void describe_definition(engine *e, const project *p, const step_def *step, json *made) {
     g_autoptr(json) parts = json_new_array();
     json_push(parts, written_without(&step->def, NAMES("sql", "sql_file", "retries", "timeout")));
@@ -63,6 +72,7 @@ static void describe_definition(engine *e, const project *p, const step_def *ste
             is_stable &= add_globals(e, checked->checks[i].sql, true, parts);
     json_add(made, "definition", digest_of(parts));
     json_add(made, "stable", json_new_boolean(is_stable));
+    json_add(made, "repeatable", json_new_boolean(is_repeatable(step)));
 }
 
 static int64_t version_of(const query_input *input) {

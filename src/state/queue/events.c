@@ -76,8 +76,7 @@ tarn_error *events_announce(state_db *s, const char *dataset_id, int64_t announc
     return state_write(s, announce_if_unchanged, &(announcement){dataset_id, announced, version});
 }
 
-static tarn_error *announce_version(db *d, const char *dataset_id, int64_t version,
-                                    const char *run_id) {
+tarn_error *events_put_version(db *d, const char *dataset_id, int64_t version, const char *run_id) {
     int64_t announced = NO_VERSION;
     TRY(db_query_number(d, ANNOUNCED(dataset_id), &announced));
     return version > announced ? announce(d, dataset_id, version, run_id) : NULL;
@@ -109,7 +108,7 @@ static tarn_error *put_check_event(db *d, const run_record *r) {
 
 tarn_error *events_put_of_dataset(db *d, const run_record *r) {
     if (r->dataset && r->status == RUN_SUCCEEDED)
-        TRY(announce_version(d, r->dataset, r->result.version, r->run_id));
+        TRY(events_put_version(d, r->dataset, r->result.version, r->run_id));
     return put_check_event(d, r);
 }
 

@@ -57,5 +57,7 @@ MUST_USE tarn_error *events_mark_served(state_db *s, const run_record *r);
 MUST_USE tarn_error *events_put_ending(db *d, const run_record *r);
 // Parts of that, for a run that has no end.
 MUST_USE tarn_error *events_put_of_dataset(db *d, const run_record *r); // Its version and checks.
+MUST_USE tarn_error *events_put_version(db *d, const char *dataset_id, int64_t version,
+                                        const char *run_id);
 MUST_USE tarn_error *events_put_of_run(db *d, const run_record *r, event_type type,
                                        const char *detail);

@@ -64,8 +64,11 @@ static tarn_error *tell(db *d, void *context) {
     const run_record *run = news->run;
     TRY(put_status(d, news));
     TRY(definition_status_put_success(d, run, news->status.as_of_us));
-    for (guint i = 0; i < news->versions->len; i++)
-        TRY(events_put_of_dataset(d, news->versions->pdata[i]));
+    for (size_t i = 0; i < json_count(news->versions); i++)
+        TRY(events_put_version(d, json_key_at(news->versions, i),
+                               json_int(json_at(news->versions, i), NO_VERSION), run->run_id));
+    for (guint i = 0; i < news->reports->len; i++)
+        TRY(events_put_of_dataset(d, news->reports->pdata[i]));
     for (size_t i = 0; i < json_count(news->read_times); i++)
         TRY(reads_put(d, json_key_at(news->read_times, i),
                       json_int(json_at(news->read_times, i), 0)));

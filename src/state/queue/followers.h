@@ -27,8 +27,9 @@ MUST_USE tarn_error *followers_read(state_db *s, const char *source_id, follower
 typedef struct {
     const run_record *run;
     follower_status status;
-    GPtrArray *versions; // To announce: for each, the record of its table as if the run had ended.
-    json *read_times;    // By dataset, the instant at which it was last current.
+    json *versions;     // By dataset, the one to announce.
+    GPtrArray *reports; // For the checks of some tables: the record as if the run had ended.
+    json *read_times;   // By dataset, the instant at which it was last current.
     bool has_succeeded, has_failed; // Raise the events of a run that has.
 } follower_news;
 
