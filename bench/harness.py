@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,7 @@ class Sample:
     peak_mib: float
     output: str
     written_bytes: int | None = None  # To the lake, where the job counts that.
+    cpu_seconds: float = 0  # Of a command, in all its threads and children.
 
 
 # It sets up its own start, runs once, and returns what the run took.
@@ -51,6 +53,11 @@ def read_ahead(path: Path) -> None:
                 pass
 
 
+def cpu_of_children() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
+
+
 def measure(*command: str | Path) -> Sample:
     for argument in command:
         if isinstance(argument, Path):
@@ -58,7 +65,7 @@ def measure(*command: str | Path) -> Sample:
     os.sync()  # So that nobody waits for the disk to take what the one before left unsynced.
     # A child of Python starts with Python's peak memory as its own; one of time(1) does not.
     with tempfile.NamedTemporaryFile("r") as peak_kib:
-        started = time.perf_counter()
+        cpu_before, started = cpu_of_children(), time.perf_counter()
         done = subprocess.run(
             ["/usr/bin/time", "--format=%M", f"--output={peak_kib.name}", *command],
             stdout=subprocess.PIPE,
@@ -67,7 +74,8 @@ def measure(*command: str | Path) -> Sample:
         seconds = time.perf_counter() - started
         if done.returncode != 0:
             sys.exit(f"error: this failed: {' '.join(map(str, command))}\n{done.stdout}")
-        return Sample(seconds, int(peak_kib.read()) / 1024, done.stdout)
+        cpu_seconds = cpu_of_children() - cpu_before
+        return Sample(seconds, int(peak_kib.read()) / 1024, done.stdout, cpu_seconds=cpu_seconds)
 
 
 def copy_file(source: str, target: str) -> None:

@@ -50,6 +50,7 @@ WITH_THE_FIRST_ONLY: dict[str, Job] = {
     "checks": checks.short,
     "checks-sql": checks.queries,
     "checks-conditions": checks.conditions,
+    "models-up-to-date": models.up_to_date,
     "rest": rest.flat_memory,
     "load-arrow": load.arrow,
     "load-s3": s3.json_lines,

@@ -1,7 +1,6 @@
 """A small model with 40 checks, against the same with none. The times are CPU times."""
 
 import json
-import resource
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -32,19 +31,12 @@ def prepare(bench: Bench, name: str, checks: Sequence[object]) -> Path:
     return project
 
 
-def cpu_of_children() -> float:
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return used.ru_utime + used.ru_stime
-
-
 def build(bench: Bench, start: Path) -> Sample:
     project = bench.fresh("run", copy_of=start)
-    before = cpu_of_children()
     sample = bench.tarn(project, "run", "model", "--json")
-    seconds = cpu_of_children() - before
     if json.loads(sample.output)["inserted"] != ROWS:
         sys.exit("error: the model was not built")
-    return replace(sample, seconds=seconds)
+    return replace(sample, seconds=sample.cpu_seconds)
 
 
 def race(bench: Bench, checks: Sequence[object]) -> Race:

@@ -1,20 +1,22 @@
-"""A pipeline of 100 small models in which nothing has changed, against its queries alone."""
+"""Pipelines of many small models."""
 
 import json
 import resource
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 from bench.duck import Duck
 from bench.harness import Bench, Race, Rival, Sample, define
 
 MODELS = 100
+MANY_MODELS = 300
 ROWS = 1000
 ALLOWANCE_SECONDS = 0.020  # For each model.
 
 
 def query(number: int) -> str:
-    """Ten chains of ten: filters, joins and groups."""
+    """Ten chains of filters, joins and groups."""
     before = "seed" if number < 10 else f"m{number - 10:02}"
     return (
         f"select id, kind, n + {number} as n from {before} where id % 97 <> {number % 97}",
@@ -23,7 +25,8 @@ def query(number: int) -> str:
     )[number % 3]
 
 
-def unchanged(bench: Bench) -> Race:
+def prepare(bench: Bench, models: int) -> Path:
+    """A project whose seed is loaded, and whose models are not yet built."""
     project = bench.fresh("tarn")
     definitions = {
         "datasets": {"seed": {"columns": {"id": "int64", "kind": "string", "n": "int64"}}},
@@ -31,11 +34,34 @@ def unchanged(bench: Bench) -> Race:
     }
     define(project, **definitions)
     (project / "steps").mkdir()
-    for number in range(MODELS):
+    for number in range(models):
         (project / "steps" / f"m{number:02}.sql").write_text(query(number))
     seed = project / "seed.csv"
     seed.write_text("id,kind,n\n" + "".join(f"{i},k{i % 7},{i * 3}\n" for i in range(ROWS)))
     bench.tarn(project, "write", "seed", seed, "--mode", "snapshot")
+    return project
+
+
+def up_to_date(bench: Bench) -> Race:
+    """The times are CPU times."""
+    start = prepare(bench, MANY_MODELS)
+    built = bench.fresh("built", copy_of=start)
+    bench.tarn(built, "run", "models")
+
+    def run(project: Path, field: str) -> Sample:
+        sample = bench.tarn(project, "run", "models", "--json")
+        if sum(step[field] for step in json.loads(sample.output)["steps"]) != MANY_MODELS:
+            sys.exit(f"error: {field} is not true of every model")
+        return replace(sample, seconds=sample.cpu_seconds)
+
+    def first() -> Sample:
+        return run(bench.fresh("first", copy_of=start), "new_version")
+
+    return Race(lambda: run(built, "up_to_date"), [Rival("Their first run", first, 10)])
+
+
+def unchanged(bench: Bench) -> Race:
+    project = prepare(bench, MODELS)
     bench.tarn(project, "run", "models")
 
     duck = Duck(bench.program)
