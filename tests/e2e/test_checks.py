@@ -38,6 +38,20 @@ def test_a_row_that_makes_a_condition_false_is_refused_and_a_null_is_not(project
     assert ids(project) == [3]
 
 
+def test_each_of_several_conditions_answers_for_itself(project):
+    checks = {
+        "known": "id > 0",
+        "small": "amount < 10",
+        "fits": "if(customer = 999, error('no'), true)",
+    }
+    define(project, checks, on_bad_row="quarantine")
+    rows = [{"id": n, "amount": 99 if n == 4000 else 1} for n in range(1, 6000)]
+    assert load(project, [*rows, {"id": 0}])["inserted"] == len(rows) - 1
+    causes = [reject["cause"].split()[1] for reject in project.json("rejects", "load")]
+    assert sorted(causes) == ["known", "small"]
+    assert "check fits: " in load(project, [{"id": 1, "customer": 999}], status=1)["error"]
+
+
 def test_quarantine_commits_the_rest_and_says_where_the_rejects_are(project):
     define(project, {"not-negative": "amount >= 0"}, on_bad_row="quarantine")
     rows = [{"id": 1, "amount": 5}, {"id": 2, "amount": -5}, {"id": 3, "amount": "many"}]

@@ -83,7 +83,9 @@ tarn_error *row_checks_apply(row_checks *checks, batch *b) {
     for (size_t i = 0; i < s->column_count; i++)
         if (s->columns[i].type.kind == TYPE_FILE_REF)
             TRY(check_blobs(checks->lake, b, i));
-    for (size_t i = 0; i < s->check_count && b->count > 0; i++)
+    if (conditions_surely_hold(checks->conditions, b))
+        return NULL;
+    for (size_t i = 0; i < s->check_count; i++)
         if (!s->checks[i].is_query)
             TRY(check_condition(checks, b, i));
     return NULL;
