@@ -191,14 +191,33 @@ static tarn_error *resolve_dataset(void *context, const sql_name *name, sql_tabl
     return NULL;
 }
 
+static tarn_error *catalog_open(const query_scope *scope, catalog *out) {
+    *out = (catalog){
+        .scope = scope,
+        .ids = g_ptr_array_new_with_free_func(g_free),
+        .pinned = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)table_free),
+        .cuts = scope->cuts ?: cut_pins_new()};
+    return list_ids(out);
+}
+
+static void catalog_clear(catalog *c) {
+    if (!c->scope->cuts)
+        cut_pins_free(c->cuts);
+    g_hash_table_unref(c->pinned);
+    g_ptr_array_unref(c->ids);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(catalog, catalog_clear)
+
 tarn_error *query_open(const query_scope *scope, const char *text, sql_query **out) {
-    g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) pinned =
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)table_free);
-    g_autoptr(cut_pins) own_cuts = cut_pins_new();
-    catalog c = {.scope = scope, .ids = ids, .pinned = pinned, .cuts = scope->cuts ?: own_cuts};
-    TRY(list_ids(&c));
+    g_auto(catalog) c = {0};
+    TRY(catalog_open(scope, &c));
     return sql_open(scope->lake->engine, text, resolve_dataset, &c, out);
+}
+
+tarn_error *query_list_numbers(const query_scope *scope, const char *text, GArray *numbers) {
+    g_auto(catalog) c = {0};
+    TRY(catalog_open(scope, &c));
+    return sql_list_numbers(scope->lake->engine, text, resolve_dataset, &c, numbers);
 }
 
 typedef struct {

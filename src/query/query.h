@@ -37,6 +37,9 @@ typedef struct {
 // A query that names datasets as `erp.invoices`, `"erp.invoices"` or, in the project acme,
 // `acme.erp.invoices`, without regard to case. It may also name `_tarn.datasets`.
 MUST_USE tarn_error *query_open(const query_scope *scope, const char *text, sql_query **out);
+// Runs such a query as sql_list_numbers() does.
+MUST_USE tarn_error *query_list_numbers(const query_scope *scope, const char *text,
+                                        GArray *numbers);
 
 // One of a step's tables. All is borrowed, and needed only while the query opens.
 typedef struct {

@@ -16,7 +16,7 @@ struct call_thread {
     duck_call call;
     char *text; // The call's, which must outlive a caller who has gone on.
     pthread_t thread;
-    GAsyncQueue *returned;
+    GAsyncQueue *asked, *returned;
     GDestroyNotify free_owner;
     void *owner;
 };
@@ -40,27 +40,45 @@ static duckdb_state perform(duckdb_connection handle, duck_call *call) {
     }
 }
 
-static void *perform_on_thread(void *context) {
+// It is asked for a call with its own address, and to end with that of `returned`.
+static void *perform_calls(void *context) {
     call_thread *t = context;
-    t->call.has_failed = perform(t->handle, &t->call) != DuckDBSuccess;
-    g_async_queue_push(t->returned, t);
+    while (g_async_queue_pop(t->asked) == t) {
+        t->call.has_failed = perform(t->handle, &t->call) != DuckDBSuccess;
+        g_async_queue_push(t->returned, t);
+    }
     return NULL;
 }
 
 static void call_thread_free(call_thread *t) {
+    g_async_queue_unref(t->asked);
     g_async_queue_unref(t->returned);
     g_free(t->text);
     g_free(t);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(call_thread, call_thread_free)
 
-static tarn_error *start_thread(call_thread *t) {
+void call_thread_stop(call_thread *t) {
+    if (!t)
+        return;
+    g_async_queue_push(t->asked, t->returned);
+    pthread_join(t->thread, NULL);
+    call_thread_free(t);
+}
+
+static tarn_error *start_thread(connection *c) {
+    g_autoptr(call_thread) t = g_new(call_thread, 1);
+    *t = (call_thread){
+        .handle = c->handle, .asked = g_async_queue_new(), .returned = g_async_queue_new()};
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    int code = pthread_create(&t->thread, &attributes, perform_on_thread, t);
+    int code = pthread_create(&t->thread, &attributes, perform_calls, t);
     pthread_attr_destroy(&attributes);
-    return code ? error_new(TARN_TRANSIENT, "cannot start a thread: %s", g_strerror(code)) : NULL;
+    if (code)
+        return error_new(TARN_TRANSIENT, "cannot start a thread: %s", g_strerror(code));
+    c->caller = g_steal_pointer(&t);
+    return NULL;
 }
 
 static tarn_error *await_return(const job *j, const call_thread *t) {
@@ -81,28 +99,28 @@ tarn_error *connection_call(connection *c, duck_call *call) {
     TRY(job_check(c->job));
     if (c->abandoned)
         return error_new(TARN_CANCELLED, "cancelled");
-    g_autoptr(call_thread) t = g_new(call_thread, 1);
-    *t = (call_thread){.handle = c->handle,
-                       .call = *call,
-                       .text = g_strdup(call->text),
-                       .returned = g_async_queue_new()};
-    t->call.text = t->text;
-    TRY(start_thread(t));
+    if (!c->caller)
+        TRY(start_thread(c));
+    call_thread *t = c->caller;
+    t->call = *call;
+    g_free(t->text);
+    t->call.text = t->text = g_strdup(call->text);
+    g_async_queue_push(t->asked, t);
     tarn_error *stopped = await_return(c->job, t);
     if (stopped) {
         abandoned_calls++;
-        c->abandoned = g_steal_pointer(&t);
+        c->abandoned = true;
         return stopped;
     }
-    pthread_join(t->thread, NULL);
     t->call.text = call->text;
     *call = t->call;
     return NULL;
 }
 
+// The owner closes the connection, which frees the call_thread.
 static void *free_after_return(void *context) {
-    g_autoptr(call_thread) t = context;
-    pthread_join(t->thread, NULL);
+    call_thread *t = context;
+    g_async_queue_pop(t->returned);
     duckdb_destroy_result(&t->call.result);
     if (t->call.kind == CALL_PREPARE)
         duckdb_destroy_prepare(&t->call.statement);
@@ -117,7 +135,7 @@ void connection_free_owner(connection *c, GDestroyNotify free_owner, void *owner
         return;
     }
     instance_forget_job(c->instance);
-    c->abandoned->free_owner = free_owner;
-    c->abandoned->owner = owner;
-    g_thread_unref(g_thread_new("tarn-abandoned", free_after_return, c->abandoned));
+    c->caller->free_owner = free_owner;
+    c->caller->owner = owner;
+    g_thread_unref(g_thread_new("tarn-abandoned", free_after_return, c->caller));
 }

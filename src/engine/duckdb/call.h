@@ -1,8 +1,8 @@
 // The calls into DuckDB that parse, bind or optimise a statement.
 //
 // DuckDB looks for an interrupt only while it executes, and planning a user's SQL can take minutes.
-// So on a connection that `may_abandon`, each call gets a thread. If that is still at work a second
-// after the job has stopped, the caller goes on without it.
+// So on a connection that `may_abandon`, a thread of its own makes the calls. If that is still at
+// work a second after the job has stopped, the caller goes on without it.
 #pragma once
 
 #include "engine/duckdb/duck.h"
@@ -22,6 +22,7 @@ typedef struct {
 
 // The caller owns what the call makes. An error is the job's, and then nothing was made.
 MUST_USE tarn_error *connection_call(connection *c, duck_call *call);
+void call_thread_stop(call_thread *t); // For connection_close(). Accepts NULL.
 
 // Frees the owner of a connection that `may_abandon`, with its statements and its instance: at
 // once, or on another thread when an abandoned call has returned. `free_owner` must not use the

@@ -68,7 +68,8 @@ static tarn_error *set_up(instance *i) {
     g_autoptr(connection) c = NULL;
     TRY(connection_open(i, &c));
     TRY(castable_function_register(c));
-    return connection_run(c, "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'");
+    return connection_run(c, "SET GLOBAL errors_as_json = true; SET GLOBAL TimeZone = 'UTC'; "
+                             "SET GLOBAL Calendar = 'gregorian'");
 }
 
 tarn_error *instance_open(job *j, int threads, instance **out) {
@@ -124,15 +125,21 @@ tarn_error *connection_open(instance *i, connection **out) {
     duckdb_connection handle = NULL;
     if (duckdb_connect(i->database, &handle) != DuckDBSuccess)
         return error_new(TARN_FAILED, "cannot connect to DuckDB");
-    g_autoptr(connection) c = g_new(connection, 1);
+    connection *c = g_new(connection, 1);
     *c = (connection){.instance = g_atomic_rc_box_acquire(i), .job = i->job, .handle = handle};
     g_mutex_lock(&i->lock);
     g_ptr_array_add(i->connections, handle);
     g_mutex_unlock(&i->lock);
-    // DuckDB counts any string as 16 bytes against this buffer. A larger one would let it read
-    // ahead by many large rows.
-    TRY(connection_run(c, "SET errors_as_json = true; SET streaming_buffer_size = '16 bytes'"));
-    *out = g_steal_pointer(&c);
+    *out = c;
+    return NULL;
+}
+
+// DuckDB counts any string as 16 bytes against this buffer. A larger one would let it read ahead by
+// many large rows.
+tarn_error *connection_ready_for_streams(connection *c) {
+    if (!c->has_small_buffer)
+        TRY(connection_run(c, "SET streaming_buffer_size = '16 bytes'"));
+    c->has_small_buffer = true;
     return NULL;
 }
 
@@ -142,6 +149,7 @@ void connection_close(connection *c) {
     g_mutex_lock(&c->instance->lock);
     g_ptr_array_remove_fast(c->instance->connections, c->handle);
     g_mutex_unlock(&c->instance->lock);
+    call_thread_stop(c->caller);
     duckdb_destroy_prepare(&c->parsing);
     duckdb_disconnect(&c->handle);
     instance_close(c->instance);
@@ -171,6 +179,7 @@ static tarn_error *error_from_message(tarn_error_kind kind, const char *message)
 // `text` is the statement if the error is to name a line in it, else NULL.
 static tarn_error *error_from_report(connection *c, tarn_error_kind kind, const char *report,
                                      const char *text) {
+    c->has_failed = true;
     TRY(job_check(c->job));
     g_autoptr(json) fields = parse_report(report ? report : "");
     const char *message = json_text_at(fields, "exception_message");
@@ -222,6 +231,20 @@ tarn_error *connection_count(connection *c, const char *statement, int64_t *out)
         return error_new(TARN_FAILED, "DuckDB returned no count");
     *out = *(const int64_t *)duckdb_vector_get_data(duckdb_data_chunk_get_vector(chunk, 0));
     return NULL;
+}
+
+tarn_error *connection_list(connection *c, const char *statement, GArray *numbers) {
+    g_auto(duckdb_result) result = {0};
+    TRY(execute(c, statement, &result));
+    if (duckdb_column_type(&result, 0) != DUCKDB_TYPE_BIGINT)
+        return error_new(TARN_FAILED, "DuckDB returned no numbers");
+    for (;;) {
+        g_auto(duckdb_data_chunk) chunk = duckdb_fetch_chunk(result);
+        if (!chunk)
+            return NULL;
+        g_array_append_vals(numbers, duckdb_vector_get_data(duckdb_data_chunk_get_vector(chunk, 0)),
+                            (guint)duckdb_data_chunk_get_size(chunk));
+    }
 }
 
 tarn_error *connection_prepare(connection *c, const char *statement, bool is_users,
@@ -278,11 +301,10 @@ static void write_list(GString *sql, const char *setting, const GPtrArray *texts
 tarn_error *connection_lock(connection *c, const GPtrArray *paths, const GPtrArray *folders) {
     g_autoptr(GString) sql = g_string_new(NULL);
     write_list(sql, "allowed_paths", paths);
-    // An instance with folders serves later connections too, and connection_open() sets these.
-    if (folders) {
+    if (folders)
         write_list(sql, "allowed_directories", folders);
-        g_string_append(sql, "SET allowed_configs = ['errors_as_json', 'streaming_buffer_size']; ");
-    }
+    // For connection_ready_for_streams().
+    g_string_append(sql, "SET allowed_configs = ['streaming_buffer_size']; ");
     g_string_append(sql, "SET enable_external_access = false; SET lock_configuration = true");
     return connection_run(c, sql->str);
 }

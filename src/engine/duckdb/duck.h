@@ -35,17 +35,24 @@ typedef struct {
     duckdb_connection handle;
     duckdb_prepared_statement parsing; // For syntax_parse(), once it has been called.
     bool may_abandon;                  // Set by its owner: see call.h.
-    call_thread *abandoned;
+    call_thread *caller;               // Makes its calls then. NULL before the first.
+    bool abandoned;                    // That is still at a call which nobody waits for.
+    bool has_failed;                   // DuckDB has reported an error on it.
+    bool has_small_buffer;
 } connection;
 
 MUST_USE tarn_error *connection_open(instance *i, connection **out);
 void connection_close(connection *c); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(connection, connection_close)
+// Call it before a result is streamed.
+MUST_USE tarn_error *connection_ready_for_streams(connection *c);
 
 // Failures of these two are TARN_FAILED.
 MUST_USE tarn_error *connection_run(connection *c, const char *statements);
 // For a statement that gives one BIGINT.
 MUST_USE tarn_error *connection_count(connection *c, const char *statement, int64_t *out);
+// For one that gives a BIGINT in each row, and no null. Appends them.
+MUST_USE tarn_error *connection_list(connection *c, const char *statement, GArray *numbers);
 // For a statement that a user wrote. A failure is TARN_INVALID and names its line.
 MUST_USE tarn_error *connection_run_users(connection *c, const char *statement);
 // If `is_users`, a failure is TARN_INVALID and names its line. The caller always destroys `*out`.

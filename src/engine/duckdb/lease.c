@@ -81,11 +81,8 @@ static void drop_shared(engine *e) {
 }
 
 static tarn_error *connect_shared(engine *e, connection **out) {
-    // After a fatal error DuckDB refuses every statement, so another instance is started.
-    g_autoptr(tarn_error) failure = e->shared ? connection_open(e->shared, out) : NULL;
-    if (e->shared && !failure)
-        return NULL;
-    drop_shared(e);
+    if (e->shared)
+        return connection_open(e->shared, out);
     TRY(start_instance(e, &e->shared));
     tarn_error *error = prepare_shared(e, e->shared);
     if (!error)
@@ -144,7 +141,9 @@ tarn_error *lease_lock(const lease *l, const GPtrArray *paths, bool may_spill) {
 void lease_end(lease *l, const char *undo) {
     if (!l->shared)
         return;
-    g_autoptr(tarn_error) failure = undo && *undo ? connection_run(l->connection, undo) : NULL;
+    // After a fatal error DuckDB refuses every statement, so any one finds that out.
+    const char *last = undo && *undo ? undo : l->connection->has_failed ? "SELECT 1" : NULL;
+    g_autoptr(tarn_error) failure = last ? connection_run(l->connection, last) : NULL;
     engine *e = l->engine;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&e->lock);
     if (g_steal_pointer(&l->shared) != e->shared)

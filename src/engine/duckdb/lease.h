@@ -26,8 +26,8 @@ bool lease_reaches(const lease *l, const GPtrArray *paths);
 // Limits and locks an instance of its own, before any of the user's SQL is bound. `paths` may be
 // NULL.
 MUST_USE tarn_error *lease_lock(const lease *l, const GPtrArray *paths, bool may_spill);
-// `undo` (may be NULL) removes what it has put in the catalog. If that fails, or a call was
-// abandoned, the engine starts another instance for the next. Accepts a zeroed lease.
+// `undo` (may be NULL) removes what it has put in the catalog. If that fails, an error was fatal,
+// or a call was abandoned, the engine starts another instance for the next. Accepts a zeroed lease.
 void lease_end(lease *l, const char *undo);
 
 bool engine_has_shared_instance(engine *e); // Whether one has been started.

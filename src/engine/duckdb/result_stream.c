@@ -83,7 +83,7 @@ static tarn_error *bind_query(connection *c, const char *query, bool is_users, b
     find_shapes(s);
     s->schema = known ? schema_ref(known) : is_users ? typed_schema(s) : nearest_schema(s);
     bool may_stall = false;
-    if (has_union && !g_str_has_suffix(query, STALL_GUARD_LINE))
+    if (has_union)
         TRY(stall_is_possible(c, query, &may_stall));
     TRY(wrap_query(s, query, may_stall));
     *out = g_steal_pointer(&s);
@@ -122,6 +122,7 @@ static tarn_error *find_lost_cause(stream *s) {
 static tarn_error *fetch(stream *s, duckdb_data_chunk *out) {
     TRY(job_check(s->connection->job));
     if (!s->has_started) {
+        TRY(connection_ready_for_streams(s->connection));
         duck_call call = {.kind = CALL_STREAM, .statement = s->statement};
         TRY(connection_call(s->connection, &call));
         s->result = call.result;

@@ -12,5 +12,3 @@ MUST_USE tarn_error *stall_is_possible(connection *c, const char *query, bool *o
 // Appended to a query, this has DuckDB collect the rows first, in their order, and spill if need
 // be.
 #define STALL_GUARD " LIMIT 100%"
-// On a line of its own it cannot be part of a comment, so a query that ends so needs no other.
-#define STALL_GUARD_LINE "\n" STALL_GUARD

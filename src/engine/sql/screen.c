@@ -1,6 +1,6 @@
 #include "engine/sql/screen.h"
 
-#include "engine/duckdb/stall.h"
+#include <string.h>
 
 static void begin_branch(GString *sql) {
     g_string_append(sql, sql->len ? " UNION ALL " : "");
@@ -26,11 +26,13 @@ static void write_query(GString *sql, const char *query, size_t index) {
     g_string_append_printf(sql, "(SELECT %zu FROM (%.*s\n) LIMIT 1)", index, (int)size, query);
 }
 
-char *screen_write(const screen_item *items, size_t count, const char *rows) {
+char *screen_write(const screen_item *items, size_t count, const char *rows, bool only_binds) {
     g_autoptr(GString) sql = g_string_new(NULL);
     write_tests(sql, items, count, rows);
     for (size_t i = 0; i < count; i++)
         if (items[i].query)
             write_query(sql, items[i].query, i);
-    return sql->len ? g_strconcat("FROM (", sql->str, ")" STALL_GUARD_LINE, NULL) : NULL;
+    if (sql->len == 0)
+        return NULL;
+    return g_strdup_printf("SELECT #1::BIGINT FROM (%s)%s", sql->str, only_binds ? " LIMIT 0" : "");
 }

@@ -5,12 +5,14 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 typedef struct {
     const char *query; // It must parse. NULL if the item has a `test`, or is to be left out.
     const char *test;  // A condition: it finds the rows for which that is false. May be NULL.
 } screen_item;
 
-// The query has one column, and gives the index of each item that finds a row. `rows` is the FROM
-// and WHERE clauses that all tests are made on. NULL if every item is left out.
-char *screen_write(const screen_item *items, size_t count, const char *rows);
+// The query is for sql_list_numbers(). It gives the index of each item that finds a row, or if it
+// `only_binds` reads and gives nothing. `rows` is the FROM and WHERE clauses that all tests are
+// made on. NULL if every item is left out.
+char *screen_write(const screen_item *items, size_t count, const char *rows, bool only_binds);

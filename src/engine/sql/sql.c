@@ -62,9 +62,9 @@ static tarn_error *move_to_own_instance(sql_query *q, engine *e) {
     return lease_open(e, LEASE_ALONE, &q->lease);
 }
 
-tarn_error *sql_open(engine *e, const char *text, sql_resolver resolve, void *context,
-                     sql_query **out) {
-    g_autoptr(sql_query) q = g_new0(sql_query, 1);
+// Vets the text, and gives the zeroed `q` a connection that sees its tables and macros.
+static tarn_error *set_up(sql_query *q, engine *e, const char *text, sql_resolver resolve,
+                          void *context) {
     q->job = engine_job(e);
     q->undo = g_string_new(NULL);
     TRY(lease_open(e, LEASE_CATALOG, &q->lease));
@@ -79,7 +79,21 @@ tarn_error *sql_open(engine *e, const char *text, sql_resolver resolve, void *co
     TRY(create_views(q, names, tables));
     // Binding a query to tables without rows leaves no trace on disk.
     TRY(lease_lock(&q->lease, paths, paths->len > 0 || names->len == 0));
-    TRY(user_sql_define_macros(&q->sql, sql_connection(q)));
+    return user_sql_define_macros(&q->sql, sql_connection(q));
+}
+
+tarn_error *sql_list_numbers(engine *e, const char *text, sql_resolver resolve, void *context,
+                             GArray *numbers) {
+    g_autoptr(sql_query) q = g_new0(sql_query, 1);
+    TRY(set_up(q, e, text, resolve, context));
+    return user_sql_name_variables(&q->sql,
+                                   connection_list(sql_connection(q), q->sql.text, numbers));
+}
+
+tarn_error *sql_open(engine *e, const char *text, sql_resolver resolve, void *context,
+                     sql_query **out) {
+    g_autoptr(sql_query) q = g_new0(sql_query, 1);
+    TRY(set_up(q, e, text, resolve, context));
     TRY(user_sql_name_variables(&q->sql, stream_open_users(sql_connection(q), q->sql.text,
                                                            q->sql.syntax->has_union, &q->stream)));
     *out = g_steal_pointer(&q);

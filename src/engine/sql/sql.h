@@ -29,6 +29,11 @@ MUST_USE tarn_error *sql_open(engine *e, const char *text, sql_resolver resolve,
 void sql_free(sql_query *q); // Stops it, if it is running. Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sql_query, sql_free)
 
+// Runs a query that gives a few rows of one BIGINT, never null, and appends them. It is planned
+// once, whereas DuckDB plans an open query over files again when it runs. Its faults name no line.
+MUST_USE tarn_error *sql_list_numbers(engine *e, const char *text, sql_resolver resolve,
+                                      void *context, GArray *numbers);
+
 job *sql_job(const sql_query *q); // The one that it was opened with.
 // Whether it or a subquery has ORDER BY. That of a window or an aggregate does not count.
 bool sql_orders_rows(const sql_query *q);

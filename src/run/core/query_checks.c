@@ -88,7 +88,7 @@ static void run_alone(const query_scope *scope, bool only_binds, check_finding *
         drop_line_number(f->fault);
 }
 
-static char *write_screen(const GPtrArray *checks) {
+static char *write_screen(const GPtrArray *checks, bool only_binds) {
     g_autofree screen_item *items = g_new0(screen_item, checks->len);
     const char *rows = NULL;
     for (guint i = 0; i < checks->len; i++) {
@@ -97,25 +97,18 @@ static char *write_screen(const GPtrArray *checks) {
             items[i] = (screen_item){check->test ? NULL : check->query, check->test};
         rows = check->rows ? check->rows : rows;
     }
-    return screen_write(items, checks->len, rows);
+    return screen_write(items, checks->len, rows, only_binds);
 }
 
 // Marks the checks that find a row.
-static tarn_error *run_screen(const query_scope *scope, const char *sql, bool only_binds,
-                              bool *is_suspect, size_t count) {
-    g_autoptr(sql_query) q = NULL;
-    TRY(query_open(scope, sql, &q));
-    while (!only_binds) {
-        g_autoptr(batch) b = NULL;
-        TRY(sql_next(q, &b));
-        if (!b)
-            break;
-        for (size_t row = 0; row < b->count; row++) {
-            uint64_t index = (uint64_t)batch_get(b, 0, row).int64;
-            if (index >= count)
-                return error_new(TARN_FAILED, "a check's SQL has unmatched brackets");
-            is_suspect[index] = true;
-        }
+static tarn_error *run_screen(const query_scope *scope, const char *sql, bool *is_suspect,
+                              size_t count) {
+    g_autoptr(GArray) indexes = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    TRY(query_list_numbers(scope, sql, indexes));
+    for (guint i = 0; i < indexes->len; i++) {
+        if (g_array_index(indexes, uint64_t, i) >= count)
+            return error_new(TARN_FAILED, "a check's SQL has unmatched brackets");
+        is_suspect[g_array_index(indexes, uint64_t, i)] = true;
     }
     return NULL;
 }
@@ -126,9 +119,9 @@ static tarn_error *examine(const query_scope *scope, const GPtrArray *checks, bo
                            GArray **out) {
     g_autoptr(GArray) findings = findings_new(checks);
     g_autofree bool *is_suspect = g_new0(bool, checks->len);
-    g_autofree char *screen = checks->len > 1 ? write_screen(checks) : NULL;
+    g_autofree char *screen = checks->len > 1 ? write_screen(checks, only_binds) : NULL;
     g_autoptr(tarn_error) failure =
-        screen ? run_screen(scope, screen, only_binds, is_suspect, checks->len) : NULL;
+        screen ? run_screen(scope, screen, is_suspect, checks->len) : NULL;
     for (guint i = 0; i < findings->len; i++) {
         TRY(job_check(scope->lake->job));
         check_finding *f = &g_array_index(findings, check_finding, i);
