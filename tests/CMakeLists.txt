@@ -17,7 +17,9 @@ foreach(source ${UNIT_SOURCES})
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${UNIT_ENVIRONMENT}")
   add_dependencies(unit_tests ${name})
 endforeach()
-target_include_directories(test_sql_functions SYSTEM PRIVATE ${DUCKDB_INCLUDE_DIR})
+foreach(name test_sql test_sql_functions)
+  target_include_directories(${name} SYSTEM PRIVATE ${DUCKDB_INCLUDE_DIR})
+endforeach()
 
 # Preloaded into the command by tests/support/gate.py. The command brings the sanitizers.
 add_library(gate MODULE EXCLUDE_FROM_ALL gate/gate.c)

@@ -111,3 +111,20 @@ def test_memory_follows_its_setting_and_not_the_table(project):
         {"v": "a", "n": 95_000},
         {"v": "b", "n": 5_000},
     ]
+
+
+def test_the_steps_and_checks_of_a_pipeline_share_one_limit(project):
+    # The groups alone are more than the peak allowed.
+    groups = "select hash(range) || repeat(v, 40) from t, range(1000000) group by all"
+    checks = {"once": {"sql": f"{groups} having count(*) > 1"}, "filled": {"not_null": "n"}}
+    project.define(
+        {
+            "limits": {"memory": "256MiB", "threads": 2},
+            "datasets": {"t": {"columns": {"v": "string"}}, "a": {"checks": checks}},
+            "steps": {name: {"sql": f"select count(*) as n from ({groups})"} for name in "ab"},
+            "pipelines": {"all": {"steps": ["*"]}},
+        }
+    )
+    project.write("t", "snapshot", [{"v": "0123456789"}])
+    assert peak_mib(project, "run", "all") < 256 + 128
+    assert project.query("from a union all from b") == [{"n": 1_000_000}] * 2

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "engine/sql/condition.h"
-#include "engine/sql/sql.h"
+#include "engine/sql/open_query.h"
 #include "support/unit.h"
 
 static char *data_path(const sandbox *box) {
@@ -42,6 +42,18 @@ static int table_setup(void **state) {
     return 0;
 }
 #define table_test(test) cmocka_unit_test_setup_teardown(test, table_setup, sandbox_teardown)
+
+// The same, with one instance for all queries.
+static int shared_setup(void **state) {
+    table_setup(state);
+    sandbox *box = *state;
+    engine_free(box->engine);
+    box->engine = engine_new(box->job);
+    engine_share_instance(box->engine, box->folder, true);
+    return 0;
+}
+#define shared_test(test)                                                                          \
+    ((struct CMUnitTest){#test " in a shared instance", test, shared_setup, sandbox_teardown, NULL})
 
 static tarn_error *append_result(sql_query *q, GString *rows) {
     for (;;) {
@@ -208,6 +220,85 @@ static void running_sql_stops_with_its_job(void **state) {
     job_set_time_limit(box->job, 100 * MILLISECOND_US);
     batch *b = NULL;
     assert_error(sql_next(q, &b), TARN_FAILED, "time limit");
+    g_clear_pointer(&q, sql_free);
+    job_set_time_limit(box->job, 0);
+    assert_result(box, "SELECT 1 AS n", "{\"n\":1}");
+}
+
+// Those that are not DuckDB's own, as the query's connection sees them.
+static int64_t count_objects(const sql_query *q) {
+    int64_t count = -1;
+    assert_ok(connection_count(
+        sql_connection(q),
+        "SELECT count(*) FROM (SELECT internal FROM duckdb_views() "
+        "UNION ALL SELECT internal FROM duckdb_tables() "
+        "UNION ALL SELECT internal FROM duckdb_functions() WHERE function_type = 'macro' "
+        "UNION ALL SELECT internal FROM duckdb_schemas() "
+        "UNION ALL SELECT internal FROM duckdb_databases() WHERE database_name <> 'memory') "
+        "WHERE NOT internal",
+        &count));
+    return count;
+}
+
+static void a_query_leaves_nothing_to_the_next_however_it_ends(void **state) {
+#define TABLES " FROM t, a.t AS w, b.c.t AS x, b.t AS y, memory.d.t AS z"
+    static const char *const texts[] = {"SELECT 1" TABLES, "SELECT error('no')" TABLES,
+                                        "SELECT unknown" TABLES, "SELECT 1" TABLES ", main.t AS v"};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        g_autoptr(sql_query) q = NULL;
+        g_autoptr(tarn_error) fault = open_query(*state, texts[i], &q);
+        assert_int_equal(fault != NULL, i >= 2);
+        if (q) {
+            assert_ok(connection_run(sql_connection(q), "CREATE TEMP TABLE kept AS FROM t; "
+                                                        "CREATE TEMP MACRO twice(x) AS 2 * x"));
+            assert_true(count_objects(q) > 7);
+            g_autoptr(batch) first = NULL;
+            error_free(sql_next(q, &first));
+            g_clear_pointer(&q, sql_free);
+        }
+        assert_ok(open_query(*state, "SELECT 1", &q));
+        assert_int_equal(count_objects(q), 0);
+    }
+}
+
+static void queries_that_are_open_together_see_only_their_own_tables(void **state) {
+    g_autoptr(sql_query) first = NULL;
+    g_autoptr(sql_query) second = NULL;
+    assert_ok(open_query(*state, "SELECT max(n) AS n FROM a.t", &first));
+    assert_ok(open_query(*state, "SELECT 1", &second));
+    assert_int_equal(count_objects(second), 0);
+    assert_result(*state, "SELECT min(n) AS n FROM a.t", "{\"n\":0}");
+    g_autoptr(GString) rows = g_string_new(NULL);
+    assert_ok(append_result(first, rows));
+    assert_string_equal(rows->str, "{\"n\":2}");
+}
+
+static void a_seed_ends_with_its_query(void **state) {
+    g_autoptr(GString) rows = g_string_new(NULL);
+    for (int i = 0; i < 2; i++) {
+        assert_ok(run_query(*state, "SELECT setseed(0.5)"));
+        g_autoptr(sql_query) q = NULL;
+        assert_ok(open_query(*state, "SELECT random() AS n", &q));
+        assert_ok(append_result(q, rows));
+    }
+    assert_memory_not_equal(rows->str, strchr(rows->str, '}') + 1, rows->len / 2);
+}
+
+// Beneath the vetting of users' SQL.
+static void the_instance_is_limited_and_locked(void **state) {
+    sandbox *box = *state;
+    assert_ok(run_query(box, "FROM t"));
+    g_autoptr(sql_query) q = NULL;
+    assert_ok(open_query(box, "FROM t", &q));
+    connection *c = sql_connection(q);
+    assert_error(connection_run(c, "SET memory_limit = '1TB'"), TARN_FAILED, "locked");
+    assert_error(connection_run(c, "SET TimeZone = 'Asia/Tokyo'"), TARN_FAILED, "locked");
+    g_autofree char *beside = g_strdup_printf("FROM read_text('%s-beside')", box->folder);
+    assert_error(connection_run(c, beside), TARN_FAILED, "disabled by configuration");
+    int64_t limit_bytes = 0;
+    assert_ok(connection_count(
+        c, "SELECT parse_formatted_bytes(current_setting('memory_limit'))::BIGINT", &limit_bytes));
+    assert_in_range(limit_bytes, 1, job_memory_bytes(box->job) / 2);
 }
 
 static void a_query_runs_where_no_scratch_folder_can_be_made(void **state) {
@@ -297,6 +388,7 @@ static tarn_error *open_condition(const sandbox *box, const char *text, conditio
     g_autoptr(schema) s = target_schema();
     schema_add_check(s, &(dataset_check){.name = "other", .sql = "FROM t", .is_query = true});
     schema_add_check(s, &(dataset_check){.name = "mine", .sql = (char *)text});
+    schema_add_check(s, &(dataset_check){.name = "easy", .sql = "amount < 100"});
     return conditions_open(box->engine, s, out);
 }
 
@@ -312,8 +404,11 @@ static void a_condition_marks_the_upserts_that_make_it_false(void **state) {
         batch_set(b, 0, 3, (value){.decimal = -1});
         b->changes[3] = CHANGE_SEEN;
         bool violated[4] = {false}, expected[4] = {bad_row == 0, bad_row == 1, false, false};
+        assert_false(conditions_surely_hold(c, b));
         assert_ok(conditions_test(c, 1, b, violated));
         assert_memory_equal(violated, expected, sizeof expected);
+        batch_set(b, 0, bad_row, (value){.decimal = 1});
+        assert_true(conditions_surely_hold(c, b));
     }
 }
 
@@ -343,6 +438,16 @@ int main(void) {
         table_test(a_failure_midway_is_an_error_and_keeps_the_old_output),
         sandbox_test(running_sql_stops_with_its_job),
         table_test(a_query_runs_where_no_scratch_folder_can_be_made),
+        shared_test(every_form_of_query_runs),
+        shared_test(sql_sees_nothing_but_its_tables),
+        shared_test(faults_name_their_line),
+        shared_test(a_failure_midway_is_an_error_and_keeps_the_old_output),
+        shared_test(running_sql_stops_with_its_job),
+        shared_test(a_query_leaves_nothing_to_the_next_however_it_ends),
+        shared_test(queries_that_are_open_together_see_only_their_own_tables),
+        shared_test(a_seed_ends_with_its_query),
+        table_test(the_instance_is_limited_and_locked),
+        shared_test(the_instance_is_limited_and_locked),
         sandbox_test(unfit_result_columns_are_named_at_bind_time),
         sandbox_test(a_result_fills_lanes_in_its_order),
         sandbox_test(a_condition_marks_the_upserts_that_make_it_false),
