@@ -168,6 +168,7 @@ def test_a_run_without_changes_leaves_the_pending_ones_for_the_next(project, mod
     define_step("raw", "from r where id = 0")
     for _ in range(2):
         project.run("out")
+        project.tarn("maintain")
     define_step(incremental)
     project.write("raw", "merge", [{"id": 3}])
     project.tarn("maintain")
@@ -179,6 +180,8 @@ def test_a_run_without_changes_leaves_the_pending_ones_for_the_next(project, mod
     project.write("raw", "merge", [{"id": 4}])
     define_step("raw")
     project.run("out", "--full")
+    project.tarn("maintain")
+    assert 0 not in project.versions("raw")
     define_step(incremental)
     record = project.run("out")
     assert (record["rows_read"], record["warnings"]) == (0, [])

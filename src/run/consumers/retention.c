@@ -28,12 +28,29 @@ static bool may_move(state_db *state, const step_def *step) {
     return is_at_work(state, &step->def);
 }
 
+// The step does not read these changes now, but may go on from where it last did. If its output
+// cannot be opened, a run that misses the version says so.
+static void add_resting_position(const step_def *step, const step_input *input, const table *head,
+                                 versions_in_use *in_use) {
+    g_autoptr(table) output = NULL;
+    if (step->policy.mode != MODE_SNAPSHOT)
+        error_free(table_open(table_lake(head), step->output->def.id, &output));
+    if (!output)
+        return;
+    step_position position = step_position_find(step, output, input->dataset->def.id);
+    if (position.table_id && position.version != NO_VERSION)
+        g_array_append_val(in_use->single, position.version);
+}
+
 static tarn_error *add_position(state_db *state, const step_def *step, const step_input *input,
                                 const table *head, versions_in_use *in_use) {
     // A step whose datasets are in variables that are not set here cannot be looked up.
-    if (!(input->only_changes || step->is_incremental) || !input->dataset || !step->output ||
-        !text_same_name(input->dataset->def.id, table_id(head)))
+    if (!input->dataset || !step->output || !text_same_name(input->dataset->def.id, table_id(head)))
         return NULL;
+    if (!input->only_changes && !step->is_incremental) {
+        add_resting_position(step, input, head, in_use);
+        return NULL;
+    }
     bool moves = may_move(state, step); // Asked first, since it may end meanwhile.
     g_autoptr(table) output = NULL;
     TRY_AS(table_open(table_lake(head), step->output->def.id, &output),
