@@ -208,6 +208,101 @@ def test_checks_see_the_types(project, check):
     assert "check small" in project.run("a", status=1)["error"]
 
 
+RICH = """select id::int as id, if(n > 2, 'hi', 'lo')::enum('lo', 'hi') as e, n::hugeint as h,
+    time '00:00' + to_hours(n) as tm, timestamp '2026-01-01' + to_days(n::int) as t,
+    md5(id::text)::uuid as u, (n / 10)::float as f, [n, 9]::int[] as l, array_value(n, 9) as pair,
+    {'x': n, 'd': n * 1.5, 'text': n::text} as s, map {n: [n / 2]} as m from raw"""
+
+
+@pytest.mark.parametrize("tail", [False, True])
+def test_incremental_models_follow_keys_and_values_of_kept_types(project, tail):
+    totals = "list(l order by id) as ls, sum(s.d) as d, max(m) as m"
+    models = {f"by_{k}": (f"select {k}, {totals} from a group by {k}", k) for k in "ehtu"}
+    models["a"] = RICH, "id"
+    models["joined"] = "select b.id, a.f, b.s from a join a b on a.id = b.l[1]", "id"
+    define(
+        project,
+        {name: sql for name, (sql, _) in models.items()},
+        steps={name: {"incremental": True} for name in models},
+        datasets={name: {"primary_key": key, "tail": tail} for name, (_, key) in models.items()},
+        pipelines={"all": {"steps": ["*"]}},
+    )
+    put(project, *((key, key % 4) for key in range(40)), (40, 8))
+    project.run("all")
+    project.write("raw", "merge", [{"id": 1, "n": 7}, {"$delete": {"id": 40}}, {"id": 41, "n": 0}])
+    log = project.tarn("logs", project.run("all")["run_id"]).stdout
+    assert log.count("computed again") == len(models), log
+    assert not any(step["new_version"] for step in project.run("all", "--force")["steps"])
+
+
+def test_an_incremental_model_sees_changes_as_stored_once_the_setting_is_gone(project):
+    models = {"a": "select id, [n, 9] as l from raw", "b": "select id, l[1] as v from a"}
+    keyed = {"datasets": {name: {"primary_key": "id"} for name in models}}
+    define(project, models, **keyed)
+    for n in (1, 2):
+        put(project, (n, n))
+        project.run("a")
+    project.tarn("restore", "a", 0)
+    define(project, {}, keep=False, steps={"b": {"incremental": True}}, **keyed)
+    project.run("b")
+    project.tarn("restore", "a", 1)
+    assert project.run("b")["rows_read"] == 1
+    assert [row["v"] for row in project.rows("b")] == [9, 9]
+
+
+def try_unit_test(project, given, expect, *command, status=0):
+    test = {"step": "b", "given": {"a": [given]}, "expect": [expect]}
+    define(project, {"a": RICH, "b": "select *, l[1] + s.x as total from a"}, tests={"t": test})
+    result = project.tarn(*command, status=status)
+    return result.stdout + result.stderr
+
+
+def test_unit_tests_read_their_values_in_the_kept_types(project):
+    uuid = "c4ca4238-a0b9-2382-0dcc-509a6f75849b"
+    given = {"tm": "9:30", "u": uuid.upper(), "f": 0.1, "l": [1], "s": {"x": 2, "text": "1.50"}}
+    expect = given | {"tm": "09:30:00.0", "u": uuid, "total": 3}
+    floats = {"m": {"01": ["nan", 0.5, None]}, "pair": [1, 2], "e": "hi"}
+    try_unit_test(project, given | floats, expect | floats, "test")
+    said = try_unit_test(project, given, expect | {"s": {"x": 2, "text": "1.5"}}, "test", status=1)
+    assert "1 missing row" in said
+
+
+def test_a_unit_tests_list_may_hold_any_type(project):
+    texts = {"boolean": "true", "timestamp_s": "2026-01-01 10:00:00", "date": "2026-01-02"}
+    texts |= {"timestamptz": "2026-01-01 10:00:00+00", "hugeint": "9" * 30, "float": "0.1"}
+    lists = ", ".join(f"[]::{name}[] as c_{name}" for name in [*texts, "blob", "json"])
+    given = {f"c_{name}": [text] for name, text in texts.items()}
+    expect = {f"c_{name}": text for name, text in texts.items()}
+    test = {
+        "step": "b",
+        "given": {"a": [given | {"c_blob": ["YWI="], "c_json": [{"k": 1}]}]},
+        "expect": [expect | {"c_blob": "ab", "c_json": '{"k":1}'}],
+    }
+    models = {"a": f"select {lists} from raw", "b": "select (columns(*))[1]::text from a"}
+    define(project, models, tests={"t": test})
+    project.tarn("test")
+
+
+@pytest.mark.parametrize(
+    "row, named",
+    [
+        ({"e": "mid"}, 'unknown enum value "mid"'),
+        ({"s": {"xx": 1}}, 'unknown field "xx"'),
+        ({"s": {"x": "abc"}}, '"abc"'),
+        ({"s": {"d": 1.25}}, "1.25"),
+        ({"l": [1.7]}, "1.7"),
+        ({"l": 5}, "must be a list"),
+        ({"pair": [1]}, "must have 2 values"),
+        ({"m": {"one": []}}, '"one"'),
+        ({"tm": "noon"}, "noon"),
+    ],
+)
+def test_a_unit_tests_value_that_is_not_of_its_type_is_refused(project, row, named):
+    for given, expect, command in ((row, {"id": None}, "check"), ({"id": 1}, row, "test")):
+        said = try_unit_test(project, given, expect, command, status=2 if command == "check" else 1)
+        assert named in said and "tarn.yaml:" in said
+
+
 def test_the_api_shows_and_queries_the_types(project, daemons):
     define(project, {"a": TYPED})
     put(project, (1, 5))

@@ -4,7 +4,9 @@
 #include "codec/infer/infer_column.h"
 #include "engine/parquet/parquet.h"
 #include "model/builder/builder.h"
+#include "query/query.h"
 #include "run/test/row_sink.h"
+#include "run/test/typed_cell.h"
 
 static const value_syntax syntax_of_rows = {.exact_numbers = true};
 
@@ -47,7 +49,7 @@ tarn_error *fixture_pick_columns(const options *rows, const schema *s, schema **
         for (size_t k = 0, index = 0; k < rows->items[i]->count; k++) {
             TRY(find_column(s, rows->items[i]->items[k], &index));
             if (schema_find(picked, s->columns[index].name) < 0)
-                schema_add_column(picked, s->columns[index].name, s->columns[index].type, true);
+                schema_copy_column(picked, &s->columns[index], true);
         }
     }
     *out = g_steal_pointer(&picked);
@@ -81,23 +83,27 @@ schema *fixture_infer_columns(const options *rows) {
     return s->column_count ? g_steal_pointer(&s) : NULL;
 }
 
-static void set_cell(builder *b, size_t index, column_type type, const options *cell) {
+static tarn_error *set_cell(builder *b, size_t index, const column *c, const options *cell) {
     if (cell->kind == OPTIONS_NULL)
-        return;
-    if (cell->kind == OPTIONS_TEXT && type.kind != TYPE_JSON) {
+        return NULL;
+    g_autoptr(json) given = NULL;
+    if (c->sql_type)
+        TRY(typed_cell_read(c->sql_type, cell, &given));
+    if (cell->kind == OPTIONS_TEXT && c->type.kind != TYPE_JSON) {
         builder_cell(b, index, cell->text, strlen(cell->text), cell->quoted);
-        return;
+        return NULL;
     }
-    g_autoptr(json) given = options_to_json(cell);
+    given = given ? given : options_to_json(cell);
     g_autofree char *text = json_to_text(given);
     builder_json_text(b, index, text, strlen(text));
+    return NULL;
 }
 
 static tarn_error *add_row(builder *b, const schema *s, const options *row) {
     builder_begin(b, CHANGE_UPSERT, row->line);
     for (size_t i = 0, index = 0; i < row->count; i++) {
         TRY(find_column(s, row->items[i], &index));
-        set_cell(b, index, s->columns[index].type, row->items[i]);
+        TRY(set_cell(b, index, &s->columns[index], row->items[i]));
     }
     int mark = schema_find(s, DELETED_COLUMN);
     if (mark >= 0 && s->columns[mark].type.kind == TYPE_BOOLEAN && !find_cell(row, DELETED_COLUMN))
@@ -105,13 +111,15 @@ static tarn_error *add_row(builder *b, const schema *s, const options *row) {
     return builder_end(b, NULL, 0);
 }
 
-tarn_error *fixture_read(job *j, const options *rows, const schema *s, batch_handler handle,
-                         void *context) {
-    if (count_rows(rows) == 0)
-        return NULL;
+// One of the two ways to read at least one row.
+typedef tarn_error *(*rows_reader)(lake *l, const options *rows, const schema *s,
+                                   batch_handler handle, void *context);
+
+static tarn_error *read_as_written(lake *l, const options *rows, const schema *s,
+                                   batch_handler handle, void *context) {
     g_autoptr(row_sink) sink = row_sink_new(s, handle, context);
     batch_sink *input = row_sink_input(sink);
-    g_autoptr(builder) b = builder_new(j, input, input->open_lane(input), &syntax_of_rows);
+    g_autoptr(builder) b = builder_new(l->job, input, input->open_lane(input), &syntax_of_rows);
     g_autoptr(origin) from = origin_new(rows->file ? rows->file : "rows", false);
     TRY(builder_set_origin(b, from));
     for (size_t i = 0; i < rows->count; i++)
@@ -123,18 +131,42 @@ static tarn_error *write_batch(void *writer, batch *b) {
     return parquet_writer_put(writer, b);
 }
 
-tarn_error *fixture_write(lake *l, const options *rows, const schema *s, version_files **out) {
-    if (count_rows(rows) == 0)
-        return NULL;
+static tarn_error *write_file(lake *l, const options *rows, const schema *s, rows_reader read_rows,
+                              version_files **out) {
     g_autofree char *path = NULL;
     TRY(job_scratch_path(l->job, ".parquet", &path));
     g_autoptr(parquet_writer) writer = NULL;
     TRY(parquet_writer_open(l->engine, s, path, &writer));
-    TRY(fixture_read(l->job, rows, s, write_batch, writer));
+    TRY(read_rows(l, rows, s, write_batch, writer));
     TRY(parquet_writer_close(writer));
     *out = version_files_new();
     (*out)->base = parquet_files_new();
     parquet_file file = {.path = g_steal_pointer(&path), .width = s->column_count};
     g_array_append_val((*out)->base, file);
     return NULL;
+}
+
+// Gives each value of a SQL type the one spelling in which a model stores it: 01:00:00 for 1:00.
+static tarn_error *read_through_sql(lake *l, const options *rows, const schema *s,
+                                    batch_handler handle, void *context) {
+    g_autoptr(version_files) files = NULL;
+    TRY(write_file(l, rows, s, read_as_written, &files));
+    query_input input = {.name = "written", .dataset_id = "written", .schema = s, .files = files};
+    g_autoptr(row_sink) sink = row_sink_new(s, handle, context);
+    g_autoptr(sql_query) q = NULL;
+    TRY(query_open_step(l, "", "FROM written", &input, 1, &q));
+    tarn_error *fault = sql_load(q, "rows", row_sink_input(sink));
+    if (fault && fault->kind == TARN_FAILED) // DuckDB could not cast a value.
+        fault->kind = TARN_REFUSED;
+    return options_place(rows, fault);
+}
+
+tarn_error *fixture_read(lake *l, const options *rows, const schema *s, batch_handler handle,
+                         void *context) {
+    rows_reader read_rows = schema_has_sql_types(s) ? read_through_sql : read_as_written;
+    return count_rows(rows) ? read_rows(l, rows, s, handle, context) : NULL;
+}
+
+tarn_error *fixture_write(lake *l, const options *rows, const schema *s, version_files **out) {
+    return count_rows(rows) ? write_file(l, rows, s, fixture_read, out) : NULL;
 }

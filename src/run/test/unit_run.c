@@ -76,7 +76,7 @@ static tarn_error *prepare_input(trial *t, size_t index) {
     version_files *files = NULL;
     if (columns)
         TRY(t->difference ? fixture_write(t->bench->lake, rows, columns, &files)
-                          : fixture_read(t->bench->lake->job, rows, columns, drop_batch, NULL));
+                          : fixture_read(t->bench->lake, rows, columns, drop_batch, NULL));
     g_ptr_array_add(t->files, files);
     t->inputs[index] = (query_input){.name = input->name,
                                      .dataset_id = input->dataset->def.id,
@@ -105,8 +105,12 @@ static tarn_error *find_output(const trial *t, const schema *result, schema **ou
     if (!step->deleted_when)
         return step_place_faults(step, step_output_schema(t->bench->lake, step, result, NULL, out));
     *out = fixture_loosen(result);
-    for (size_t i = 0; i < result->column_count; i++)
-        (*out)->columns[i].type.zoneless = false;
+    for (size_t i = 0; i < result->column_count; i++) {
+        column *c = &(*out)->columns[i];
+        c->type.zoneless = false;
+        if (c->sql_type && (c->sql_type->obstacle || !t->bench->lake->keeps_sql_types))
+            schema_set_sql_type(*out, i, NULL);
+    }
     return NULL;
 }
 
@@ -167,7 +171,7 @@ static tarn_error *read_expected(trial *t, const schema *output) {
         t->compared = fixture_loosen(output);
     else
         TRY(fixture_pick_columns(rows, output, &t->compared));
-    return fixture_read(t->bench->lake->job, rows, t->compared, take_expected, t);
+    return fixture_read(t->bench->lake, rows, t->compared, take_expected, t);
 }
 
 static tarn_error *compare(trial *t, sql_query *q, const schema *output) {
