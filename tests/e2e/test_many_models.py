@@ -154,6 +154,14 @@ def test_selectors_run_each_step_once_and_after_what_it_reads(project, selectors
     assert ids(project.json("run", *selectors.split())) == expected.split()
 
 
+def test_a_plus_brings_what_a_check_reads_but_not_what_it_waits_for(project):
+    checks = {name: {"column": "id", "references": f"{name}.id"} for name in ("people", "later")}
+    models = {"orders": "from raw", "later": "from orders", "people": "from few", "few": "from raw"}
+    define(project, models, datasets={"orders": {"checks": checks}})
+    fill(project, 1)
+    assert ids(project.json("run", "+orders")) == ["few", "people", "orders"]
+
+
 def test_a_plus_follows_a_sync_and_passes_through_a_history(project):
     project.file("in.csv", "id,n\n1,2\n")
     define(

@@ -58,9 +58,21 @@ static tarn_error *choose_named(const project *p, const char *id, bool with_read
     return NULL;
 }
 
+// The writers of what the output's checks read, but not those that a check waits for.
+static void add_compared_writers(const step_def *step, GPtrArray *writers) {
+    const GPtrArray *compared = step->output ? step->output->compared : NULL;
+    for (guint i = 0; compared && i < compared->len; i++) {
+        const GPtrArray *of_other = ((const dataset_def *)compared->pdata[i])->writers;
+        for (guint k = 0; k < of_other->len; k++)
+            if (g_ptr_array_find(step->def.after, of_other->pdata[k], NULL))
+                g_ptr_array_add(writers, of_other->pdata[k]);
+    }
+}
+
 static void add_steps_read(chosen *c) {
     for (guint i = 0; i < c->list->len; i++) {
         g_autoptr(GPtrArray) writers = step_input_writers(c->list->pdata[i]);
+        add_compared_writers(c->list->pdata[i], writers);
         for (guint k = 0; k < writers->len; k++)
             if (((const definition *)writers->pdata[k])->kind == DEFINITION_STEP)
                 choose(writers->pdata[k], c);
