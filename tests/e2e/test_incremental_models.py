@@ -123,7 +123,7 @@ OBSTACLES = {
     "select o.* from customers right join shop.orders o using (customer)": "it has a RIGHT join",
     "select id, current_date as today from shop.orders": "current_date may give another result",
     "select id from shop.orders except select customer from customers": "it has EXCEPT",
-    "select id / 2 as id from shop.orders": "its key id is a DOUBLE",
+    "select id / 2 as id from shop.orders": "its key id, of type DOUBLE,",
 }
 
 
@@ -240,7 +240,10 @@ def test_a_mirror_marks_and_revives_rows(project):
         "create table t(id integer primary key, n integer);"
         "insert into t values (1, 1), (2, 1), (3, 2)"
     )
-    steps = {"m": "from shop.t where not _deleted", "totals": "select n, count(*) as c from m group by n"}
+    steps = {
+        "m": "from shop.t where not _deleted",
+        "totals": "select n, count(*) as c from m group by n",
+    }
     project.define(
         {
             "connectors": {"db": {"type": "sqlite", "path": "shop.db"}},

@@ -37,7 +37,7 @@ static tarn_error *check_key_type(const column *stored, const column *given, con
     bool is_same = given->type.kind == stored->type.kind && given->type.scale == stored->type.scale;
     if (is_same && type_is_exact(in_sql))
         return NULL;
-    return error_new(TARN_INVALID, "its key %s is a %s, which is converted when it is stored",
+    return error_new(TARN_INVALID, "its key %s, of type %s, is converted when it is stored",
                      stored->name, in_sql);
 }
 
