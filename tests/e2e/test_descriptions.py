@@ -3,6 +3,7 @@
 import pytest
 from support.api import Server, token_for
 from support.mirror import define_source
+from support.terminal import Terminal
 
 TEXT = "In \"dollars\" <b>or</b> kr; it's 'net'"
 RAW = {"columns": {"id": "int64", "n": "int64?"}, "primary_key": "id"}
@@ -26,6 +27,31 @@ def test_describe_and_the_api_show_them(project, daemons):
     server = Server(daemons, "serve", admin=token_for(project, "admin"))
     columns = server.get("/api/datasets/raw").json["columns"]
     assert [column.get("description") for column in columns] == [None, TEXT]
+
+
+def test_describe_keeps_their_lines_and_cuts_none(project):
+    long = "word " * 40 + "end"
+    texts = {"id": long, "n": "One of:\n\n- a\x1b\n"}
+    project.define(
+        {"datasets": {"raw": RAW | {"description": "A\nB", "column_descriptions": texts}}}
+    )
+    with Terminal(project, "describe", "raw", width=40) as terminal:
+        while terminal.read():
+            pass
+    shown = terminal.shown.decode().replace("\r", "")
+    assert "description   A\n              B\n" in shown
+    assert shown.endswith(f"\n\nid  {long}\nn   One of:\n\n    - a\\u001b\n")
+
+
+def test_a_changed_description_does_not_rebuild_an_incremental_model(project):
+    steps = {"m": {"sql": "from raw", "incremental": True}}
+    for texts, rows_read in (({}, 2), ({"n": TEXT}, 0), ({}, 0)):
+        model = {"primary_key": "id", "column_descriptions": texts}
+        project.define({"datasets": {"raw": RAW, "m": model}, "steps": steps})
+        project.write("raw", "merge", [{"id": 1}, {"id": 2}])
+        assert project.run("m")["rows_read"] == rows_read
+        assert described(project, "m") == texts and len(project.rows("m")) == 2
+        assert project.run("m")["up_to_date"]
 
 
 @pytest.mark.parametrize("writer", ["snapshot", "merge", "tail", "append", "sync", "source"])

@@ -13,6 +13,7 @@ const char *rebuild_reason_text(rebuild_reason reason) {
         [REBUILD_OUTPUT] = "a write, a restore or another engine has changed its output",
         [REBUILD_TARN_VERSION] = "another version of Tarn built it",
         [REBUILD_UNSTABLE] = "it may give another result each time",
+        [REBUILD_DESCRIPTIONS] = "its descriptions have changed",
     };
     return texts[reason];
 }
@@ -57,11 +58,20 @@ static bool is_repeatable(const step_def *step) {
            (step->policy.mode != MODE_APPEND || reads_only_changes);
 }
 
+static json *digest_descriptions(const schema *s) {
+    g_autoptr(json) texts = json_new_array();
+    json_push(texts, json_new_string(s->description));
+    json_push(texts, json_copy(s->column_descriptions));
+    return digest_of(texts);
+}
+
 static void describe_definition(engine *e, const project *p, const step_def *step, json *made) {
     g_autoptr(json) parts = json_new_array();
     json_push(parts, written_without(&step->def, NAMES("sql", "sql_file", "retries", "timeout")));
     json_push(parts, json_new_string(step->sql));
-    json_push(parts, written_without(&step->output->def, NAMES("tail", "flush_after", "history")));
+    json_push(parts,
+              written_without(&step->output->def, NAMES("tail", "flush_after", "history",
+                                                        "description", "column_descriptions")));
     json_push(parts, json_new_boolean(project_settings_of(p)->keeps_sql_types));
     bool is_stable = step->sql && !step->engine && add_globals(e, step->sql, false, parts) &&
                      !reads_own_output(step);
@@ -71,6 +81,7 @@ static void describe_definition(engine *e, const project *p, const step_def *ste
         if (!checked->checks[i].is_query)
             is_stable &= add_globals(e, checked->checks[i].sql, true, parts);
     json_add(made, "definition", digest_of(parts));
+    json_add(made, "descriptions", digest_descriptions(checked));
     json_add(made, "stable", json_new_boolean(is_stable));
     json_add(made, "repeatable", json_new_boolean(is_repeatable(step)));
 }
@@ -141,7 +152,9 @@ rebuild_reason provenance_compare(const json *now, const step_def *step, const t
         return REBUILD_OUTPUT;
     if (differ_in(then, now, "tarn"))
         return REBUILD_TARN_VERSION;
-    return provenance_is_stable(now) ? REBUILD_NONE : REBUILD_UNSTABLE;
+    if (!provenance_is_stable(now))
+        return REBUILD_UNSTABLE;
+    return differ_in(then, now, "descriptions") ? REBUILD_DESCRIPTIONS : REBUILD_NONE;
 }
 
 const char *provenance_find_moved_input(const step_def *step, const query_input *inputs,

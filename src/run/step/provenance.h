@@ -22,6 +22,7 @@ typedef enum {
     REBUILD_TARN_VERSION,
     // A program, SQL on an engine or over its own output, or SQL or a condition that uses now().
     REBUILD_UNSTABLE,
+    REBUILD_DESCRIPTIONS, // The rows still hold, but only a run stores the new texts.
 } rebuild_reason;
 
 const char *rebuild_reason_text(rebuild_reason reason); // For users. NULL for REBUILD_NONE.

@@ -219,7 +219,8 @@ static bool is_up_to_date(const step_read *read, const table *output) {
 static const char *find_cause_to_rebuild(const step_read *read, const table *output) {
     if (read->runner->options.force || read->runner->options.full)
         return "that was asked for";
-    return rebuild_reason_text(provenance_compare(read->provenance, read->step, output));
+    rebuild_reason reason = provenance_compare(read->provenance, read->step, output);
+    return reason == REBUILD_DESCRIPTIONS ? NULL : rebuild_reason_text(reason);
 }
 
 // Whatever goes wrong with a part of the rows, only the whole query says whether the model fails.
