@@ -50,8 +50,8 @@ const command command_test = {
     .name = "test",
     .operands = "[ID...]",
     .summary = "Run unit tests, and checks against the stored rows",
-    .details = "An id is that of a test, a dataset, a step or a pipeline, or a glob. With none it\n"
-               "runs all. It commits nothing. The exit status is 1 if any fails.",
+    .details = "An id is that of a test, a dataset, a step or a pipeline, or a glob. With none\n"
+               "it runs all. It commits nothing. The exit status is 1 if any fails.",
     .flags = FLAGS(FLAG_VAR),
     .examples = NAMES("tarn test", "tarn test shop.orders", "tarn test 'shop.*' --json"),
     .run = test,

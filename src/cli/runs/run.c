@@ -65,7 +65,7 @@ const command command_run = {
                    {"--follow", NULL, "Stream a source's changes until stopped"}, FLAG_VAR,
                    FLAG_DRY_RUN, FLAG_EXPECT_VERSION),
     .examples = NAMES("tarn run", "tarn run sync-orders reporting", "tarn run sync-orders --full",
-                      "tarn run 'mart.*' staging.orders+", "tarn run shop --follow"),
+                      "tarn run 'sales-*' sync-orders+", "tarn run shop --follow"),
     .writes = true,
     .run = run,
 };
