@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "run/core/open_dataset.h"
 #include "run/history/hiding.h"
 #include "run/history/recorder.h"
 #include "run/step/binder.h"
@@ -109,7 +110,7 @@ static tarn_error *record_all(recording *run, const table *head) {
 static tarn_error *attempt(void *context) {
     recording *run = context;
     g_autoptr(table) head = NULL;
-    TRY_AS(step_open_input(run->runner->lake, run->runner->cuts, run->input, &head), "input %s",
+    TRY_AS(dataset_open(run->runner->lake, run->runner->cuts, run->input, &head), "input %s",
            run->input->def.id);
     // A source's table may have been named in another case.
     g_free(run->record->dataset);

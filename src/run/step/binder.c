@@ -5,6 +5,7 @@
 #include "lake/history/changed_input.h"
 #include "model/schema/history_columns.h"
 #include "project/dataset/outline.h"
+#include "run/core/open_dataset.h"
 #include "run/step/marked_deletes.h"
 #include "run/step/trino_step.h"
 
@@ -67,22 +68,6 @@ void binder_call_engines(binder *b) {
     b->calls_engines = true;
 }
 
-tarn_error *step_open_input(lake *l, cut_pins *cuts, const dataset_def *dataset, table **out) {
-    TRY(table_open_at_cut(l, cuts, dataset->def.id, out));
-    const definition *writer = dataset->writers->len ? dataset->writers->pdata[0] : NULL;
-    if (table_schema(*out) || !writer || !writer->discovers_under)
-        return NULL;
-    g_autoptr(GPtrArray) ids = NULL;
-    TRY(lake_list_folders(l, &ids));
-    for (guint i = 0; i < ids->len; i++) {
-        if (text_same_name(ids->pdata[i], dataset->def.id)) {
-            g_clear_pointer(out, table_free);
-            return table_open_at_cut(l, cuts, ids->pdata[i], out);
-        }
-    }
-    return NULL;
-}
-
 tarn_error *step_place_faults(const step_def *step, tarn_error *faults) {
     if (!faults || faults->kind != TARN_INVALID)
         return faults;
@@ -141,7 +126,7 @@ static tarn_error *stored_schema(binder *b, const dataset_def *dataset, const sc
     g_autofree char *lower = g_ascii_strdown(dataset->def.id, -1);
     if (!g_hash_table_contains(b->stored, lower)) {
         g_autoptr(table) t = NULL;
-        TRY(step_open_input(b->lake, NULL, dataset, &t));
+        TRY(dataset_open(b->lake, NULL, dataset, &t));
         binder_assume(b, lower, table_schema(t));
     }
     *out = g_hash_table_lookup(b->stored, lower);

@@ -1,7 +1,6 @@
 // Binds SQL steps without running them, and so learns the columns of outputs that declare none.
 #pragma once
 
-#include "lake/records/cut_pins.h"
 #include "project/project.h"
 #include "query/query.h"
 
@@ -34,8 +33,5 @@ const schema *binder_output(binder *b, const step_def *step);
 // What a step with this result writes. `stored` has the columns that it must keep to, or is NULL.
 MUST_USE tarn_error *step_output_schema(const lake *l, const step_def *step, const schema *result,
                                         const schema *stored, schema **out);
-// Opens a step's input. SQL may spell the id of a source's table in another case than the lake.
-MUST_USE tarn_error *step_open_input(lake *l, cut_pins *cuts, const dataset_def *dataset,
-                                     table **out);
 // Gives a fault of a step's SQL its file and line.
 MUST_USE tarn_error *step_place_faults(const step_def *step, tarn_error *faults);

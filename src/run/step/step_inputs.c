@@ -5,6 +5,7 @@
 #include "lake/history/changes.h"
 #include "project/ingest/source.h"
 #include "run/consumers/step_position.h"
+#include "run/core/open_dataset.h"
 #include "run/step/binder.h"
 
 step_inputs step_inputs_new(const runner *r, const step_def *step) {
@@ -37,9 +38,9 @@ static tarn_error *open_input(const step_inputs *in, const dataset_def *dataset,
     lake *l = in->runner->lake;
     const json *pinned = json_get(in->versions, dataset->def.id);
     if (json_kind_of(pinned) == JSON_NULL)
-        return pinned ? NULL : step_open_input(l, in->runner->cuts, dataset, out);
+        return pinned ? NULL : dataset_open(l, in->runner->cuts, dataset, out);
     g_autoptr(table) newest = NULL;
-    TRY(step_open_input(l, in->runner->cuts, dataset, &newest));
+    TRY(dataset_open(l, in->runner->cuts, dataset, &newest));
     return table_open_version(l, table_id(newest), json_int(pinned, NO_VERSION), out);
 }
 

@@ -1,6 +1,7 @@
 #include "run/step/survey.h"
 
 #include "project/transform/order.h"
+#include "run/core/open_dataset.h"
 #include "run/step/binder.h"
 #include "run/step/provenance.h"
 
@@ -51,7 +52,7 @@ static tarn_error *open_once(survey *s, const dataset_def *dataset, const table 
         return NULL;
     TRY(error_copy(s->outage));
     table *opened = NULL;
-    tarn_error *e = step_open_input(s->lake, s->cuts, dataset, &opened);
+    tarn_error *e = dataset_open(s->lake, s->cuts, dataset, &opened);
     if (e && e->kind == TARN_TRANSIENT)
         s->outage = error_copy(e);
     TRY(e);
