@@ -261,6 +261,25 @@ static void a_query_leaves_nothing_to_the_next_however_it_ends(void **state) {
     }
 }
 
+static void a_small_table_that_is_named_often_is_copied_and_leaves_nothing(void **state) {
+    static const char *const names[] = {"t", "a.t", "b.c.t"};
+    sandbox *box = *state;
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autoptr(GString) text = g_string_new("SELECT count(x.n) FROM @ AS x, @ AS y, @ AS z, @");
+        g_string_replace(text, "@", names[i], 0);
+        g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(int64_t));
+        assert_ok(sql_list_numbers(box->engine, text->str, resolve, box, numbers));
+        assert_int_equal(numbers->len, 1);
+        assert_int_equal(g_array_index(numbers, int64_t, 0), 81);
+        g_string_replace(text, "x.n", "x.rowid", 0);
+        assert_error(sql_list_numbers(box->engine, text->str, resolve, box, numbers), TARN_FAILED,
+                     "rowid");
+        g_autoptr(sql_query) q = NULL;
+        assert_ok(open_query(box, "SELECT 1", &q));
+        assert_int_equal(count_objects(q), 0);
+    }
+}
+
 static void queries_that_are_open_together_see_only_their_own_tables(void **state) {
     g_autoptr(sql_query) first = NULL;
     g_autoptr(sql_query) second = NULL;
@@ -445,6 +464,7 @@ int main(void) {
         shared_test(running_sql_stops_with_its_job),
         shared_test(a_query_leaves_nothing_to_the_next_however_it_ends),
         shared_test(queries_that_are_open_together_see_only_their_own_tables),
+        shared_test(a_small_table_that_is_named_often_is_copied_and_leaves_nothing),
         shared_test(a_seed_ends_with_its_query),
         table_test(the_instance_is_limited_and_locked),
         shared_test(the_instance_is_limited_and_locked),

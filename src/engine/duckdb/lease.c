@@ -71,6 +71,9 @@ static tarn_error *prepare_shared(const engine *e, instance *i) {
     g_autoptr(connection) c = NULL;
     TRY(connection_open(i, &c));
     TRY(batch_table_register(c));
+    // Other threads are no help in binding, yet each statement would wake them.
+    if (!e->may_spill)
+        TRY(connection_run(c, "SET threads = 1"));
     return lock_to(e, c, NULL, e->may_spill);
 }
 

@@ -71,11 +71,14 @@ static void note_table(inspection *in, const json *node) {
         return;
     char **parts = (char **)all + first;
     for (guint i = 0; i < in->found->tables->len; i++) {
-        if (same_parts(g_array_index(in->found->tables, sql_name, i).parts, parts))
+        if (same_parts(g_array_index(in->found->tables, sql_name, i).parts, parts)) {
+            g_array_index(in->found->table_uses, guint, i)++;
             return;
+        }
     }
     sql_name name = {.parts = g_strdupv(parts), .line = line_of(in, node)};
     g_array_append_val(in->found->tables, name);
+    g_array_append_vals(in->found->table_uses, &(guint){1}, 1);
 }
 
 static tarn_error *refuse_function(const inspection *in, const json *call) {
@@ -235,6 +238,7 @@ static syntax *syntax_new(void) {
     syntax *s = g_atomic_rc_box_new0(syntax);
     s->tables = g_array_new(FALSE, FALSE, sizeof(sql_name));
     g_array_set_clear_func(s->tables, name_clear);
+    s->table_uses = g_array_new(FALSE, FALSE, sizeof(guint));
     s->variables = g_array_new(FALSE, FALSE, sizeof(variable_use));
     g_array_set_clear_func(s->variables, use_clear);
     s->functions = g_ptr_array_new_with_free_func(g_free);
@@ -249,6 +253,7 @@ syntax *syntax_ref(const syntax *s) {
 static void syntax_clear(void *last_reference) {
     syntax *s = last_reference;
     g_array_unref(s->tables);
+    g_array_unref(s->table_uses);
     g_array_unref(s->variables);
     g_ptr_array_unref(s->functions);
     g_ptr_array_unref(s->aliased_columns);

@@ -8,8 +8,9 @@
 
 // What a query's text says by itself, whatever a project defines. Counted by reference.
 typedef struct {
-    GArray *tables;    // A sql_name for each that it does not define itself, in order of first use.
-    GArray *variables; // Of variable_use, in the order of the text.
+    GArray *tables; // A sql_name for each that it does not define itself, in order of first use.
+    GArray *table_uses;   // For each of those, as a guint, how often the text names it.
+    GArray *variables;    // Of variable_use, in the order of the text.
     GPtrArray *functions; // The names of those that it calls, in lower case, each once.
     // In pairs: the alias of an expression, and a column that it names. Of the whole text.
     GPtrArray *aliased_columns;

@@ -1,6 +1,7 @@
 #include "engine/sql/sql.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -18,6 +19,7 @@ struct sql_query {
     GString *undo; // Removes its views.
     user_sql sql;
     stream *stream;
+    bool may_copy_tables; // It runs at once, so its rows may be read before it is bound.
 };
 
 static void table_clear(void *table) {
@@ -48,8 +50,12 @@ static tarn_error *create_views(sql_query *q, const GArray *names, const GArray 
     for (guint i = 0; i < names->len; i++) {
         const sql_name *name = &g_array_index(names, sql_name, i);
         g_autoptr(GString) sql = g_string_new(NULL);
-        views_write_head(sql, q->undo, names, name);
-        views_write_rows(sql, &g_array_index(tables, sql_table, i));
+        const sql_table *t = &g_array_index(tables, sql_table, i);
+        guint uses = g_array_index(q->sql.syntax->table_uses, guint, i);
+        // An instance of its own has no limit on its memory yet.
+        views_write_head(sql, q->undo, names, name,
+                         q->may_copy_tables && q->lease.shared && views_copy_pays(t, uses));
+        views_write_rows(sql, t);
         g_autofree char *dotted = g_strjoinv(".", name->parts);
         TRY_AS(connection_run(sql_connection(q), sql->str), "cannot read %s", dotted);
     }
@@ -85,6 +91,7 @@ static tarn_error *set_up(sql_query *q, engine *e, const char *text, sql_resolve
 tarn_error *sql_list_numbers(engine *e, const char *text, sql_resolver resolve, void *context,
                              GArray *numbers) {
     g_autoptr(sql_query) q = g_new0(sql_query, 1);
+    q->may_copy_tables = !strcasestr(text, "rowid"); // A table has that column, and a view has not.
     TRY(set_up(q, e, text, resolve, context));
     return user_sql_name_variables(&q->sql,
                                    connection_list(sql_connection(q), q->sql.text, numbers));

@@ -1,5 +1,7 @@
 #include "engine/sql/views.h"
 
+#include <sys/stat.h>
+
 #include "engine/duckdb/duck.h"
 #include "engine/duckdb/relation.h"
 #include "engine/duckdb/typed_query.h"
@@ -36,6 +38,26 @@ void views_list_paths(const sql_table *t, GPtrArray *paths) {
     list_paths(t->files->tail, paths);
 }
 
+bool views_copy_pays(const sql_table *t, guint uses) {
+    enum {
+        FEWEST_USES = 4,
+        BYTES_FOR_A_USE = 8 * 1024, // Copying so much takes about as long as binding the view.
+        MOST_BYTES = 256 * 1024,
+    };
+    if (uses < FEWEST_USES)
+        return false;
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    views_list_paths(t, paths);
+    int64_t left_bytes = MIN((int64_t)uses * BYTES_FOR_A_USE, MOST_BYTES);
+    for (guint i = 0; i < paths->len && left_bytes >= 0; i++) {
+        struct stat facts;
+        if (stat(paths->pdata[i], &facts) != 0)
+            return false;
+        left_bytes -= facts.st_size;
+    }
+    return left_bytes >= 0;
+}
+
 static void write_name(GString *sql, char *const *parts, size_t count) {
     for (size_t i = 0; i < count; i++)
         quote_name(g_string_append(sql, i ? "." : ""), parts[i]);
@@ -57,7 +79,8 @@ static void write_statement(GString *sql, const char *verb, char *const *parts, 
 }
 
 // A catalog other than `memory` goes whole, and so does a schema other than `main`.
-static void write_undo(GString *undo, char *const *parts, size_t count, bool in_catalog) {
+static void write_undo(GString *undo, char *const *parts, size_t count, bool in_catalog,
+                       bool is_copy) {
     g_autoptr(GString) sql = g_string_new(NULL);
     bool has_schema = count == 3 || (count == 2 && !in_catalog);
     if (in_catalog && g_ascii_strcasecmp(parts[0], "memory") != 0) {
@@ -66,12 +89,14 @@ static void write_undo(GString *undo, char *const *parts, size_t count, bool in_
         write_name(g_string_append(sql, "DROP SCHEMA IF EXISTS "), parts, count - 1);
         g_string_append(sql, " CASCADE; ");
     } else {
-        write_statement(sql, "DROP VIEW IF EXISTS ", parts, count);
+        write_statement(sql, is_copy ? "DROP TABLE IF EXISTS " : "DROP VIEW IF EXISTS ", parts,
+                        count);
     }
     g_string_prepend(undo, sql->str);
 }
 
-void views_write_head(GString *sql, GString *undo, const GArray *names, const sql_name *name) {
+void views_write_head(GString *sql, GString *undo, const GArray *names, const sql_name *name,
+                      bool is_copy) {
     char **parts = name->parts;
     size_t count = g_strv_length(parts);
     bool in_catalog = count > 1 && is_catalog(names, parts[0]);
@@ -79,9 +104,9 @@ void views_write_head(GString *sql, GString *undo, const GArray *names, const sq
         write_statement(sql, "ATTACH IF NOT EXISTS ':memory:' AS ", parts, 1);
     if (count == 3 || (count == 2 && !in_catalog))
         write_statement(sql, "CREATE SCHEMA IF NOT EXISTS ", parts, count - 1);
-    write_name(g_string_append(sql, "CREATE VIEW "), parts, count);
+    write_name(g_string_append(sql, is_copy ? "CREATE TABLE " : "CREATE VIEW "), parts, count);
     g_string_append(sql, " AS ");
-    write_undo(undo, parts, count, in_catalog);
+    write_undo(undo, parts, count, in_catalog, is_copy);
 }
 
 tarn_error *views_check_name(const sql_name *name) {
