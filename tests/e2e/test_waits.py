@@ -85,6 +85,28 @@ def test_the_time_limit_holds_while_a_step_is_planned_and_the_rest_goes_on(proje
     assert (load["inserted"], project.versions("out")) == (1, [])
 
 
+def test_a_step_that_is_stopped_or_fails_leaves_the_pipelines_next_one_sound(project):
+    steps = {
+        "planning": {"sql": f"select {SLOW} as n from app.raw", "timeout": "1s"},
+        "running": {
+            "sql": "select max(hash(range)) as n from app.raw, range(1e15::int8)",
+            "timeout": "1s",
+        },
+        "failing": {"sql": "select error('no') as n from app.raw"},
+        "last": {"sql": "from app.raw"},
+    }
+    pipeline = {"steps": list(steps), "on_failure": "continue"}
+    project.define(
+        {"datasets": {"app.raw": NUMBERS}, "steps": steps, "pipelines": {"all": pipeline}}
+    )
+    project.write("app.raw", "append", [{"n": 1}])
+    planning, running, failing, _ = project.run("all", status=1)["steps"]
+    assert "time limit" in planning["error"]
+    assert "time limit" in running["error"]
+    assert failing["error"].endswith("no")
+    assert project.rows("last") == [{"n": 1}]
+
+
 def define_sync(project, connector, **sync):
     sync = {"from": "source", "into": "raw", "retries": 0, **sync}
     project.define(
