@@ -46,7 +46,8 @@ FOR_EACH_WORKLOAD: dict[str, Job] = {
 
 WITH_THE_FIRST_ONLY: dict[str, Job] = {
     "nothing-new": growth.nothing_new,
-    "models": models.unchanged,
+    "models": models.forced,
+    "models-check": models.check,
     "checks": checks.short,
     "checks-sql": checks.queries,
     "checks-conditions": checks.conditions,

@@ -3,6 +3,7 @@
 import json
 import resource
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +13,6 @@ from bench.harness import Bench, Race, Rival, Sample, define
 MODELS = 100
 MANY_MODELS = 300
 ROWS = 1000
-ALLOWANCE_SECONDS = 0.020  # For each model.
 
 
 def query(number: int) -> str:
@@ -42,25 +42,41 @@ def prepare(bench: Bench, models: int) -> Path:
     return project
 
 
-def up_to_date(bench: Bench) -> Race:
-    """The times are CPU times."""
+def run_many(bench: Bench, project: Path, field: str) -> Sample:
+    sample = bench.tarn(project, "run", "models", "--json")
+    if sum(step[field] for step in json.loads(sample.output)["steps"]) != MANY_MODELS:
+        sys.exit(f"error: {field} is not true of every model")
+    return replace(sample, seconds=sample.cpu_seconds)
+
+
+def beside_first_run(bench: Bench, command: Callable[[Path], Sample]) -> Race:
+    """A command on models that are built. The times are CPU times."""
     start = prepare(bench, MANY_MODELS)
     built = bench.fresh("built", copy_of=start)
     bench.tarn(built, "run", "models")
 
-    def run(project: Path, field: str) -> Sample:
-        sample = bench.tarn(project, "run", "models", "--json")
-        if sum(step[field] for step in json.loads(sample.output)["steps"]) != MANY_MODELS:
-            sys.exit(f"error: {field} is not true of every model")
+    def first() -> Sample:
+        return run_many(bench, bench.fresh("first", copy_of=start), "new_version")
+
+    return Race(lambda: command(built), [Rival("Their first run", first, 10)])
+
+
+def up_to_date(bench: Bench) -> Race:
+    return beside_first_run(bench, lambda project: run_many(bench, project, "up_to_date"))
+
+
+def check(bench: Bench) -> Race:
+    def command(project: Path) -> Sample:
+        sample = bench.tarn(project, "check", "--json")
+        if json.loads(sample.output)["steps"] != MANY_MODELS:
+            sys.exit("error: not every model was checked")
         return replace(sample, seconds=sample.cpu_seconds)
 
-    def first() -> Sample:
-        return run(bench.fresh("first", copy_of=start), "new_version")
-
-    return Race(lambda: run(built, "up_to_date"), [Rival("Their first run", first, 10)])
+    return beside_first_run(bench, command)
 
 
-def unchanged(bench: Bench) -> Race:
+def forced(bench: Bench) -> Race:
+    """Every model is run, and gives the rows that it has."""
     project = prepare(bench, MODELS)
     bench.tarn(project, "run", "models")
 
@@ -69,22 +85,14 @@ def unchanged(bench: Bench) -> Race:
         duck.run(f"create view {folder.name} as from '{folder}/*.parquet'")
 
     def tarn() -> Sample:
-        sample = bench.tarn(project, "run", "models", "--json")
+        sample = bench.tarn(project, "run", "models", "--force", "--json")
         steps = json.loads(sample.output)["steps"]
-        if len(steps) != MODELS or any(step["new_version"] for step in steps):
-            sys.exit("error: a model changed although its inputs did not")
+        if len(steps) != MODELS or any(s["new_version"] or s["up_to_date"] for s in steps):
+            sys.exit("error: a model was not run, or changed although its inputs did not")
         return sample
 
     def queries() -> Sample:
         seconds = sum(duck.run(query(number)) for number in range(MODELS))
         return Sample(seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, "")
 
-    def allowed() -> Sample:
-        sample = queries()
-        return replace(sample, seconds=2 * sample.seconds + MODELS * ALLOWANCE_SECONDS)
-
-    rivals = [
-        Rival("Its queries in DuckDB", queries),
-        Rival("Twice that, and 20 ms each", allowed, 1),
-    ]
-    return Race(tarn, rivals)
+    return Race(tarn, [Rival("Their queries in DuckDB", queries, 1 / 4)])
