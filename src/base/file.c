@@ -4,8 +4,11 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/limits.h"
 
 void descriptor_close(descriptor *fd) {
     if (*fd >= 0)
@@ -87,4 +90,20 @@ tarn_error *file_remove_tree(const char *path) {
     if (nftw(path, remove_visited, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) != 0 && errno != ENOENT)
         return error_from_errno("cannot remove %s", path);
     return NULL;
+}
+
+tarn_error *descriptor_write_file(int fd, const char *name, const char *source) {
+    g_auto(descriptor) from = open(source, O_RDONLY | O_CLOEXEC);
+    if (from < 0)
+        return error_from_errno("cannot read %s", source);
+    for (ssize_t n; (n = sendfile(fd, from, NULL, 64 * MIB)) != 0;)
+        if (n < 0 && errno != EINTR)
+            return error_from_errno("cannot copy %s to %s", source, name);
+    return NULL;
+}
+
+tarn_error *file_copy(const char *source, const char *path) {
+    g_auto(descriptor) fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return fd < 0 ? error_from_errno("cannot create %s", path)
+                  : descriptor_write_file(fd, path, source);
 }

@@ -74,6 +74,16 @@ static tarn_error *match_command(invocation *call) {
     return NULL;
 }
 
+// A command may also head a family, as `branches` does for `branches drop`.
+static void match_member(invocation *call) {
+    g_autofree char *name = g_strjoin(" ", call->command->name, operand(call, 0), NULL);
+    g_autoptr(GPtrArray) matches = commands_named(name);
+    if (matches->len == 0)
+        return;
+    call->command = matches->pdata[0];
+    g_ptr_array_set_size(call->operands, 0);
+}
+
 static tarn_error *incomplete_command(const char *family) {
     g_autoptr(GPtrArray) members = commands_named(family);
     g_autoptr(GString) list = g_string_new(NULL);
@@ -125,6 +135,8 @@ tarn_error *arguments_parse(char **arguments, invocation *call) {
             g_ptr_array_add(call->operands, *next++);
             if (!call->command)
                 TRY(match_command(call));
+            else if (call->operands->len == 1)
+                match_member(call);
         }
     }
     call->json = flag_given(call, "--json");

@@ -3,15 +3,16 @@
 #include "base/text.h"
 
 extern const command command_add, command_answer_query, command_blob_get, command_blob_put,
-    command_blob_stat, command_cancel, command_check, command_checkpoint_reset,
-    command_checkpoint_set, command_checkpoint_show, command_connect, command_connections,
-    command_datasets, command_describe, command_dev, command_diff, command_disconnect, command_drop,
-    command_flush, command_init, command_logs, command_maintain, command_objects, command_pause,
-    command_print_manual, command_query, command_rejects, command_restore, command_resume,
-    command_rows, command_run, command_runs, command_scheduler, command_schedules,
-    command_schema_changes, command_serve, command_state_copy, command_status, command_tables,
-    command_test, command_token_create, command_token_list, command_token_revoke, command_verify,
-    command_versions, command_worker, command_worker_child, command_worker_group, command_write;
+    command_blob_stat, command_branches, command_branches_drop, command_cancel, command_check,
+    command_checkpoint_reset, command_checkpoint_set, command_checkpoint_show, command_connect,
+    command_connections, command_datasets, command_describe, command_dev, command_diff,
+    command_disconnect, command_drop, command_flush, command_init, command_logs, command_maintain,
+    command_objects, command_pause, command_print_manual, command_query, command_rejects,
+    command_restore, command_resume, command_rows, command_run, command_runs, command_scheduler,
+    command_schedules, command_schema_changes, command_serve, command_state_copy, command_status,
+    command_tables, command_test, command_token_create, command_token_list, command_token_revoke,
+    command_verify, command_versions, command_worker, command_worker_child, command_worker_group,
+    command_write;
 
 #define COMMANDS(...) ((const command *const[]){__VA_ARGS__, NULL})
 
@@ -25,6 +26,7 @@ const command_section command_sections[] = {
                            &command_objects)},
     {"Look back", COMMANDS(&command_runs, &command_logs, &command_rejects, &command_versions,
                            &command_diff, &command_restore)},
+    {"Try a change", COMMANDS(&command_branches, &command_branches_drop)},
     {"Sources", COMMANDS(&command_tables, &command_schema_changes)},
     {"Accounts", COMMANDS(&command_connect, &command_connections, &command_disconnect)},
     {"Checkpoints",
@@ -42,6 +44,7 @@ static const command *const hidden_commands[] = {&command_worker_child, &command
 
 const flag common_flags[] = {
     {"-C", "DIR", "Work in the project DIR, as if started there"},
+    {"--branch", "NAME", "Work on that branch, and leave the lake as it is"},
     {"--json", NULL, "Print one JSON object a line"},
     {"--help", NULL, "Show help, with examples"},
     {0},

@@ -9,6 +9,7 @@
 #include "cli/terminal/output_file.h"
 #include "cli/terminal/terminal.h"
 #include "engine/duckdb/abandoned.h"
+#include "project/branch.h"
 #include "project/load/load.h"
 
 // Else a data file could be given the number of a closed standard stream, and be printed into.
@@ -47,8 +48,17 @@ static tarn_error *run_to_its_output(invocation *call) {
     return file ? output_file_commit(file) : NULL;
 }
 
+// An empty --branch counts, and is refused later: a script's unset variable must not lead to the
+// lake.
+static tarn_error *choose_branch(invocation *call) {
+    const char *inherited = g_getenv(BRANCH_VARIABLE);
+    call->branch = flag_text(call, "--branch") ?: inherited && *inherited ? inherited : NULL;
+    return call->branch ? branch_admit_command(call->command->name) : NULL;
+}
+
 static tarn_error *dispatch(char **arguments, invocation *call) {
     TRY(arguments_parse(arguments, call));
+    TRY(choose_branch(call));
     TRY(enter_folder(flag_text(call, "-C")));
     if (call->command->standalone)
         return call->command->run(call);

@@ -72,7 +72,7 @@ static char *flag_names(const flag *flags) {
 static void print_offer_function(const GPtrArray *commands) {
     g_autofree char *firsts = next_words(commands, "");
     terminal_print("_tarn_offer() {\n    local named=''\n    while (($#)); do\n"
-                   "        case $1 in\n        -C) (($# > 1)) || return; shift ;;\n"
+                   "        case $1 in\n        -C | --branch) (($# > 1)) || return; shift ;;\n"
                    "        -*) ;;\n        *) named=\"$named$1 \" ;;\n        esac\n"
                    "        shift\n    done\n    case $named in\n    '') offer='%s' ;;\n",
                    firsts);
@@ -129,14 +129,14 @@ static void print_fish_flags(const char *condition, const flag *flags) {
 
 // Fish's own helpers take any word for a command's, wherever it stands.
 static void print_fish(const GPtrArray *commands) {
-    terminal_print(
-        "# Whether the words so far, without the options, match the pattern.\n"
-        "function __tarn_after\n"
-        "    set -l pattern $argv[1]\n"
-        "    argparse --ignore-unknown C= -- (commandline -opc)[2..-1] 2>/dev/null; or return\n"
-        "    set -l named (string match -v -- '-*' $argv)\n"
-        "    string match -qr -- \"^$pattern\\$\" \"$named\"\n"
-        "end\n\n");
+    terminal_print("# Whether the words so far, without the options, match the pattern.\n"
+                   "function __tarn_after\n"
+                   "    set -l pattern $argv[1]\n"
+                   "    argparse --ignore-unknown C= branch= -- (commandline -opc)[2..-1] "
+                   "2>/dev/null; or return\n"
+                   "    set -l named (string match -v -- '-*' $argv)\n"
+                   "    string match -qr -- \"^$pattern\\$\" \"$named\"\n"
+                   "end\n\n");
     print_fish_flags("true", common_flags);
     for (guint i = 0; i < commands->len; i++) {
         const command *c = commands->pdata[i];

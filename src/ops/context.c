@@ -44,6 +44,10 @@ const char *ops_role(const ops_context *ops) {
     return ops->role;
 }
 
+const char *ops_branch(const ops_context *ops) {
+    return workspace_observers(ops->workspace)->branch;
+}
+
 job *ops_job(ops_context *ops) {
     return ops_lake(ops)->job;
 }

@@ -26,7 +26,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ops_context, ops_close)
 // All are borrowed. The job has the operations' limits, cancellation and warnings, and is there
 // only for a caller that has a role.
 const project *ops_project(const ops_context *ops);
-const char *ops_role(const ops_context *ops); // NULL for a caller that was not admitted.
+const char *ops_role(const ops_context *ops);   // NULL for a caller that was not admitted.
+const char *ops_branch(const ops_context *ops); // NULL where it works on the lake itself.
 job *ops_job(ops_context *ops);
 
 // Whether the caller has the grant for `id`, or with NULL, for anything at all.

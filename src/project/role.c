@@ -4,9 +4,9 @@
 
 #include "project/builder.h"
 
-const char *const grant_names[] = {"view:dataset",     "view:run", "view:object",
-                                   "view:metrics",     "run:sync", "run:pipeline",
-                                   "manage:connector", NULL};
+const char *const grant_names[] = {
+    "view:dataset", "view:run",         "view:object", "view:metrics",  "run:sync",
+    "run:pipeline", "manage:connector", "run:plan",    "manage:branch", NULL};
 
 static const char *const keys[] = {"grants", NULL};
 

@@ -13,6 +13,8 @@ typedef enum {
     GRANT_RUN_SYNC,
     GRANT_RUN_PIPELINE,
     GRANT_MANAGE_CONNECTOR,
+    GRANT_RUN_PLAN,
+    GRANT_MANAGE_BRANCH,
 } grant_kind;
 extern const char *const grant_names[]; // By kind, then NULL.
 

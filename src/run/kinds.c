@@ -1,5 +1,6 @@
 #include "run/kinds.h"
 
+#include "project/branch.h"
 #include "project/schedule/live.h"
 #include "run/follow/follow.h"
 #include "run/history/history.h"
@@ -35,8 +36,9 @@ static tarn_error *step_body(const runner *r, G_GNUC_UNUSED journal *log, const 
     return step_run(r, d, NULL, record);
 }
 
-static tarn_error *pipeline_body(const runner *r, journal *log, const void *d, run_record *record) {
-    return pipeline_run(r, log, d, record);
+static tarn_error *pipeline_body(const runner *r, journal *log, const void *d,
+                                 G_GNUC_UNUSED run_record *record) {
+    return pipeline_run(r, log, d);
 }
 
 static tarn_error *history_body(const runner *r, journal *log, const void *d, run_record *record) {
@@ -156,6 +158,8 @@ static tarn_error *check_options(const definition *d, const run_options *asked) 
 
 static tarn_error *perform(workspace *w, const definition *d, const run_options *asked,
                            run_record **out) {
+    if (workspace_observers(w)->branch)
+        TRY(branch_admit_run(d, asked && asked->programs));
     TRY(definition_check_usable(d));
     if (asked)
         TRY(check_options(d, asked));

@@ -1,5 +1,6 @@
 #include "run/pipeline.h"
 
+#include "project/branch.h"
 #include "project/transform/order.h"
 #include "run/history/history.h"
 #include "run/step/bind_ahead.h"
@@ -9,19 +10,9 @@ typedef struct {
     const runner *runner;
     journal *log;
     const pipeline_def *pipeline;
-    const run_record *record;
     GHashTable *causes; // Each step that failed or was skipped, to the id of the one that failed.
     tarn_error *faults;
 } progress;
-
-static void warn_of_unwritten_inputs(job *j, const step_def *step, const run_record *pipeline) {
-    for (size_t i = 0; i < step->input_count; i++) {
-        const char *id = step->inputs[i].dataset->def.id;
-        for (guint earlier = 0; earlier + 1 < pipeline->steps->len; earlier++)
-            if (g_str_equal(((const run_record *)pipeline->steps->pdata[earlier])->dataset, id))
-                job_warn(j, "a dry run commits no step, so this one reads %s as it is stored", id);
-    }
-}
 
 static run_record *begin_step(const progress *p, const step_def *step) {
     return journal_begin_step(p->log, step->def.id, step->output->def.id);
@@ -58,8 +49,6 @@ static void skip_step(const progress *p, const step_def *step, run_record *recor
 
 static tarn_error *run_step(const progress *p, const step_def *step, run_record *record) {
     const runner *r = p->runner;
-    if (r->options.dry_run)
-        warn_of_unwritten_inputs(r->lake->job, step, p->record);
     return step->def.kind == DEFINITION_HISTORY
                ? history_run(r, p->log, (const history_def *)step, record)
                : step_run(r, step, p->pipeline->def.id, record);
@@ -72,6 +61,8 @@ static tarn_error *run_steps(progress *p) {
     for (size_t i = 0; i < pipeline->step_count && (pipeline->continues || !p->faults); i++) {
         TRY(job_check(p->runner->lake->job));
         const step_def *step = pipeline->steps[i];
+        if (p->runner->lake->under && branch_passes_over(&step->def))
+            continue;
         const definition *missed = p->faults ? step_find_dependency(step, p->causes) : NULL;
         run_record *record = begin_step(p, step);
         if (record->status == RUN_SUCCEEDED)
@@ -86,10 +77,9 @@ static tarn_error *run_steps(progress *p) {
     return NULL;
 }
 
-tarn_error *pipeline_run(const runner *r, journal *log, const pipeline_def *pipeline,
-                         run_record *record) {
+tarn_error *pipeline_run(const runner *r, journal *log, const pipeline_def *pipeline) {
     g_autoptr(GHashTable) causes = g_hash_table_new(NULL, NULL);
-    progress p = {r, log, pipeline, record, causes, NULL};
+    progress p = {r, log, pipeline, causes, NULL};
     if (!pipeline->continues && !r->options.dry_run)
         fail_unless_all_bind(&p);
     tarn_error *cancelled = run_steps(&p);

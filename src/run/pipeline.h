@@ -4,5 +4,4 @@
 #include "run/core/journal.h"
 #include "run/core/load.h"
 
-MUST_USE tarn_error *pipeline_run(const runner *r, journal *log, const pipeline_def *pipeline,
-                                  run_record *record);
+MUST_USE tarn_error *pipeline_run(const runner *r, journal *log, const pipeline_def *pipeline);

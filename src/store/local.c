@@ -5,13 +5,11 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/limits.h"
 #include "base/text.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
@@ -197,14 +195,9 @@ static tarn_error *local_replace(store *self, const char *key, GBytes *bytes) {
 }
 
 static tarn_error *link_copy(const char *source, const char *target) {
-    g_auto(descriptor) from = open(source, O_RDONLY | O_CLOEXEC);
-    if (from < 0)
-        return error_from_errno("cannot read %s", source);
     g_autoptr(draft) d = NULL;
     TRY(draft_new(target, &d));
-    for (ssize_t n; (n = sendfile(d->fd, from, NULL, 64 * MIB)) != 0;)
-        if (n < 0 && errno != EINTR)
-            return error_from_errno("cannot copy %s to %s", source, target);
+    TRY(descriptor_write_file(d->fd, target, source));
     TRY(draft_sync(d, target));
     bool created = false;
     return draft_link(d, target, &created);

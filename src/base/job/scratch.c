@@ -5,8 +5,6 @@
 
 #include "base/file.h"
 
-#define PREFIX "tarn-scratch-"
-
 struct scratch {
     char *path;
     descriptor lock;
@@ -23,7 +21,7 @@ static descriptor lock_folder(const char *path) {
 void scratch_remove_abandoned(const char *root) {
     g_autoptr(GDir) folder = g_dir_open(root, 0, NULL);
     for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        if (!g_str_has_prefix(name, PREFIX))
+        if (!g_str_has_prefix(name, SCRATCH_PREFIX))
             continue;
         g_autofree char *path = g_build_filename(root, name, NULL);
         g_auto(descriptor) lock = lock_folder(path);
@@ -40,7 +38,7 @@ tarn_error *scratch_new(const char *root, scratch **out) {
         ATTEMPTS = 10
     };
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        g_autofree char *path = g_build_filename(root, PREFIX "XXXXXX", NULL);
+        g_autofree char *path = g_build_filename(root, SCRATCH_PREFIX "XXXXXX", NULL);
         if (!g_mkdtemp(path))
             return error_from_errno("cannot make a scratch folder in %s", root);
         descriptor lock = lock_folder(path);

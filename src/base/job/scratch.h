@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 
+#define SCRATCH_PREFIX "tarn-scratch-" // Of its name.
+
 typedef struct scratch scratch;
 
 // Makes one under `root`, and removes those there whose owners have died.
@@ -13,3 +15,4 @@ MUST_USE tarn_error *scratch_new(const char *root, scratch **out);
 void scratch_remove_abandoned(const char *root); // Only the latter.
 const char *scratch_path(const scratch *s);
 void scratch_free(scratch *s); // Removes the folder. Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(scratch, scratch_free)

@@ -89,6 +89,8 @@ static tarn_error *diff(invocation *call) {
     if (operand(call, 1)) {
         TRY(operand_dataset(call, operand(call, 1), &from));
         TRY(operand_dataset(call, operand(call, 2), &to));
+    } else if (call->branch) {
+        TRY(ops_open_lake_and_branch(call->ops, operand(call, 0), &from, &to));
     } else {
         TRY(ops_open_last_two(call->ops, operand(call, 0), &from, &to));
     }
@@ -106,8 +108,10 @@ const command command_diff = {
     .operands = "DATASET [FROM] [TO]",
     .summary = "Show the rows that differ between two versions",
     .details = "Without versions it compares the last two; without TO, FROM and the current one.\n"
+               "On a branch, without versions, it compares the lake with the branch.\n"
                "Rows are matched by key, or without one by content.\n"
                "+ marks a row that was added, ~ one that changed, and - one that was removed.",
-    .examples = NAMES("tarn diff shop.orders", "tarn diff shop.orders 0 1"),
+    .examples = NAMES("tarn diff shop.orders", "tarn diff shop.orders 0 1",
+                      "tarn diff shop.sales --branch idea"),
     .run = diff,
 };

@@ -4,6 +4,7 @@
 #include "cli/invocation/report.h"
 #include "cli/terminal/interrupt.h"
 #include "cli/terminal/terminal.h"
+#include "project/branch.h"
 #include "project/load/load.h"
 
 char *command_own_path(void) {
@@ -25,15 +26,25 @@ tarn_error *invocation_in_project(invocation *call, const char *folder,
                                   tarn_error *(*work)(invocation *call)) {
     g_autoptr(project) p = NULL;
     interrupt_set_unheeded(true); // Loading parses the project's SQL.
-    tarn_error *faults = project_load(folder, &p);
+    tarn_error *faults = call->branch || call->command->needs_no_state
+                             ? project_load_without_state(folder, &p)
+                             : project_load(folder, &p);
     interrupt_set_unheeded(false);
     TRY(faults);
     for (guint i = 0; i < call->variables->len; i++)
         TRY_AS(set_variable(p, call->variables->pdata[i]), "--var");
 
+    if (call->branch)
+        TRY(branch_check_name(p, call->branch));
+    if (call->branch && !call->command->writes && !call->command->needs_no_state &&
+        !branch_exists(p, call->branch))
+        terminal_note("warning: there is no branch %s yet, so this reads the lake", call->branch);
+
     g_autofree char *self = command_own_path();
-    workspace_settings settings = {
-        .cancelled = &interrupted, .tarn_bin = self, .only_reads = !call->command->writes};
+    workspace_settings settings = {.cancelled = &interrupted,
+                                   .tarn_bin = self,
+                                   .only_reads = !call->command->writes,
+                                   .branch = call->branch};
     report_observe(call, &settings);
     g_autoptr(ops_context) ops = NULL;
     TRY(ops_open_local(p, &settings, &ops));

@@ -26,6 +26,7 @@ typedef struct {
     GHashTable *flags;    // Name to borrowed value, which is "" where the flag takes none.
     GPtrArray *variables; // The borrowed value of each --var.
     bool json;
+    const char *branch;     // From --branch or the environment. NULL for none.
     const project *project; // NULL for a standalone command, as is `ops`.
     ops_context *ops;
     const char *tarn_bin; // The running program, where there is a project. May be NULL.
@@ -43,6 +44,7 @@ struct command {
     const char *const *examples; // Ends with NULL.
     bool standalone;             // It needs no project.
     bool writes;                 // Else it creates nothing in the project.
+    bool needs_no_state;         // So the variables of that setting need not be set.
     tarn_error *(*run)(invocation *call);
 };
 

@@ -30,6 +30,14 @@ static void append_counts(GString *text, const txn_result *result) {
     }
 }
 
+static const char *describe_dry_run(const run_record *r) {
+    if (r->misses_changes)
+        return "may change with its inputs (dry run on their stored rows)";
+    const txn_result *n = &r->result;
+    return n->inserted || n->updated || n->deleted ? "would change (dry run)"
+                                                   : "would keep its rows (dry run)";
+}
+
 static void append_success(GString *text, const run_record *r) {
     const txn_result *result = &r->result;
     if (r->steps) {
@@ -53,7 +61,7 @@ static void append_success(GString *text, const run_record *r) {
         g_string_append_printf(text, "stays at version %s: up to date",
                                words_number(result->version).text);
     else if (r->dry_run)
-        g_string_append(text, "untouched (dry run)");
+        g_string_append(text, describe_dry_run(r));
     else if (result->version == NO_VERSION)
         g_string_append(text, "has no version yet");
     else
@@ -137,6 +145,7 @@ tarn_error *run_options_from_flags(const invocation *call, run_options *out) {
         .table = flag_text(call, "--table"),
         .follow = flag_given(call, "--follow"),
         .dry_run = flag_given(call, "--dry-run"),
+        .programs = flag_given(call, "--programs"),
         .expects_version = flag_given(call, "--expect-version"),
         .expected_version = NO_VERSION,
     };

@@ -14,6 +14,8 @@ void report_line(const invocation *call, const char *status, const char *id, con
 // Makes room for that id, so that the lines which follow are aligned.
 void report_make_room(invocation *call, const char *id);
 
+#define FLAG_PROGRAMS                                                                              \
+    { "--programs", NULL, "Let a branch or plan run program steps" }
 // The flags that `run` and `write` share.
 #define FLAG_DRY_RUN                                                                               \
     { "--dry-run", NULL, "Read and check everything, and commit nothing" }

@@ -63,9 +63,10 @@ const command command_run = {
                    {"--allow-shrink", NULL, "Let --full remove rows of an append sync"},
                    {"--table", "T", "Read only this table of a source"},
                    {"--follow", NULL, "Stream a source's changes until stopped"}, FLAG_VAR,
-                   FLAG_DRY_RUN, FLAG_EXPECT_VERSION),
+                   FLAG_PROGRAMS, FLAG_DRY_RUN, FLAG_EXPECT_VERSION),
     .examples = NAMES("tarn run", "tarn run sync-orders reporting", "tarn run sync-orders --full",
-                      "tarn run 'sales-*' sync-orders+", "tarn run shop --follow"),
+                      "tarn run 'sales-*' sync-orders+", "tarn run reporting --branch idea",
+                      "tarn run shop --follow"),
     .writes = true,
     .run = run,
 };

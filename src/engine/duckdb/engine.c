@@ -13,13 +13,14 @@ void engine_free(engine *e) {
     instance_close(e->opener ? g_thread_join(e->opener) : NULL);
     instance_close(e->shared);
     instance_close(e->streaming);
-    g_free(e->shared_folder);
+    g_clear_pointer(&e->shared_folders, g_ptr_array_unref);
     g_mutex_clear(&e->lock);
     g_free(e);
 }
 
 void engine_share_instance(engine *e, const char *folder, bool may_spill) {
-    e->shared_folder = g_strdup(folder);
+    e->shared_folders = e->shared_folders ?: g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(e->shared_folders, g_strdup(folder));
     e->may_spill = may_spill;
 }
 

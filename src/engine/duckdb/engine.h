@@ -14,5 +14,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(engine, engine_free)
 // Without this, each query gets an instance that can open just its own files. With it, one instance
 // serves them all, and can open any file below `folder` or, if it `may_spill`, the job's scratch
 // folder. Only the vetting of the SQL then keeps a query to its tables, so this is for a project's
-// own SQL and never for a remote caller's. Call it before the first query.
+// own SQL and never for a remote caller's. Call it before the first query, once for each folder.
 void engine_share_instance(engine *e, const char *folder, bool may_spill);

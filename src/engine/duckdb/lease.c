@@ -37,10 +37,11 @@ static tarn_error *connect_alone(engine *e, connection **out) {
 // The folders whose files a sharing engine's SQL may open, or NULL. The job's scratch folder is
 // one, unless the queries are only bound.
 static GPtrArray *shared_folders(const engine *e) {
-    if (!e->shared_folder)
+    if (!e->shared_folders)
         return NULL;
     GPtrArray *folders = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_add(folders, g_strdup(e->shared_folder));
+    for (guint i = 0; i < e->shared_folders->len; i++)
+        g_ptr_array_add(folders, g_strdup(e->shared_folders->pdata[i]));
     g_autofree char *scratch_file = NULL;
     if (e->may_spill)
         error_free(job_scratch_path(e->job, "", &scratch_file));
@@ -97,7 +98,7 @@ static tarn_error *connect_shared(engine *e, connection **out) {
 tarn_error *lease_open(engine *e, lease_kind kind, lease *out) {
     *out = (lease){.engine = e, .kind = kind};
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&e->lock);
-    if (e->shared_folder && kind != LEASE_ALONE &&
+    if (e->shared_folders && kind != LEASE_ALONE &&
         !(kind == LEASE_CATALOG && e->is_catalog_taken)) {
         TRY(connect_shared(e, &out->connection));
         out->shared = e->shared;

@@ -9,7 +9,7 @@ struct engine {
     // Both may be NULL: see sql_globals_attach().
     struct sql_globals *globals;
     instance *(*take_spare)(struct sql_globals *globals);
-    char *shared_folder; // NULL without engine_share_instance().
+    GPtrArray *shared_folders; // NULL without engine_share_instance().
     bool may_spill;
 
     GMutex lock; // Guards all below.

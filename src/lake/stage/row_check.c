@@ -31,7 +31,7 @@ tarn_error *file_ref_find_fault(lake *l, value file_ref, char **digest, char **f
     const char *named = json_text_at(fields, "digest");
     *digest = g_strdup(named ? named : "");
     int64_t claimed = json_int(json_get(fields, "size"), -1), size = -1;
-    TRY(blob_stat(l->store, *digest, &size));
+    TRY(blob_stat(lake_base(l)->store, *digest, &size));
     if (size < 0)
         *fault = g_strdup_printf("the lake has no blob %s; store it with tarn blob put", *digest);
     else if (size != claimed)

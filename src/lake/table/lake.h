@@ -5,19 +5,32 @@
 #include "engine/duckdb/engine.h"
 #include "store/store.h"
 
-typedef struct {
+typedef struct lake {
     job *job; // Borrowed.
     store *store;
     engine *engine;
     int64_t file_rows;    // The most rows in a data file. Tests lower it.
     int64_t retention_us; // How long old versions are kept, which commits tell other engines.
     bool keeps_sql_types; // Models record their columns' SQL types, and queries see those.
+    // Of a branch: the lake that it is laid over, which it owns and which takes no write. A dataset
+    // that `store` lacks is read from there. Both have one engine. Else NULL.
+    struct lake *under;
+    // Of a plan's branch: an object from the ids of datasets under it to the versions, or nulls, at
+    // which they open. Borrowed. May be NULL.
+    const struct json *pins;
 } lake;
 
 // Reads and creates nothing yet. `j` must outlive the lake. `saved` is as for store_open().
 MUST_USE tarn_error *lake_open(job *j, const char *location, const char *const *saved, lake **out);
 void lake_close(lake *l); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(lake, lake_close)
+
+// Takes `under`, and gives the branch whose own tables lie in the local `folder`.
+lake *lake_branch_new(lake *under, const char *folder);
+// The lake itself, or that under a branch. It has all that is no dataset, such as blobs.
+static inline lake *lake_base(lake *l) {
+    return l->under ?: l;
+}
 
 // Lets one DuckDB serve all of its SQL, as engine_share_instance(). SQL that is only bound need not
 // spill, and then leaves no trace on disk.
@@ -30,6 +43,8 @@ MUST_USE tarn_error *lake_list_folders(lake *l, GPtrArray **out);
 MUST_USE tarn_error *lake_has(lake *l, const char *dataset_id, bool *out);
 // The ids of those that are.
 MUST_USE tarn_error *lake_list(lake *l, GPtrArray **out);
+// Whether `l` is a branch that has not written the dataset.
+MUST_USE tarn_error *lake_inherits(lake *l, const char *dataset_id, bool *out);
 char *lake_location(const lake *l, const char *dataset_id); // What other engines open.
 MUST_USE tarn_error *lake_drop(lake *l, const char *dataset_id);
 // Whether a drop has begun and not ended. The dataset then reads as not stored, and takes no write.

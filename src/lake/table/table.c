@@ -5,11 +5,33 @@
 #include "lake/table/foreign.h"
 #include "lake/table/head.h"
 
-tarn_error *table_open(lake *l, const char *dataset_id, table **out) {
+tarn_error *table_open_own(lake *l, const char *dataset_id, table **out) {
     g_autoptr(table) t = NULL;
     TRY(table_open_head(l, dataset_id, &t));
     TRY(foreign_choose_files(t));
     *out = g_steal_pointer(&t);
+    return NULL;
+}
+
+static tarn_error *open_under(const lake *branch, const char *dataset_id, table **out) {
+    g_autoptr(table) head = NULL;
+    TRY(table_open_own(branch->under, dataset_id, &head));
+    const json *pin = json_get(branch->pins, dataset_id);
+    int64_t version = pin ? json_int(pin, NO_VERSION) : head->version.number;
+    if (pin && version == NO_VERSION)
+        table_forget_version(head);
+    if (version != head->version.number)
+        return table_find_version(head, version, out);
+    *out = g_steal_pointer(&head);
+    return NULL;
+}
+
+tarn_error *table_open(lake *l, const char *dataset_id, table **out) {
+    g_autoptr(table) own = NULL;
+    TRY(table_open_own(l, dataset_id, &own));
+    if (l->under && !own->state)
+        return open_under(l, dataset_id, out);
+    *out = g_steal_pointer(&own);
     return NULL;
 }
 

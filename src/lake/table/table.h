@@ -15,6 +15,8 @@ typedef struct table table;
 // The current version. A dataset that is not stored opens too, with no schema and no version.
 // `l` must outlive the table.
 MUST_USE tarn_error *table_open(lake *l, const char *dataset_id, table **out);
+// The same, but a branch does not look in the lake under it. What a write starts from.
+MUST_USE tarn_error *table_open_own(lake *l, const char *dataset_id, table **out);
 // TARN_INVALID if there is no such version, or no longer.
 MUST_USE tarn_error *table_open_version(lake *l, const char *dataset_id, int64_t number,
                                         table **out);

@@ -80,7 +80,7 @@ static char *describe_version(int64_t number) {
                                 : g_strdup_printf("version %" PRId64, number);
 }
 
-static tarn_error *check_expected_version(const txn_options *options, const table *t) {
+tarn_error *txn_check_version(const txn_options *options, const table *t) {
     if (!options->expects_version || options->expected_version == t->version.number)
         return NULL;
     g_autofree char *expected = describe_version(options->expected_version);
@@ -162,7 +162,7 @@ static tarn_error *open_stage(txn *t) {
 
 tarn_error *txn_begin(lake *l, const txn_options *options, txn **out) {
     table *start = NULL;
-    TRY(table_open(l, options->dataset_id, &start));
+    TRY(table_open_own(l, options->dataset_id, &start));
     return txn_begin_from(start, options, out);
 }
 
@@ -175,7 +175,7 @@ tarn_error *txn_begin_from(table *start, const txn_options *options, txn **out) 
     t->result.version = t->start->version.number;
     TRY(foreign_check_protocol(t->start));
     TRY(foreign_check_rows(t->start));
-    TRY(check_expected_version(options, t->start));
+    TRY(txn_check_version(options, t->start));
     TRY(open_stage(t));
     TRY(load_checkpoint(t));
     *out = g_steal_pointer(&t);
@@ -398,7 +398,7 @@ static tarn_error *plan_write(void *context, draft *d, bool *writes) {
     TRY(check_fence(t, d->base, &has_committed));
     if (has_committed)
         return NULL;
-    TRY(check_expected_version(options, d->base));
+    TRY(txn_check_version(options, d->base));
     TRY(plan_content(t, d));
     t->result.rejected = staged->rejected;
 

@@ -69,6 +69,9 @@ typedef struct txn txn;
 // TARN_INVALID if the schema cannot be written in that mode.
 MUST_USE tarn_error *txn_check_mode(const txn_options *options);
 
+// Fails if a version is expected, and `t` is at another.
+MUST_USE tarn_error *txn_check_version(const txn_options *options, const table *t);
+
 // Reads the dataset's state. From here on, a commit by another run of the same writer makes this
 // one fail. `l` must outlive the transaction.
 MUST_USE tarn_error *txn_begin(lake *l, const txn_options *options, txn **out);

@@ -25,9 +25,11 @@ typedef struct run_record {
     run_status status;
     bool dry_run;    // Then the counts say what would have happened, and the run is in no history.
     bool up_to_date; // A step that succeeded without being run, since nothing had changed.
-    char *cause;     // Of a skipped step: the id of the step whose failure kept it from running.
-    bool was_rechecked;  // Checks ran on the stored rows. The history does not keep this.
-    int64_t started_us;  // Until it has started, when it was queued.
+    // A dry run of a step that read an input without the changes of an earlier dry run.
+    bool misses_changes;
+    char *cause;        // Of a skipped step: the id of the step whose failure kept it from running.
+    bool was_rechecked; // Checks ran on the stored rows. The history does not keep this.
+    int64_t started_us; // Until it has started, when it was queued.
     int64_t finished_us; // 0 while it runs, and if its process died.
     txn_result result;   // A pipeline's counts are the sums of its steps'.
     GPtrArray *warnings; // Of strings. A pipeline's are its steps', each after the step's id.

@@ -20,20 +20,25 @@ static void column_clear(column *c) {
     sql_type_unref(c->sql_type);
 }
 
-static void schema_clear(void *box) {
-    schema *s = box;
-    for (size_t i = 0; i < s->column_count; i++)
-        column_clear(&s->columns[i]);
+static void clear_checks(schema *s) {
     for (size_t i = 0; i < s->check_count; i++) {
         g_free(s->checks[i].name);
         g_free(s->checks[i].sql);
     }
+    g_clear_pointer(&s->checks, g_free);
+    s->check_count = 0;
+}
+
+static void schema_clear(void *box) {
+    schema *s = box;
+    for (size_t i = 0; i < s->column_count; i++)
+        column_clear(&s->columns[i]);
+    clear_checks(s);
     g_free(s->columns);
     g_free(s->key);
     g_free(s->partition);
     g_free(s->description);
     json_free(s->column_descriptions);
-    g_free(s->checks);
 }
 
 void schema_unref(schema *s) {
@@ -187,4 +192,10 @@ const column *schema_find_other_sql_type(const schema *a, const schema *b) {
             return c;
     }
     return NULL;
+}
+
+schema *schema_without_checks(const schema *s) {
+    schema *copy = schema_copy(s);
+    clear_checks(copy);
+    return copy;
 }

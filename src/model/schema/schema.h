@@ -87,6 +87,8 @@ schema *schema_without_sql_types(const schema *s);
 // The first column of `b` that `a` has with another `sql_type`, or NULL.
 const column *schema_find_other_sql_type(const schema *a, const schema *b);
 
+schema *schema_without_checks(const schema *s);
+
 // Checks the rules for any dataset: valid and distinct names, the limit on columns, and usable key,
 // sequence and partition columns. Faults are a chain of TARN_INVALID.
 MUST_USE tarn_error *schema_validate(const schema *s);

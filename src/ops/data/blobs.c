@@ -17,7 +17,7 @@ tarn_error *ops_stat_blob(ops_context *ops, const char *reference, json **out) {
     TRY(ops_need_admin(ops, "read a blob"));
     g_autofree char *digest = file_ref_digest(reference);
     int64_t size = 0;
-    TRY(blob_stat(ops_lake(ops)->store, digest, &size));
+    TRY(blob_stat(lake_base(ops_lake(ops))->store, digest, &size));
     if (size < 0)
         return error_hint(error_new(TARN_FAILED, "there is no blob %s", digest),
                           "`tarn blob put FILE` stores one");
@@ -30,5 +30,5 @@ tarn_error *ops_stat_blob(ops_context *ops, const char *reference, json **out) {
 tarn_error *ops_get_blob(ops_context *ops, const char *reference, int fd) {
     TRY(ops_need_admin(ops, "read a blob"));
     g_autofree char *digest = file_ref_digest(reference);
-    return blob_get(ops_job(ops), ops_lake(ops)->store, digest, fd);
+    return blob_get(ops_job(ops), lake_base(ops_lake(ops))->store, digest, fd);
 }

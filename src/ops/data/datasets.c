@@ -159,7 +159,7 @@ json *ops_describe_dataset(ops_context *ops, const pinned_dataset *d) {
     json_add(object, "bytes", json_new_int(d->size_bytes));
     json_add(object, "tail", tail_to_json(ops, d));
     if (ops_is_local(ops)) {
-        g_autofree char *location = lake_location(ops_lake(ops), d->id);
+        g_autofree char *location = lake_location(table_lake(d->table), d->id);
         json_add(object, "writers", writers_to_json(ops, d->id));
         json_add(object, "location", json_new_string(location));
     }
@@ -187,6 +187,21 @@ tarn_error *ops_open_last_two(ops_context *ops, const char *id, pinned_dataset *
         TARN_INVALID, "%s has %s, so there is nothing to compare", id,
         (*to)->version->number == NO_VERSION ? "no version yet" : "only one version that is kept");
     return error_deny(error_hint(e, "tarn rows %s shows its rows", id), DENIED_NOT_FOUND);
+}
+
+tarn_error *ops_open_lake_and_branch(ops_context *ops, const char *id, pinned_dataset **from,
+                                     pinned_dataset **to) {
+    TRY(ops_open_dataset(ops, id, NULL, to));
+    lake *base = lake_base(ops_lake(ops));
+    const table *seen = (*to)->table;
+    int64_t version = table_version(seen)->number;
+    table *stored = NULL;
+    // A dataset that the branch has not written does not differ, however the lake moves meanwhile.
+    TRY(table_lake(seen) == base && version != NO_VERSION
+            ? table_find_version(seen, version, &stored)
+            : table_open_at_cut(base, NULL, id, &stored));
+    *from = pin(ops, stored);
+    return NULL;
 }
 
 tarn_error *ops_diff(const pinned_dataset *from, const pinned_dataset *to,

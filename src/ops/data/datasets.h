@@ -48,6 +48,10 @@ json *ops_describe_version(const ops_context *ops, const pinned_dataset *d);
 MUST_USE tarn_error *ops_open_last_two(ops_context *ops, const char *id, pinned_dataset **from,
                                        pinned_dataset **to);
 
+// The dataset as the lake has it, and as the context's branch does.
+MUST_USE tarn_error *ops_open_lake_and_branch(ops_context *ops, const char *id,
+                                              pinned_dataset **from, pinned_dataset **to);
+
 // One row that differs, as JSON text. `before` is NULL if it was added, `after` if it was removed.
 typedef tarn_error *(*ops_difference_handler)(void *context, const char *before, const char *after);
 MUST_USE tarn_error *ops_diff(const pinned_dataset *from, const pinned_dataset *to,

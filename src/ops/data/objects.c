@@ -49,7 +49,7 @@ static tarn_error *find_type(const ops_context *ops, const char *name, const pro
 tarn_error *ops_describe_object_type(ops_context *ops, const char *type, json **out) {
     object_read read = {.is_visible = is_visible, .context = &(reading){.ops = ops}};
     TRY(find_type(ops, type, &read.type));
-    return object_type_describe(ops_lake(ops), &read, out);
+    return object_type_describe(lake_base(ops_lake(ops)), &read, out);
 }
 
 static tarn_error *no_such_object(const ops_context *ops, const projection_def *type,
@@ -63,7 +63,7 @@ static tarn_error *no_such_object(const ops_context *ops, const projection_def *
 
 static tarn_error *need_object(ops_context *ops, const projection_def *type, const char *id) {
     bool exists = false;
-    TRY(object_exists(ops_lake(ops), type, id, &exists));
+    TRY(object_exists(lake_base(ops_lake(ops)), type, id, &exists));
     return exists ? NULL : no_such_object(ops, type, id);
 }
 
@@ -90,7 +90,7 @@ tarn_error *ops_read_objects(ops_context *ops, const object_request *request,
     TRY(find_type(ops, request->type, &read.type));
     if (request->link)
         TRY(follow_link(ops, request->link, &read));
-    TRY(objects_read(ops_lake(ops), &read));
+    TRY(objects_read(lake_base(ops_lake(ops)), &read));
     return read.id && r.count == 0 ? no_such_object(ops, read.type, read.id) : NULL;
 }
 
@@ -108,5 +108,5 @@ tarn_error *ops_read_points(ops_context *ops, const point_request *request,
     if (!read.property)
         return ops_not_found("telemetry property", request->property);
     TRY(need_object(ops, type, request->id));
-    return points_read(ops_lake(ops), &read);
+    return points_read(lake_base(ops_lake(ops)), &read);
 }

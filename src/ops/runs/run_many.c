@@ -2,6 +2,7 @@
 
 #include "ops/internal.h"
 #include "ops/runs/start.h"
+#include "project/branch.h"
 #include "project/schedule/schedule.h"
 #include "project/transform/order.h"
 #include "project/transform/selector.h"
@@ -144,7 +145,8 @@ static tarn_error *check_all_bind(const progress *p, const GPtrArray *steps) {
 }
 
 static tarn_error *run_targets(const progress *p, const GPtrArray *targets, GPtrArray *named) {
-    run_options plain = {.dry_run = p->selection->options.dry_run};
+    run_options plain = {.dry_run = p->selection->options.dry_run,
+                         .programs = p->selection->options.programs};
     g_autoptr(GPtrArray) failed = g_ptr_array_new();
     // Steps that a selector stands for bind before the first commits, as those of a pipeline do.
     bool binds_ahead = has_selector(p->selection->ids) && !plain.dry_run;
@@ -174,7 +176,7 @@ static tarn_error *run_downstream(const progress *p) {
     for (guint i = 0; i < all->len && !is_cancelled(p); i++) {
         const definition *d = all->pdata[i];
         g_autofree char *trigger = cause_among_runs(d, p->done);
-        if (!trigger)
+        if (!trigger || (ops_branch(p->ops) && branch_passes_over(d)))
             continue;
         definition_status now = {0};
         TRY(definition_status_read(p->ops->state, definition_kind_name(d->kind), d->id, &now));
@@ -182,10 +184,27 @@ static tarn_error *run_downstream(const progress *p) {
             p->observer->on_paused(p->observer->context, d);
         } else {
             p->observer->on_planned(p->observer->context, d);
-            run_succeeds(p, d, &(run_options){.trigger = trigger, .by_event = true});
+            run_succeeds(p, d,
+                         &(run_options){.trigger = trigger,
+                                        .by_event = true,
+                                        .programs = p->selection->options.programs});
         }
     }
     return NULL;
+}
+
+// What is asked for by name is refused before anything runs.
+static tarn_error *fit_to_branch(const run_selection *selection, GPtrArray *targets) {
+    tarn_error *faults = NULL;
+    for (guint i = 0; i < targets->len; i++) {
+        const definition *d = targets->pdata[i];
+        if (branch_passes_over(d) && !g_ptr_array_find_with_equal_func((GPtrArray *)selection->ids,
+                                                                       d->id, g_str_equal, NULL))
+            g_ptr_array_remove_index(targets, i--);
+        else
+            error_add(&faults, branch_admit_run(d, selection->options.programs));
+    }
+    return faults;
 }
 
 tarn_error *ops_run_many(ops_context *ops, const run_selection *selection,
@@ -196,7 +215,11 @@ tarn_error *ops_run_many(ops_context *ops, const run_selection *selection,
     TRY(choose_targets(ops->project, selection->ids, &named));
     g_autoptr(GPtrArray) targets =
         selection->upstream ? with_upstream(named) : g_ptr_array_ref(named);
-    if (targets->len == 0)
+    if (ops_branch(ops))
+        TRY(fit_to_branch(selection, targets));
+    if (targets->len == 0 && ops_branch(ops))
+        job_warn(ops_job(ops), "nothing to run: a branch runs only pipelines and steps");
+    else if (targets->len == 0)
         job_warn(ops_job(ops), "nothing to run: the project has no sync, source or pipeline");
     g_autofree char *loose =
         selection->ids->len ? NULL : project_describe_loose_steps(ops->project);

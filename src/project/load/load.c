@@ -17,6 +17,7 @@ typedef struct {
     variables *variables;
     GPtrArray *sql_files; // The names of those in the steps' folder.
     GPtrArray *roots;     // PROJECT_FILE's mapping, which may be NULL, then a program's.
+    bool ignores_state;
 } loader;
 
 static bool holds_project(const char *folder) {
@@ -183,7 +184,7 @@ static void load_settings(loader *l) {
         const options *setting = NULL;
         for (guint i = l->roots->len; i > 0 && !setting; i--)
             setting = options_get(l->roots->pdata[i - 1], *key);
-        if (setting)
+        if (setting && !(l->ignores_state && g_str_equal(*key, "state")))
             g_ptr_array_add(filled,
                             (options *)variables_fill(l->variables, setting, NULL, &faults));
     }
@@ -199,25 +200,24 @@ static void load_settings(loader *l) {
     fault_list_add(l->project->faults, faults);
 }
 
-tarn_error *project_load(const char *folder, project **out) {
-    g_autofree char *absolute = g_canonicalize_filename(folder, NULL);
-    if (!holds_project(absolute))
-        return no_project(absolute, "");
-    g_autoptr(project_files) files = project_files_new();
-    return project_load_from(files, absolute, out);
-}
+typedef enum {
+    LOAD_ALL,
+    LOAD_WITHOUT_STATE,
+    LOAD_WITHOUT_FILES,
+} load_extent;
 
-static tarn_error *load(project_files *files, const char *folder, bool reads_files,
+static tarn_error *load(project_files *files, const char *folder, load_extent extent,
                         const GPtrArray *documents, project **out) {
     g_autoptr(project) p = project_new(folder, files, sections);
     g_autoptr(variables) v = variables_new(p->settings.folder, files, p->memory);
     g_autoptr(GPtrArray) sql_files = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) roots = g_ptr_array_new();
+    bool reads_files = extent != LOAD_WITHOUT_FILES;
     if (reads_files)
         g_ptr_array_add(roots, (options *)read_mapping(p, PROJECT_FILE));
     if (documents)
         g_ptr_array_extend(roots, (GPtrArray *)documents, NULL, NULL);
-    loader l = {p, v, sql_files, roots};
+    loader l = {p, v, sql_files, roots, extent == LOAD_WITHOUT_STATE};
     load_settings(&l);
     globals_read(p, v, roots);
     for (definition_kind kind = 0; kind < DEFINITION_KINDS; kind++) {
@@ -234,11 +234,28 @@ static tarn_error *load(project_files *files, const char *folder, bool reads_fil
     return NULL;
 }
 
+static tarn_error *load_folder(const char *folder, load_extent extent, project **out) {
+    g_autofree char *absolute = g_canonicalize_filename(folder, NULL);
+    if (!holds_project(absolute))
+        return no_project(absolute, "");
+    g_autoptr(project_files) files = project_files_new();
+    return load(files, absolute, extent, NULL, out);
+}
+
+tarn_error *project_load(const char *folder, project **out) {
+    return load_folder(folder, LOAD_ALL, out);
+}
+
+tarn_error *project_load_without_state(const char *folder, project **out) {
+    return load_folder(folder, LOAD_WITHOUT_STATE, out);
+}
+
 tarn_error *project_load_from(project_files *files, const char *folder, project **out) {
-    return load(files, folder, true, NULL, out);
+    return load(files, folder, LOAD_ALL, NULL, out);
 }
 
 tarn_error *project_load_with(const char *folder, const GPtrArray *documents, project **out) {
     g_autoptr(project_files) files = project_files_new();
-    return load(files, folder, holds_project(folder), documents, out);
+    return load(files, folder, holds_project(folder) ? LOAD_ALL : LOAD_WITHOUT_FILES, documents,
+                out);
 }

@@ -7,7 +7,10 @@
 MUST_USE tarn_error *project_find_folder(const char *start, char **out);
 // Every fault of every file comes back in one chain of TARN_INVALID, by file and line.
 MUST_USE tarn_error *project_load(const char *folder, project **out);
-// The same through `files`, which afterwards, also after a failure, knows what was looked at.
+// For branches and plans, which have a state of their own: the setting `state` is not read.
+MUST_USE tarn_error *project_load_without_state(const char *folder, project **out);
+// As project_load(), through `files`, which afterwards, also after a failure, knows what was looked
+// at.
 MUST_USE tarn_error *project_load_from(project_files *files, const char *folder, project **out);
 
 // Each of `documents` is a tree of options like that of PROJECT_FILE, and must outlive the project.

@@ -123,7 +123,7 @@ static bool has_changed(const run_record *record) {
 
 tarn_error *due_checks_run(const runner *r, const dataset_def *dataset, check_place at,
                            run_record *record) {
-    if (!dataset)
+    if (!dataset || r->options.defers_checks)
         return NULL;
     tarn_error *faults = has_changed(record) ? NULL : check_unchanged(r, dataset, at, record);
     // In a dry run they would not see what the step has made.

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "lake/write/branch_copy.h"
 #include "run/consumers/history_position.h"
 #include "run/consumers/retention.h"
 #include "run/core/due_checks.h"
@@ -66,6 +67,7 @@ typedef struct {
     txn_options options;
     int retries;
     bool may_have_committed; // A commit has reported a fault.
+    bool has_copied;         // The dataset, from the lake to the branch.
 } attempts;
 
 // The versions of a series all have one run's id.
@@ -112,6 +114,34 @@ static void rehearse(const attempts *a, const schema *stored) {
     workspace_rehearse(a->runner->workspace, a->options.dataset_id, columns);
 }
 
+// Replaces the lake's table, which a branch has read so far, by the branch's own.
+static tarn_error *enter_branch(attempts *a, table **start) {
+    g_autoptr(table) inherited = g_steal_pointer(start);
+    int64_t version = table_version(inherited)->number;
+    TRY(txn_check_version(&a->options, inherited));
+    a->options.expects_version = false; // The branch numbers its versions anew.
+    if (!a->load->starts_empty && version != NO_VERSION) {
+        TRY(branch_copy(a->runner->lake, inherited, a->runner->lock));
+        a->has_copied = true;
+    }
+    return table_open_own(a->runner->lake, a->options.dataset_id, start);
+}
+
+// Else a write that failed would keep the branch from seeing the lake's later rows.
+static void drop_unused_copy(const attempts *a) {
+    g_autoptr(table) t = NULL;
+    g_autoptr(tarn_error) e = table_open_own(a->runner->lake, a->options.dataset_id, &t);
+    if (!e && table_version(t)->number == 0)
+        error_free(lake_drop(a->runner->lake, a->options.dataset_id));
+}
+
+// Conditions that quarantine decide which rows are written, so they cannot wait.
+static schema *columns_to_write(const attempts *a) {
+    if (!a->runner->options.defers_checks || a->options.quarantine)
+        return schema_ref(a->options.schema);
+    return schema_without_checks(a->options.schema);
+}
+
 static tarn_error *attempt(void *context) {
     attempts *a = context;
     g_autoptr(table) start = NULL;
@@ -137,8 +167,13 @@ static tarn_error *attempt(void *context) {
         workspace_rehearse(a->runner->workspace, a->options.dataset_id, NULL);
     a->options.provenance = a->load->provenance ? *a->load->provenance : NULL;
     a->options.mode = a->load->policy.mode;
+    if (table_lake(start) != a->runner->lake && !a->options.dry_run)
+        TRY(enter_branch(a, &start));
+    g_autoptr(schema) columns = columns_to_write(a);
+    txn_options chosen = a->options;
+    chosen.schema = columns;
     g_autoptr(txn) t = NULL;
-    TRY(txn_begin_from(g_steal_pointer(&start), &a->options, &t));
+    TRY(txn_begin_from(g_steal_pointer(&start), &chosen, &t));
     tarn_error *error = a->load->read(a->load->context, txn_sink(t), txn_checkpoint(t));
     if (!error && a->load->after_read)
         error = a->load->after_read(a->load->context, t);
@@ -219,12 +254,13 @@ tarn_error *load_run(const runner *r, const load *l, run_record *record) {
                 .dry_run = r->options.dry_run,
                 .empty_makes_version = l->empty_makes_version,
                 .mirror = l->mirror,
-                .tail = l->into->tail.is_on,
+                .tail = l->into->tail.is_on && !r->lake->under, // Nothing flushes a branch.
                 .pending = l->pending,
                 .expects_version = r->options.expects_version,
                 .expected_version = r->options.expected_version,
                 .lock = r->lock,
-                .check = checks.checks->len ? commit_checks_judge : NULL,
+                .check =
+                    checks.checks->len && !r->options.defers_checks ? commit_checks_judge : NULL,
                 .check_context = &checks,
             },
     };
@@ -234,6 +270,11 @@ tarn_error *load_run(const runner *r, const load *l, run_record *record) {
     tarn_error *error = retry_up_to(r->lake->job, &a.retries, attempt, &a);
     if (l->policy.timeout_us)
         job_set_time_limit(r->lake->job, 0);
+    if (error && a.has_copied)
+        drop_unused_copy(&a);
+    const txn_result *n = &record->result;
+    if (r->options.dry_run && (n->inserted || n->updated || n->deleted))
+        workspace_note_uncommitted(r->workspace, l->into->def.id);
     if (!error && !a.may_have_committed && record->result.new_version)
         commit_checks_remember(&checks, record->result.version);
     if (!error && record->result.is_in_tail && !r->options.dry_run && !l->leaves_flush)

@@ -37,6 +37,8 @@ typedef struct {
     const GPtrArray *taken_ids;
     conflict_observer conflicts;
     commit_of_series series;
+    // On a branch that has not written the dataset, it starts from no rows. Else from a copy.
+    bool starts_empty;
     bool writes_history; // Else a dataset that is one is refused.
     bool leaves_flush;   // To the caller. Else a write to a tail flushes it if that is due.
 

@@ -8,6 +8,9 @@ typedef struct {
     bool full, allow_shrink;
     bool force; // Runs a step that is up to date. So do `full` and `dry_run`.
     bool dry_run;
+    bool programs; // A branch may run program steps.
+    // For a plan, which makes the checks afterwards: none of them stops the commit.
+    bool defers_checks;
     bool follow;              // For a source: see run/follow/follow.h.
     const char *table;        // The only one that a source reads. May be NULL.
     bool expects_version;     // Not for a pipeline.

@@ -1,6 +1,7 @@
 #include "run/core/workspace.h"
 
 #include "base/text.h"
+#include "project/branch.h"
 #include "run/core/load.h"
 #include "state/database/commit_lock.h"
 #include "state/runs/reads.h"
@@ -15,7 +16,9 @@ struct workspace {
     consumers consumers;
     cut_pins *cuts;
     const char **declared_ids;
-    GHashTable *rehearsed; // Id in lower case to schema, or to NULL.
+    GHashTable *rehearsed;   // Id in lower case to schema, or to NULL.
+    GHashTable *uncommitted; // A set of ids in lower case.
+    char *branch_folder;     // NULL without a branch.
 };
 
 static bool find_commit(void *context, run_record *r) {
@@ -30,7 +33,10 @@ tarn_error *workspace_open(const project *p, const workspace_settings *settings,
     if (settings)
         w->settings = *settings;
     w->job = workspace_new_job(w);
-    w->state = state_new(project_settings_of(p)->state_location);
+    w->branch_folder = w->settings.branch ? branch_folder(p, w->settings.branch) : NULL;
+    g_autofree char *own_state =
+        w->branch_folder ? g_build_filename(w->branch_folder, ".tarn", "state.db", NULL) : NULL;
+    w->state = state_new(own_state ?: project_settings_of(p)->state_location);
     state_set_commit_finder(w->state, find_commit, w);
     w->lock = state_commit_lock_new(w->state, w->job);
     w->consumers = (consumers){p, w->state};
@@ -38,6 +44,7 @@ tarn_error *workspace_open(const project *p, const workspace_settings *settings,
     w->declared_ids = project_dataset_ids(p);
     w->rehearsed =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)schema_unref);
+    w->uncommitted = text_set_new();
     TRY(workspace_open_lake(w, w->job, &w->lake));
     *out = g_steal_pointer(&w);
     return NULL;
@@ -49,6 +56,8 @@ void workspace_close(workspace *w) {
     cut_pins_free(w->cuts);
     g_free(w->declared_ids);
     g_hash_table_unref(w->rehearsed);
+    g_hash_table_unref(w->uncommitted);
+    g_free(w->branch_folder);
     state_commit_lock_free(w->lock);
     state_free(w->state);
     lake_close(w->lake);
@@ -99,6 +108,8 @@ tarn_error *workspace_open_lake(const workspace *w, job *j, lake **out) {
     TRY(lake_open(j, settings->lake_location, settings->lake_variables, out));
     sql_globals_attach(project_sql_globals(w->project), (*out)->engine);
     (*out)->retention_us = MAX(settings->retention.versions_us, settings->retention.grace_us);
+    if (w->branch_folder)
+        *out = lake_branch_new(*out, w->branch_folder);
     (*out)->keeps_sql_types = settings->keeps_sql_types;
     return NULL;
 }
@@ -139,6 +150,15 @@ void workspace_rehearse(workspace *w, const char *dataset_id, const schema *colu
 const schema *workspace_rehearsed(const workspace *w, const char *dataset_id) {
     g_autofree char *lower = g_ascii_strdown(dataset_id, -1);
     return g_hash_table_lookup(w->rehearsed, lower);
+}
+
+void workspace_note_uncommitted(workspace *w, const char *dataset_id) {
+    g_hash_table_add(w->uncommitted, g_ascii_strdown(dataset_id, -1));
+}
+
+bool workspace_has_uncommitted(const workspace *w, const char *dataset_id) {
+    g_autofree char *lower = g_ascii_strdown(dataset_id, -1);
+    return g_hash_table_contains(w->uncommitted, lower);
 }
 
 static const schema *declared_or_rehearsed(void *w, const char *dataset_id) {

@@ -17,6 +17,7 @@ typedef struct {
     const char *tarn_bin;         // The running command, for programs.
     // Nothing will be written, so scratch files lie outside the project, which stays as it is.
     bool only_reads;
+    const char *branch; // The name of the one to work on, in place of the lake and its state.
 
     void *context;
     // Each line of a run's log as it is made: a program's standard error, warnings and notes. The
@@ -63,5 +64,8 @@ query_scope workspace_query_scope(workspace *w, lake *l);
 // runs can read it. NULL forgets them.
 void workspace_rehearse(workspace *w, const char *dataset_id, const schema *columns);
 const schema *workspace_rehearsed(const workspace *w, const char *dataset_id); // Borrowed, or NULL.
+// Notes that a real run might have changed the dataset's rows, which later dry runs do not see.
+void workspace_note_uncommitted(workspace *w, const char *dataset_id);
+bool workspace_has_uncommitted(const workspace *w, const char *dataset_id);
 // The scope of a dry run's queries, in which those datasets have those columns.
 query_scope workspace_rehearsal_scope(workspace *w, lake *l);

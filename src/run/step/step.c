@@ -5,6 +5,7 @@
 #include "connectors/common/program.h"
 #include "engine/sql/parser.h"
 #include "lake/read/version_reader.h"
+#include "project/branch.h"
 #include "project/ingest/code.h"
 #include "project/ingest/source.h"
 #include "project/transform/order.h"
@@ -21,6 +22,7 @@
 
 typedef struct {
     const runner *runner;
+    const run_options *asked; // Without the `full` of a first run on a branch.
     const step_def *step;
     const char *pipeline_id, *run_id;
     step_inputs *pinned;
@@ -146,7 +148,8 @@ static json *program_context(const step_read *read) {
     json *inputs = json_add(context, "inputs", json_new_object());
     for (size_t i = 0; i < read->step->input_count; i++) {
         const char *id = read->step->inputs[i].dataset->def.id;
-        g_autofree char *location = lake_location(read->runner->lake, id);
+        const table *t = read->pinned->inputs[i].table;
+        g_autofree char *location = lake_location(t ? table_lake(t) : read->runner->lake, id);
         json *input = json_add(inputs, read->step->inputs[i].name, json_new_object());
         json_add(input, "dataset", json_new_string(id));
         json_add(input, "version", json_copy(json_get(read->pinned->versions, id)));
@@ -191,8 +194,15 @@ static tarn_error *read_program(const step_read *read, batch_sink *sink, checkpo
         return read_code(read, handler, sink);
     table *first = read->pinned->inputs[0].table;
     g_autoptr(json) context = program_context(read);
+    // So that the commands which it calls work on the branch too.
+    options branch = {.kind = OPTIONS_TEXT,
+                      .key = BRANCH_VARIABLE,
+                      .text = workspace_observers(read->runner->workspace)->branch};
+    options env = {
+        .kind = OPTIONS_MAP, .items = (options *[]){&branch}, .count = branch.text != NULL};
     program p = {
         .host = &read->runner->host,
+        .env = &env,
         .command = read->step->run,
         .definitions = {options_get(read->step->def.options, "run")},
         .context = context,
@@ -205,7 +215,7 @@ static tarn_error *read_program(const step_read *read, batch_sink *sink, checkpo
 
 // Whether running the step would leave `output` as it is.
 static bool is_up_to_date(const step_read *read, const table *output) {
-    const run_options *asked = &read->runner->options;
+    const run_options *asked = read->asked;
     const step_def *step = read->step;
     bool expects_other =
         asked->expects_version && asked->expected_version != table_version(output)->number;
@@ -217,8 +227,10 @@ static bool is_up_to_date(const step_read *read, const table *output) {
 }
 
 static const char *find_cause_to_rebuild(const step_read *read, const table *output) {
-    if (read->runner->options.force || read->runner->options.full)
+    if (read->asked->force || read->asked->full)
         return "that was asked for";
+    if (read->runner->options.full)
+        return "it is its first run on this branch";
     rebuild_reason reason = provenance_compare(read->provenance, read->step, output);
     return reason == REBUILD_DESCRIPTIONS ? NULL : rebuild_reason_text(reason);
 }
@@ -282,10 +294,35 @@ static tarn_error *read_step(void *context, batch_sink *sink, checkpoint *positi
     return error;
 }
 
-tarn_error *step_run(const runner *r, const step_def *step, const char *pipeline_id,
+static void warn_of_uncommitted_inputs(const runner *r, const step_def *step, run_record *record) {
+    for (size_t i = 0; i < step->input_count; i++) {
+        const dataset_def *input = step->inputs[i].dataset;
+        if (input == step->output || !workspace_has_uncommitted(r->workspace, input->def.id))
+            continue;
+        job_warn(r->lake->job,
+                 "a dry run commits nothing, so this step reads %s as it is stored, without its "
+                 "changes; `tarn plan` follows an edit through all models",
+                 input->def.id);
+        record->misses_changes = true;
+        workspace_note_uncommitted(r->workspace, step->output->def.id);
+    }
+}
+
+tarn_error *step_run(const runner *given, const step_def *step, const char *pipeline_id,
                      run_record *record) {
+    // A full run would lose the rows of other writers, so a shared output is copied instead.
+    bool starts_empty = false;
+    if (step->output->writers->len == 1)
+        TRY(lake_inherits(given->lake, step->output->def.id, &starts_empty));
+    runner own = *given;
+    own.options.full |= starts_empty;
+    own.options.allow_shrink |= starts_empty;
+    const runner *r = &own;
+    if (r->options.dry_run)
+        warn_of_uncommitted_inputs(r, step, record);
     g_auto(step_inputs) pinned = step_inputs_new(r, step);
     g_auto(step_read) read = {.runner = r,
+                              .asked = &given->options,
                               .step = step,
                               .pipeline_id = pipeline_id,
                               .run_id = record->run_id,
@@ -300,6 +337,7 @@ tarn_error *step_run(const runner *r, const step_def *step, const char *pipeline
         .inputs = pinned.versions,
         .provenance = &read.provenance,
         .empty_makes_version = step->policy.mode == MODE_SNAPSHOT,
+        .starts_empty = starts_empty,
         .prepare = prepare_step,
         .read = read_step,
         .context = &read,

@@ -76,7 +76,7 @@ static tarn_error *find_columns(const step_inputs *in, const dataset_def *datase
 }
 
 static void warn_of_gathered_rows(const step_inputs *in, const table *output) {
-    if (!output || table_version(output)->rows == 0)
+    if (!output || table_version(output)->rows == 0 || table_lake(output) != in->runner->lake)
         return;
     job_warn(in->runner->lake->job,
              "under --full it reads its own output as empty, and so drops what it had gathered "
