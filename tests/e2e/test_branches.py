@@ -108,6 +108,11 @@ def test_a_steps_first_run_is_full_unless_others_write_its_output(project):
     assert project.run("log", *ON)["rows_read"] == 1
     assert (len(project.rows("log", *ON)), len(project.rows("log"))) == (5, 3)
 
+    project.write("payments", "merge", [{"$delete": {"id": 1}}], *ON)
+    project.run("log", *ON)
+    assert [row["id"] for row in project.rows("log", *ON)] == [2, 3, 4, 5]
+    assert "without --branch idea" in project.fails("run", "up", *ON)
+
 
 def test_a_program_needs_the_flag_and_its_own_commands_stay_on_the_branch(project):
     body = """
@@ -184,4 +189,5 @@ def test_no_checkpoint_slot_token_or_history_moves(project, postgres):
         project.write("notes", "merge", [{"id": 9}], *ON)
         project.tarn("run", "n", "--downstream", *ON)
         assert own(project) == {"idea": ["n", "notes"]}
+        assert [model["status"] for model in project.json("plan")] == ["changed"]
         assert outside() == before

@@ -20,7 +20,7 @@ NAMES = [
     "objects",
     *("init", "check", "help", "run", "write", "query", "rows", "datasets", "describe"),
     *("runs", "logs", "rejects", "versions", "diff", "restore", "maintain", "verify", "drop"),
-    *("branches", "branches drop"),
+    *("plan", "branches", "branches drop"),
     *("flush", "test"),
     *STAY_UP,
     *("status", "schedules", "pause", "resume", "cancel"),

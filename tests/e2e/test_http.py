@@ -19,7 +19,7 @@ from support.provider import Provider
 SECRET = "s3cret-of-the-project"
 GRANTS = [
     *("view:dataset", "view:run", "view:object", "view:metrics"),
-    *("run:sync", "run:pipeline", "manage:connector"),
+    *("run:sync", "run:pipeline", "manage:connector", "run:plan", "manage:branch"),
 ]
 ROLES = {
     **{f"only-{grant.replace(':', '-')}": [grant] for grant in GRANTS},
@@ -91,6 +91,8 @@ def site(tmp_path_factory):
         provider.connect(project, "crm", "a", slot="crm")
         project.write("hr.dues", "append", [{"n": 1, "at": "2026-01-01"}])
         runs = {run["id"]: run["run_id"] for run in project.json("run")}
+        for branch in ("idea", "spare"):
+            project.run("total", "--branch", branch)
         db.execute("alter table a add column note text")
         project.run("shop")
     tokens = {role: token_for(project, role) for role in ["admin", *ROLES]}
@@ -114,6 +116,9 @@ ROUTES = {
     "GET /api/datasets/{id}/versions": ("view:dataset", "erp.totals", None, 404, 404, 200),
     "GET /api/datasets/{id}/rows": ("view:dataset", "erp.invoices", None, 404, 404, 200),
     "POST /api/query": ("view:dataset", "", {"sql": "from erp.invoices"}, 403, 403, 200),
+    "POST /api/plan": ("run:plan", "", None, 403, 403, 200),
+    "GET /api/branches": ("manage:branch", "", None, EMPTY, EMPTY, 200),
+    "DELETE /api/branches/{name}": ("manage:branch", "spare", None, 404, 404, 200),
     "GET /api/objects": ("view:object", "", None, EMPTY, EMPTY, 200),
     "GET /api/objects/{type}": ("view:object", "Bill", None, 404, 404, 200),
     "GET /api/objects/{type}/{id}": ("view:object", "Bill 1", None, 404, 404, 200),

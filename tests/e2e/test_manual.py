@@ -219,6 +219,7 @@ def test_commands_print_the_fields_that_their_page_lists(project, db):
         project.file("connectors/crm.yaml", json.dumps({"crm": crm.connector()}))
         crm.connect(project, "crm", "a")
     project.tarn("run", "db", "t", "n")
+    project.run("reporting", "--branch", "idea")
     for command, operands in {
         **dict.fromkeys(["status", "schedules", "datasets", "schema-changes", "connections"], ""),
         **dict.fromkeys(["pause", "resume", "tables", "logs"], "db"),
@@ -231,6 +232,9 @@ def test_commands_print_the_fields_that_their_page_lists(project, db):
         "token revoke": "me",
         "disconnect": "crm",
         "drop": "n --yes",
+        "plan": "",
+        "branches": "",
+        "branches drop": "idea",
     }.items():
         printed = project.json(*command.split(), *operands.split())[0]
         assert sorted(printed) == sorted(listed_fields(command)), command

@@ -1,12 +1,13 @@
 // `tarn diff`.
 #include "base/json_large.h"
 #include "base/limits.h"
+#include "cli/data/changed_row.h"
 #include "cli/invocation/flags.h"
 #include "cli/terminal/terminal.h"
 #include "cli/terminal/words.h"
 
 typedef struct {
-    const schema *schema;
+    const json *key; // The names of its columns.
     int64_t added, changed, removed;
 } tally;
 
@@ -16,48 +17,10 @@ static tarn_error *print_json(G_GNUC_UNUSED void *nothing, const char *before, c
     return terminal_drain();
 }
 
-static void print_value(const json *v) {
-    g_autofree char *text = v ? json_to_text(v) : NULL;
-    terminal_print("%s", text ? text : "null");
-}
-
-static bool same_value(const json *a, const json *b) {
-    if (json_kind_of(a) == JSON_NULL || json_kind_of(b) == JSON_NULL)
-        return json_kind_of(a) == json_kind_of(b);
-    return json_equal(a, b);
-}
-
-static void print_cell_change(const char *name, const json *before, const json *after) {
-    if (same_value(json_get(before, name), json_get(after, name)))
-        return;
-    terminal_print("  %s: ", name);
-    print_value(json_get(before, name));
-    terminal_print(" -> ");
-    print_value(json_get(after, name));
-}
-
-// The key, then only the cells that differ.
-static void print_change(const schema *s, const json *before, const json *after) {
-    g_autoptr(json) key = json_new_object();
-    for (size_t i = 0; i < s->key_count; i++) {
-        const char *name = s->columns[s->key[i]].name;
-        json_add(key, name, json_copy(json_get(after, name)));
-    }
-    terminal_print("~ ");
-    print_value(key);
-    for (size_t i = 0; i < json_count(after); i++)
-        print_cell_change(json_key_at(after, i), before, after);
-    for (size_t i = 0; i < json_count(before); i++) {
-        if (!json_get(after, json_key_at(before, i)))
-            print_cell_change(json_key_at(before, i), before, after);
-    }
-    terminal_print("\n");
-}
-
 // Rows with more are printed whole.
 #define MOST_COMPARED_VALUES (32 * MIB / JSON_VALUE_BYTES)
 
-static void print_changed_row(const schema *s, const char *before, const char *after) {
+static void print_changed_row(const json *key, const char *before, const char *after) {
     g_autoptr(json) old_row = NULL;
     g_autoptr(json) new_row = NULL;
     g_autoptr(tarn_error) too_deep =
@@ -66,9 +29,10 @@ static void print_changed_row(const schema *s, const char *before, const char *a
         too_deep = json_parse_at_most(after, strlen(after), MOST_COMPARED_VALUES, &new_row);
     // A value nested to the very limit is past it inside its row.
     if (too_deep)
-        terminal_print("~ %s -> %s\n", before, after);
+        terminal_print("~ %s -> %s", before, after);
     else
-        print_change(s, old_row, new_row);
+        changed_row_append(terminal_buffer(), key, old_row, new_row);
+    terminal_print("\n");
 }
 
 static tarn_error *print_text(void *context, const char *before, const char *after) {
@@ -77,7 +41,7 @@ static tarn_error *print_text(void *context, const char *before, const char *aft
     t->removed += !after;
     t->changed += before && after;
     if (before && after)
-        print_changed_row(t->schema, before, after);
+        print_changed_row(t->key, before, after);
     else
         terminal_print("%c %s\n", after ? '+' : '-', after ? after : before);
     return terminal_drain();
@@ -96,7 +60,10 @@ static tarn_error *diff(invocation *call) {
     }
     if (call->json)
         return ops_diff(from, to, print_json, NULL);
-    tally t = {.schema = to->schema};
+    g_autoptr(json) key = json_new_array();
+    for (size_t i = 0; to->schema && i < to->schema->key_count; i++)
+        json_push(key, json_new_string(to->schema->columns[to->schema->key[i]].name));
+    tally t = {.key = key};
     TRY(ops_diff(from, to, print_text, &t));
     terminal_print("%s added, %s changed, %s removed\n", words_count(t.added).text,
                    words_count(t.changed).text, words_count(t.removed).text);

@@ -56,10 +56,20 @@ tarn_error *invocation_in_project(invocation *call, const char *folder,
     return outcome;
 }
 
+void invocation_show_error(const invocation *call, const tarn_error *error) {
+    terminal_error(error);
+    bool names_command = false;
+    for (const tarn_error *e = error; e; e = e->next)
+        names_command |= e->hint && strstr(e->hint, "tarn ");
+    if (names_command && call->branch && g_hash_table_contains(call->flags, "--branch"))
+        terminal_note("hint: without --branch %s, that command would work on the lake itself",
+                      call->branch);
+}
+
 void invocation_fail(invocation *call, tarn_error *error) {
     if (!error)
         return;
-    terminal_error(error);
+    invocation_show_error(call, error);
     call->status = MAX(call->status, error->kind == TARN_INVALID ? 2 : 1);
     error_free(error);
 }

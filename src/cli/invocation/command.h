@@ -53,5 +53,7 @@ char *command_own_path(void); // Of the running program, or NULL.
 // Does `work` with the project in `folder` loaded, and its context open.
 MUST_USE tarn_error *invocation_in_project(invocation *call, const char *folder,
                                            tarn_error *(*work)(invocation *call));
+// Prints it, and reminds of --branch where a hint names a command.
+void invocation_show_error(const invocation *call, const tarn_error *error);
 // Reports a failure now, and raises the exit status to match. Takes the error; accepts NULL.
 void invocation_fail(invocation *call, tarn_error *error);

@@ -94,7 +94,7 @@ void report_run(invocation *call, const run_record *r) {
     if (r->status == RUN_SUCCEEDED)
         return;
     g_autoptr(tarn_error) error = error_wrap(error_copy(r->error), "%s", r->id);
-    terminal_error(error);
+    invocation_show_error(call, error);
     call->status = MAX(call->status, ops_met_wrong_usage(call->ops, r) ? 2 : 1);
 }
 

@@ -9,15 +9,12 @@ typedef struct {
     batch *rows; // NULL at the end.
     size_t row;
     GByteArray *key_buffer;
-    GString *text;
 } cursor;
 
 static void cursor_clear(cursor *c) {
     parquet_reader_free(c->reader);
     batch_free(c->rows);
     g_clear_pointer(&c->key_buffer, g_byte_array_unref);
-    if (c->text)
-        g_string_free(c->text, TRUE);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(cursor, cursor_clear)
 
@@ -30,7 +27,7 @@ static tarn_error *cursor_advance(cursor *c) {
 }
 
 static tarn_error *cursor_open(const table *t, bool by_key, cursor *out) {
-    *out = (cursor){.key_buffer = g_byte_array_new(), .text = g_string_new(NULL)};
+    *out = (cursor){.key_buffer = g_byte_array_new()};
     if (t->content.files->len == 0)
         return NULL;
     file_layout layout = table_layout(t);
@@ -38,11 +35,6 @@ static tarn_error *cursor_open(const table *t, bool by_key, cursor *out) {
                         .order_count = by_key ? t->schema->key_count : 0};
     TRY(data_files_open(&layout, t->content.files, &how, &out->reader));
     return cursor_advance(out);
-}
-
-static const char *cursor_text(const cursor *c) {
-    batch_write_json(g_string_truncate(c->text, 0), c->rows, c->row);
-    return c->text->str;
 }
 
 // Negative if the old row comes first, positive if the new one does, and 0 if they are a pair.
@@ -60,8 +52,8 @@ static bool have_same_key(const schema *a, const schema *b) {
     return schema_same_columns(x, y);
 }
 
-tarn_error *history_diff(const table *from, const table *to, difference_handler handler,
-                         void *context) {
+tarn_error *history_pair_rows(const table *from, const table *to, row_pair_handler handler,
+                              void *context) {
     g_auto(changed_rows) c = {0};
     TRY(changes_open(from, to, (changes_options){.form = CHANGES_ALL_ROWS}, &c));
     bool by_key = have_same_key(from->schema, to->schema);
@@ -70,12 +62,37 @@ tarn_error *history_diff(const table *from, const table *to, difference_handler 
     TRY(cursor_open(c.added, by_key, &new));
     while (old.rows || new.rows) {
         int order = compare_cursors(&old, &new, by_key);
-        TRY(handler(context, order <= 0 ? cursor_text(&old) : NULL,
-                    order >= 0 ? cursor_text(&new) : NULL));
+        TRY(handler(context, &(row_pair){order <= 0 ? old.rows : NULL, order >= 0 ? new.rows : NULL,
+                                         old.row, new.row}));
         if (order <= 0)
             TRY(cursor_advance(&old));
         if (order >= 0)
             TRY(cursor_advance(&new));
     }
     return NULL;
+}
+
+typedef struct {
+    difference_handler handler;
+    void *context;
+    GString *before, *after;
+} spelling;
+
+static const char *spell_row(GString *text, const batch *b, size_t row) {
+    if (!b)
+        return NULL;
+    batch_write_json(g_string_truncate(text, 0), b, row);
+    return text->str;
+}
+
+static tarn_error *spell_pair(void *context, const row_pair *pair) {
+    const spelling *s = context;
+    return s->handler(s->context, spell_row(s->before, pair->before, pair->before_row),
+                      spell_row(s->after, pair->after, pair->after_row));
+}
+
+tarn_error *history_diff(const table *from, const table *to, difference_handler handler,
+                         void *context) {
+    g_autoptr(GString) before = g_string_new(NULL), after = g_string_new(NULL);
+    return history_pair_rows(from, to, spell_pair, &(spelling){handler, context, before, after});
 }

@@ -6,7 +6,16 @@
 // One row that differs, as JSON text. `before` is NULL if it was added, `after` if it was removed.
 typedef tarn_error *(*difference_handler)(void *context, const char *before, const char *after);
 
+// The same as rows of batches, which are borrowed.
+typedef struct {
+    const batch *before, *after;
+    size_t before_row, after_row;
+} row_pair;
+typedef tarn_error *(*row_pair_handler)(void *context, const row_pair *pair);
+
 // The change feed, with the rows paired and ordered by key. Without one, the removed come first.
+MUST_USE tarn_error *history_pair_rows(const table *from, const table *to, row_pair_handler handler,
+                                       void *context);
 MUST_USE tarn_error *history_diff(const table *from, const table *to, difference_handler handler,
                                   void *context);
 

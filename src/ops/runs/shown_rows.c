@@ -14,7 +14,7 @@ static bool sees_what_checks_read(const ops_context *ops, const dataset_def *dat
     return sees;
 }
 
-static bool sees_checks_after_write(const ops_context *ops, const char *dataset_id) {
+bool ops_sees_checks_after_write(const ops_context *ops, const char *dataset_id) {
     const dataset_def *dataset = checks_find_dataset(ops->project, dataset_id);
     if (!dataset)
         return ops_may(ops, GRANT_VIEW_DATASET, dataset_id);
@@ -27,7 +27,7 @@ static bool sees_checks_after_write(const ops_context *ops, const char *dataset_
 bool ops_sees_checked_rows(const ops_context *ops, const run_record *run) {
     if (ops_is_local(ops))
         return true;
-    bool sees = !run->dataset || sees_checks_after_write(ops, run->dataset);
+    bool sees = !run->dataset || ops_sees_checks_after_write(ops, run->dataset);
     for (guint i = 0; sees && run->steps && i < run->steps->len; i++)
         sees = ops_sees_checked_rows(ops, run->steps->pdata[i]);
     // A follower's record names none of its tables.

@@ -137,13 +137,28 @@ static bool differ_in(const json *then, const json *now, const char *key) {
     return !json_get(then, key) || !json_equal(json_get(then, key), json_get(now, key));
 }
 
-rebuild_reason provenance_compare(const json *now, const step_def *step, const table *output) {
+static rebuild_reason compare_definition(const json *now, const step_def *step,
+                                         const table *output) {
     producer writer = writer_of(step);
     const json *then = table_writer_provenance(output, &writer);
     if (!then)
         return table_writer_inputs(output, &writer) ? REBUILD_UNRECORDED : REBUILD_NEW;
-    if (differ_in(then, now, "definition"))
-        return REBUILD_DEFINITION;
+    return differ_in(then, now, "definition") ? REBUILD_DEFINITION : REBUILD_NONE;
+}
+
+rebuild_reason provenance_compare_definition(engine *e, const project *p, const step_def *step,
+                                             const table *output) {
+    g_autoptr(json) now = json_new_object();
+    describe_definition(e, p, step, now);
+    return compare_definition(now, step, output);
+}
+
+rebuild_reason provenance_compare(const json *now, const step_def *step, const table *output) {
+    rebuild_reason own = compare_definition(now, step, output);
+    if (own != REBUILD_NONE)
+        return own;
+    producer writer = writer_of(step);
+    const json *then = table_writer_provenance(output, &writer);
     if (has_lost_table(json_get(then, "tables"), json_get(now, "tables")))
         return REBUILD_INPUT_DROPPED;
     if (differ_in(then, now, "columns"))

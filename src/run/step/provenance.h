@@ -36,6 +36,9 @@ json *provenance_describe(engine *e, const project *p, const step_def *step,
 bool provenance_is_stable(const json *provenance); // See REBUILD_UNSTABLE.
 // `now` is from provenance_describe(). Whether the inputs have newer versions is not judged.
 rebuild_reason provenance_compare(const json *now, const step_def *step, const table *output);
+// The same as far as REBUILD_DEFINITION, which needs no input.
+rebuild_reason provenance_compare_definition(engine *e, const project *p, const step_def *step,
+                                             const table *output);
 // The id of the first input that is at another version than the step's last commit read, or NULL.
 // Its own output, which moves with every commit, does not count.
 const char *provenance_find_moved_input(const step_def *step, const query_input *inputs,

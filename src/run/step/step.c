@@ -308,12 +308,28 @@ static void warn_of_uncommitted_inputs(const runner *r, const step_def *step, ru
     }
 }
 
+// A step cannot go on from the lake's changes of an input to those of the branch's own table.
+static tarn_error *find_replaced_input(const runner *r, const step_def *step, bool *found) {
+    for (const step_input *in = step->inputs; in < step->inputs + step->input_count; in++) {
+        if (!in->only_changes || *found)
+            continue;
+        g_autoptr(table) output = NULL, input = NULL;
+        TRY(table_open_own(r->lake, step->output->def.id, &output));
+        TRY(table_open_own(r->lake, in->dataset->def.id, &input));
+        const char *read = step_position_find(step, output, in->dataset->def.id).table_id;
+        *found = read && table_identity(input) && !g_str_equal(read, table_identity(input));
+    }
+    return NULL;
+}
+
 tarn_error *step_run(const runner *given, const step_def *step, const char *pipeline_id,
                      run_record *record) {
     // A full run would lose the rows of other writers, so a shared output is copied instead.
     bool starts_empty = false;
-    if (step->output->writers->len == 1)
+    if (given->lake->under && step->output->writers->len == 1) {
         TRY(lake_inherits(given->lake, step->output->def.id, &starts_empty));
+        TRY(find_replaced_input(given, step, &starts_empty));
+    }
     runner own = *given;
     own.options.full |= starts_empty;
     own.options.allow_shrink |= starts_empty;

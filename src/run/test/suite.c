@@ -121,8 +121,8 @@ static tarn_error *examine_dataset(const suite *s, const dataset_def *dataset, G
     return query_checks_run(&scope, checks, findings);
 }
 
-static tarn_error *run_checks(const suite *s, const dataset_def *dataset) {
-    g_autoptr(GPtrArray) checks = g_ptr_array_copy(dataset->checks, NULL, NULL);
+static tarn_error *run_checks(const suite *s, const dataset_def *dataset, GPtrArray *chosen) {
+    g_autoptr(GPtrArray) checks = g_ptr_array_copy(chosen, NULL, NULL);
     g_autoptr(GArray) findings = NULL;
     g_autoptr(tarn_error) fault = examine_dataset(s, dataset, checks, &findings);
     TRY(job_check(s->bench.lake->job));
@@ -147,6 +147,12 @@ tarn_error *suite_run(workspace *w, const GPtrArray *tests, const GPtrArray *dat
     for (guint i = 0; i < tests->len; i++)
         TRY(run_test(&s, tests->pdata[i]));
     for (guint i = 0; i < datasets->len; i++)
-        TRY(run_checks(&s, datasets->pdata[i]));
+        TRY(run_checks(&s, datasets->pdata[i], ((dataset_def *)datasets->pdata[i])->checks));
     return NULL;
+}
+
+tarn_error *suite_run_checks(workspace *w, lake *l, const dataset_def *dataset, GPtrArray *checks,
+                             test_observer observe, void *context) {
+    g_autoptr(cut_pins) cuts = cut_pins_new();
+    return run_checks(&(suite){w, {.lake = l}, cuts, observe, context}, dataset, checks);
 }

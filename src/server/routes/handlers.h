@@ -10,6 +10,11 @@ tarn_error *serve_versions(request *r);
 tarn_error *serve_rows(request *r);
 tarn_error *serve_diff(request *r);
 
+// branches.c
+tarn_error *serve_plan(request *r);
+tarn_error *serve_branches(request *r);
+tarn_error *drop_branch(request *r);
+
 // objects.c
 tarn_error *serve_object_types(request *r);
 tarn_error *serve_objects(request *r);
