@@ -1,8 +1,13 @@
 """`tarn plan`: what edited definitions would do to the stored models."""
 
+import random
 import re
+from collections import Counter
 
+import pytest
 from support.api import Server, token_for
+from support.effort import EFFORT
+from support.mirror import define_source
 from support.programs import announced, python
 from support.shop import (
     PAYMENTS,
@@ -78,6 +83,48 @@ def test_it_shows_the_edit_alone_while_the_source_moves_and_only_reads_the_lake(
         "staging": ("definition", 0, 0, 0),
         "totals": ("input", 0, 0, 0),
     }
+
+
+@pytest.mark.many_runs
+@pytest.mark.parametrize("seed", range(EFFORT))
+def test_it_counts_what_a_run_would_have_changed_before_the_inputs_moved(project, db, seed):
+    rng = random.Random(seed)
+    rates = {"columns": {"g": "int64", "rate": "int64"}, "primary_key": "g", "tail": True}
+    datasets = {"rates": rates, "a": {"primary_key": "id"}}
+    define_source(project, db.connector, datasets=datasets, pipelines={"p": {"steps": ["a", "b"]}})
+    db.execute("create table Items (id integer primary key, g integer, v integer)")
+
+    def move_inputs():
+        for _ in range(20):
+            row = (rng.randrange(30), rng.randrange(4), rng.randrange(9))
+            db.execute("replace into Items values (?, ?, ?)", *row)
+        project.run("shop")
+        project.write("rates", "merge", [{"g": g, "rate": rng.randrange(3)} for g in range(4)])
+
+    def edit():
+        project.file(
+            "steps/a.sql",
+            f"select id, g, v * rate % {rng.randrange(2, 9)} as w from shop.items"
+            f" join rates using (g) where id % 5 != {rng.randrange(5)}",
+        )
+
+    project.file("steps/b.sql", "select g, w, count(*) as n from a group by all")
+    edit()
+    move_inputs()
+    move_inputs()
+    project.run("p")
+    edit()
+    project.run("p", "--force", "--branch", "then")
+    real = {
+        name: Counter(row["change"] for row in project.json("diff", name, "--branch", "then"))
+        for name in "ab"
+    }
+    move_inputs()
+    project.tarn("flush")
+    planned = plan(project)
+    for name, model in planned.items():
+        assert +Counter({key: model[key] for key in ("added", "changed", "removed")}) == real[name]
+    assert len(planned) == 2 or not real["a"]
 
 
 def test_it_says_where_it_cannot_build_on_the_recorded_version(project):
@@ -202,7 +249,7 @@ def test_the_api_shows_a_role_only_the_rows_that_it_may_view(project, daemons):
     datasets = {"staging": {"primary_key": "id", "checks": {"small": "amount < 30"}}}
     build(project, roles=roles, datasets=datasets)
     for name in ("idea", "other"):
-        project.run("cities", "--force", "--branch", name)
+        project.write("payments", "merge", [{"$delete": {"id": 1}}], "--branch", name)
     project.file("steps/staging.sql", TENFOLD)
     project.file("steps/cities.sql", "select city::int as city from payments")
     blind, analyst = (token_for(project, role) for role in roles)
@@ -220,6 +267,11 @@ def test_the_api_shows_a_role_only_the_rows_that_it_may_view(project, daemons):
     assert [(b["name"], b["datasets"]) for b in server.items("/api/branches", blind)] == [
         ("idea", [])
     ]
+    (gone,) = server.get("/api/datasets/payments/diff?branch=idea").json["items"]
+    assert (gone["change"], gone["before"]["id"]) == ("removed", 1)
+    assert len(server.get("/api/datasets/payments/rows?branch=idea").json["items"]) == 2
+    for token in (blind, analyst):  # Each has one of the two grants.
+        assert server.get("/api/datasets/totals/rows?branch=idea", token).status == 404
     dropped = [server.call("DELETE", f"/api/branches/{n}", token=blind) for n in ("idea", "other")]
     assert [reply.status for reply in dropped] == [200, 404]
     assert [branch["name"] for branch in project.json("branches")] == ["other"]

@@ -188,6 +188,7 @@ tarn_error *table_open_in_order(lake *l, const char *dataset_id, int64_t number,
     g_autoptr(table) t = NULL;
     TRY(table_open_version(l, dataset_id, number, &t));
     if (table_row_order_id(t) != row_order_id) {
+        l = t->lake; // It may be the one under a branch.
         g_clear_pointer(&t, table_free);
         g_autofree char *name = state_file_name(row_order_id);
         g_autofree char *key = g_strconcat(dataset_id, "/", name, NULL);

@@ -46,6 +46,19 @@ tarn_error *ops_describe_branch(const ops_context *ops, const char *name, json *
     return NULL;
 }
 
+// A branch's model may be made of any dataset, so the grant to view its id is not enough.
+tarn_error *ops_enter_branch(ops_context *ops, const char *name) {
+    TRY(find_branch(ops, name));
+    workspace_settings settings = *workspace_observers(ops->workspace);
+    settings.branch = name;
+    workspace *entered = NULL;
+    TRY(workspace_open(ops->project, &settings, &entered));
+    workspace_close(ops->workspace);
+    ops->workspace = entered;
+    ops->state = workspace_state(entered);
+    return NULL;
+}
+
 tarn_error *ops_drop_branch(const ops_context *ops, const char *name) {
     TRY(find_branch(ops, name));
     return branch_remove(ops->project, name);

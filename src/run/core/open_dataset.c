@@ -2,20 +2,26 @@
 
 #include "base/text.h"
 
-tarn_error *dataset_open(lake *l, cut_pins *cuts, const dataset_def *dataset, table **out) {
-    TRY(table_open_at_cut(l, cuts, dataset->def.id, out));
-    const definition *writer = dataset->writers->len ? dataset->writers->pdata[0] : NULL;
-    if (table_schema(*out) || !writer || !writer->discovers_under)
+tarn_error *dataset_open_in_any_case(lake *l, cut_pins *cuts, const char *dataset_id, table **out) {
+    TRY(table_open_at_cut(l, cuts, dataset_id, out));
+    if (table_schema(*out))
         return NULL;
     g_autoptr(GPtrArray) ids = NULL;
     TRY(lake_list_folders(l, &ids));
     for (guint i = 0; i < ids->len; i++) {
-        if (text_same_name(ids->pdata[i], dataset->def.id)) {
+        if (text_same_name(ids->pdata[i], dataset_id)) {
             g_clear_pointer(out, table_free);
             return table_open_at_cut(l, cuts, ids->pdata[i], out);
         }
     }
     return NULL;
+}
+
+tarn_error *dataset_open(lake *l, cut_pins *cuts, const dataset_def *dataset, table **out) {
+    const definition *writer = dataset->writers->len ? dataset->writers->pdata[0] : NULL;
+    return writer && writer->discovers_under
+               ? dataset_open_in_any_case(l, cuts, dataset->def.id, out)
+               : table_open_at_cut(l, cuts, dataset->def.id, out);
 }
 
 tarn_error *stored_version_open(lake *l, cut_pins *cuts, const dataset_def *dataset,

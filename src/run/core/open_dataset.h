@@ -7,6 +7,8 @@
 
 // As table_open_at_cut(). Users may spell the id of a source's table in another case than the lake.
 MUST_USE tarn_error *dataset_open(lake *l, cut_pins *cuts, const dataset_def *dataset, table **out);
+MUST_USE tarn_error *dataset_open_in_any_case(lake *l, cut_pins *cuts, const char *dataset_id,
+                                              table **out);
 
 // A dataset's stored version, as its checks see it. Owns its members.
 typedef struct {

@@ -2,13 +2,11 @@
 
 #include <inttypes.h>
 
-#include "project/quality/checks.h"
 #include "run/core/open_dataset.h"
 
 #define NEWER_ROWS ", so the differences may include newer rows"
 
 typedef struct {
-    const project *project;
     lake *lake;
     const GPtrArray *models;
 } pinning;
@@ -27,12 +25,6 @@ static const json *recorded_inputs(const planned_model *m) {
     return table_writer_inputs(m->stored, &writer);
 }
 
-static tarn_error *open_current(const pinning *in, const char *id, table **out) {
-    const dataset_def *dataset = checks_find_dataset(in->project, id);
-    return dataset ? dataset_open(in->lake, NULL, dataset, out)
-                   : table_open_at_cut(in->lake, NULL, id, out);
-}
-
 // The version of the input `id` that the writer's last commit to `output` read. `*out` stays NULL
 // if that is not kept.
 static tarn_error *open_recorded(const pinning *in, const table *output, const producer *writer,
@@ -41,7 +33,7 @@ static tarn_error *open_recorded(const pinning *in, const table *output, const p
     const char *identity =
         json_text_at(json_get(table_writer_provenance(output, writer), "tables"), id);
     g_autoptr(table) head = NULL;
-    TRY(open_current(in, id, &head));
+    TRY(dataset_open_in_any_case(in->lake, NULL, id, &head));
     if (version == NO_VERSION)
         table_forget_version(head);
     else if (identity && g_strcmp0(identity, table_identity(head)) != 0)
@@ -237,8 +229,8 @@ static tarn_error *review(const pinning *in, guint index) {
     return NULL;
 }
 
-tarn_error *plan_pin(const project *p, lake *l, const GPtrArray *models) {
-    const pinning in = {p, l, models};
+tarn_error *plan_pin(lake *l, const GPtrArray *models) {
+    const pinning in = {l, models};
     for (guint i = models->len; i-- > 0;) {
         TRY(job_check(l->job));
         planned_model *m = models->pdata[i];

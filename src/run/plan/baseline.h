@@ -6,4 +6,4 @@
 
 // Fills the `pins` of each of `models`, as plan_choose() gives them, and may replace its `stored`
 // by an older version. `l` is the lake itself.
-MUST_USE tarn_error *plan_pin(const project *p, lake *l, const GPtrArray *models);
+MUST_USE tarn_error *plan_pin(lake *l, const GPtrArray *models);

@@ -220,7 +220,7 @@ static tarn_error *choose_and_carry_out(planning *p, job *warned) {
     TRY(keep_deadline(p));
     g_autoptr(GPtrArray) models = NULL;
     TRY(plan_choose(defined, base, p->request, &models));
-    TRY(plan_pin(defined, base, models));
+    TRY(plan_pin(base, models));
     g_autoptr(GPtrArray) warnings = job_take_warnings(base->job);
     for (guint i = 0; i < warnings->len; i++)
         job_warn(warned, "%s", (const char *)warnings->pdata[i]);

@@ -1,6 +1,7 @@
 // The routes that read datasets: their list, versions, rows and differences.
 #include <inttypes.h>
 
+#include "ops/data/branches.h"
 #include "ops/data/rows.h"
 #include "server/http/page.h"
 #include "server/routes/handlers.h"
@@ -9,6 +10,11 @@
 static tarn_error *open_named(request *r, const version_choice *choice, pinned_dataset **out) {
     TRY(ops_open_dataset(r->ops, request_name(r, 0), choice, out));
     return (*out)->schema ? NULL : ops_not_found("dataset", request_name(r, 0));
+}
+
+static tarn_error *enter_any_branch(request *r) {
+    const char *name = request_argument(r, "branch");
+    return name ? ops_enter_branch(r->ops, name) : NULL;
 }
 
 static tarn_error *summarise(request *r, const char *id, G_GNUC_UNUSED const void *nothing,
@@ -105,6 +111,7 @@ static tarn_error *fill_page(page *p, const pinned_dataset *d, row_reader *rows,
 }
 
 tarn_error *serve_rows(request *r) {
+    TRY(enter_any_branch(r));
     g_auto(page) p = {0};
     TRY(page_open(r, &p));
     // One row more than fits shows that there is a next page.
@@ -141,11 +148,19 @@ static tarn_error *add_difference(void *context, const char *before, const char 
     return page_window_check(window);
 }
 
-tarn_error *serve_diff(request *r) {
-    g_autoptr(pinned_dataset) current = NULL, from = NULL, to = NULL;
+static tarn_error *open_compared(request *r, pinned_dataset **from, pinned_dataset **to) {
+    TRY(enter_any_branch(r));
+    g_autoptr(pinned_dataset) current = NULL;
     TRY(open_named(r, NULL, &current));
-    TRY(open_version(r, "from", &from));
-    TRY(open_version(r, "to", &to));
+    if (ops_branch(r->ops) && !request_argument(r, "from") && !request_argument(r, "to"))
+        return ops_open_lake_and_branch(r->ops, request_name(r, 0), from, to);
+    TRY(open_version(r, "from", from));
+    return open_version(r, "to", to);
+}
+
+tarn_error *serve_diff(request *r) {
+    g_autoptr(pinned_dataset) from = NULL, to = NULL;
+    TRY(open_compared(r, &from, &to));
     g_auto(page_window) window = {0};
     TRY(page_window_open(r, &window));
     TRY(request_take_slot(r, r->services->row_reads));
