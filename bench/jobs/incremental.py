@@ -27,7 +27,7 @@ def beside_full_run(bench: Bench, query: str, key: str, speed: float) -> Race:
             "result": {"sql": query, "incremental": True},
         },
     )
-    bench.tarn(before, "run", "+result", "--json")
+    bench.tarn(before, "run", "regions", "result", "--json")
     bench.write(before, "merge", bench.workload.changes(CHANGES))
     fingerprints = set()
 
