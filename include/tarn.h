@@ -291,10 +291,11 @@ typedef struct {
     const char *table;             // The only one that a source is to read.
     const tarn_cancellation *cancellation;
     tarn_log_handler on_log;
-    void *context;        // For `on_log`.
-    tarn_result **result; // Receives that of a run that failed too. NULL if it did not start.
-    bool force;           // Runs also the models that are up to date.
-    void *reserved[7];
+    void *context;         // For `on_log`.
+    tarn_result **result;  // Receives that of a run that failed too. NULL if it did not start.
+    bool force;            // Runs also the models that are up to date.
+    const char *from, *to; // Make a sync's run a backfill of this range. Either may be NULL.
+    void *reserved[5];
 } tarn_run_options;
 
 // Runs a sync, a source, a pipeline, a step or a projection, and returns why it failed.
@@ -365,8 +366,9 @@ typedef struct {
     // The account to read, if the connector uses OAuth. The handler is called once for each.
     const tarn_connection *connection;
     // As JSON, and as a program is given them. Each may be NULL.
-    const char *config; // The `config` of a sync's connector.
-    const char *inputs; // Of a step: for each name its `dataset`, `version` and `location`.
+    const char *config;    // The `config` of a sync's connector.
+    const char *inputs;    // Of a step: for each name its `dataset`, `version` and `location`.
+    const char *from, *to; // The range that a backfill asks for. Each may be NULL.
 } tarn_context;
 
 TARN_API const tarn_context *tarn_context_of(const tarn_read *read);

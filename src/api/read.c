@@ -64,7 +64,9 @@ static void describe_call(tarn_read *read, tarn_project *owner) {
                                    .full = call->full,
                                    .connection = account ? &read->connection : NULL,
                                    .config = read->config_text,
-                                   .inputs = read->inputs_text};
+                                   .inputs = read->inputs_text,
+                                   .from = call->range.from,
+                                   .to = call->range.to};
 }
 
 static tarn_error *finish(tarn_read *read) {

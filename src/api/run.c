@@ -77,6 +77,7 @@ static tarn_error *perform(tarn_project *owner, const char *id, const code *rows
                          .force = given->force,
                          .allow_shrink = given->allow_shrink,
                          .dry_run = given->dry_run,
+                         .range = {given->from, given->to},
                          .table = given->table,
                          .expects_version = given->expect_version != NULL,
                          .expected_version = given->expect_version ? *given->expect_version : 0};
@@ -104,9 +105,9 @@ static tarn_error *write_rows(tarn_project *owner, const char *dataset, tarn_mod
     NEED(dataset);
     KNOW_FIELDS(given);
     TRY(mode_check(mode));
-    if (given->full || given->allow_shrink || given->table)
+    if (given->full || given->allow_shrink || given->table || given->from || given->to)
         return error_hint(
-            error_new(TARN_INVALID, "full, allow_shrink and table do not fit a write"),
+            error_new(TARN_INVALID, "full, allow_shrink, table, from and to do not fit a write"),
             "to replace all rows, write with TARN_SNAPSHOT");
     return perform(owner, dataset, rows, (write_mode)mode, given);
 }

@@ -81,7 +81,8 @@ bool ops_may_run(const ops_context *ops, const char *kind, const char *id) {
 }
 
 bool ops_sees_runs(const ops_context *ops, const char *kind, const char *id) {
-    return ops_may(ops, GRANT_VIEW_RUN, id) || ops_may_run(ops, kind, id);
+    return ops_may(ops, GRANT_VIEW_RUN, id) || ops_may_run(ops, kind, id) ||
+           (g_str_equal(kind, "sync") && ops_may(ops, GRANT_BACKFILL_SYNC, id));
 }
 
 tarn_error *ops_need_run(const ops_context *ops, const char *kind, const char *id,

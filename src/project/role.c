@@ -5,8 +5,8 @@
 #include "project/builder.h"
 
 const char *const grant_names[] = {
-    "view:dataset", "view:run",         "view:object", "view:metrics",  "run:sync",
-    "run:pipeline", "manage:connector", "run:plan",    "manage:branch", NULL};
+    "view:dataset",     "view:run", "view:object",   "view:metrics",  "run:sync", "run:pipeline",
+    "manage:connector", "run:plan", "manage:branch", "backfill:sync", NULL};
 
 static const char *const keys[] = {"grants", NULL};
 

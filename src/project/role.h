@@ -15,6 +15,7 @@ typedef enum {
     GRANT_MANAGE_CONNECTOR,
     GRANT_RUN_PLAN,
     GRANT_MANAGE_BRANCH,
+    GRANT_BACKFILL_SYNC,
 } grant_kind;
 extern const char *const grant_names[]; // By kind, then NULL.
 

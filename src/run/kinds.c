@@ -8,6 +8,7 @@
 #include "run/projection/projection.h"
 #include "run/source/source.h"
 #include "run/step/step.h"
+#include "run/sync/backfill.h"
 #include "run/sync/ingest.h"
 #include "run/sync/sync.h"
 #include "run/upkeep.h"
@@ -147,6 +148,7 @@ static tarn_error *check_options(const definition *d, const run_options *asked) 
     const run_kind *kind = kind_of(d);
     if (asked->follow)
         TRY(follow_check_options(d, asked));
+    TRY(backfill_check(d, asked));
     if (asked->table && d->kind != DEFINITION_SOURCE)
         return error_new(TARN_INVALID, "%s: --table fits only a source", d->id);
     if (asked->expects_version && kind->without_version)
@@ -189,7 +191,8 @@ tarn_error *run_claimed(workspace *w, const claim *c, run_record **out) {
     const run_kind *kind = run_kind_find(c->kind);
     if (!kind)
         return error_new(TARN_INVALID, "this Tarn cannot do a run of the kind %s", c->kind);
-    run_options asked = {.trigger = c->trigger, .by_event = c->by_event, .claim = c};
+    run_options asked = {
+        .trigger = c->trigger, .by_event = c->by_event, .range = {c->from, c->to}, .claim = c};
     if (kind->defined_as == DEFINITION_KINDS)
         return run_perform(w, &(run_plan){.kind = kind->name, .id = c->id, .body = kind->run},
                            &asked, out);

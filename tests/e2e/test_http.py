@@ -20,6 +20,7 @@ SECRET = "s3cret-of-the-project"
 GRANTS = [
     *("view:dataset", "view:run", "view:object", "view:metrics"),
     *("run:sync", "run:pipeline", "manage:connector", "run:plan", "manage:branch"),
+    "backfill:sync",
 ]
 ROLES = {
     **{f"only-{grant.replace(':', '-')}": [grant] for grant in GRANTS},
@@ -168,6 +169,7 @@ ROUTES = {
     "POST /api/pipelines/{id}/resume": ("run:pipeline", "report", None, 404, 403, 200),
     "POST /api/histories/{id}/resume": ("run:pipeline", "history.hr.dues", None, 404, 403, 200),
     "POST /api/syncs/{id}/runs": ("run:sync", "load-invoices", None, 404, 403, 202),
+    "POST /api/syncs/{id}/backfills": ("backfill:sync", "load-salaries", {"to": "1"}, 404, 403, 400),
     "POST /api/sources/{id}/runs": ("run:sync", "shop", None, 404, 403, 202),
     "POST /api/pipelines/{id}/runs": ("run:pipeline", "report", None, 404, 403, 202),
     "POST /api/histories/{id}/runs": ("run:pipeline", "history.hr.dues", None, 404, 403, 202),

@@ -46,6 +46,8 @@ def test_a_program_learns_its_context_from_a_private_file(project):
         "config": {"region": "eu", "page": 50},
         "read": {"entity": "orders"},
         "full": False,
+        "from": None,
+        "to": None,
     }
     assert (seen["mode"], seen["key"], seen["stdin"]) == (0o600, "a b", "")
     assert seen["leads_group"]

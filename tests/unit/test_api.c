@@ -85,6 +85,22 @@ static void a_sync_goes_on_from_its_checkpoint_which_a_failure_leaves_alone(void
     assert_error(tarn_run(p, "s", &(tarn_run_options){.full = true}), TARN_FAILED, "tarn_complete");
 }
 
+static tarn_error *give_range(G_GNUC_UNUSED void *client, tarn_read *read) {
+    const tarn_context *c = tarn_context_of(read);
+    g_autofree char *range = g_strdup_printf("%s to %s", c->from, c->to ?: "the end");
+    return tarn_upsert(read, TARN_VALUES(TARN_STRING("id", range)));
+}
+
+static void a_handler_gets_the_range_of_a_backfill(void **state) {
+    g_autoptr(tarn_project) p = open_with(state, "");
+    assert_ok(tarn_define_dataset(p, "t",
+                                  &(tarn_dataset_def){.columns = TARN_COLUMNS({"id", "string"}),
+                                                      .primary_key = TARN_NAMES("id")}));
+    define_sync(p, give_range, NULL, "{checkpoint: true}");
+    assert_ok(tarn_run(p, "s", &(tarn_run_options){.from = "a"}));
+    assert_dataset(p, "t", "{'id':'a to the end'}");
+}
+
 // Keeps its whole context as its checkpoint.
 static tarn_error *remember_context(G_GNUC_UNUSED void *client, tarn_read *read) {
     const tarn_context *c = tarn_context_of(read);
@@ -493,6 +509,7 @@ static void wrong_arguments_are_errors(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         sandbox_test(a_sync_goes_on_from_its_checkpoint_which_a_failure_leaves_alone),
+        sandbox_test(a_handler_gets_the_range_of_a_backfill),
         sandbox_test(a_handler_has_the_context_of_a_program),
         sandbox_test(a_dry_run_counts_and_an_expected_version_guards),
         sandbox_test(faults_come_as_a_chain_with_their_kind_and_hint),

@@ -142,6 +142,7 @@ tarn_error *run_options_from_flags(const invocation *call, run_options *out) {
         .full = flag_given(call, "--full"),
         .force = flag_given(call, "--force"),
         .allow_shrink = flag_given(call, "--allow-shrink"),
+        .range = {flag_text(call, "--from"), flag_text(call, "--to")},
         .table = flag_text(call, "--table"),
         .follow = flag_given(call, "--follow"),
         .dry_run = flag_given(call, "--dry-run"),

@@ -61,6 +61,8 @@ const command command_run = {
                    {"--force", NULL, "Run also the models that are up to date"},
                    {"--full", NULL, "Set checkpoints aside and read from the beginning"},
                    {"--allow-shrink", NULL, "Let --full remove rows of an append sync"},
+                   {"--from", "VALUE", "Backfill a sync: read its cursor again from this value"},
+                   {"--to", "VALUE", "And up to this one, which is left out"},
                    {"--table", "T", "Read only this table of a source"},
                    {"--follow", NULL, "Stream a source's changes until stopped"}, FLAG_VAR,
                    FLAG_PROGRAMS, FLAG_DRY_RUN, FLAG_EXPECT_VERSION),

@@ -8,6 +8,7 @@
 #include "engine/duckdb/engine.h"
 #include "model/batch/sink.h"
 #include "model/checkpoint.h"
+#include "model/cursor_range.h"
 
 // What a connector may use while it is open. All is borrowed.
 typedef struct {
@@ -31,6 +32,7 @@ typedef struct {
     const options *read;    // May be NULL.
     checkpoint *checkpoint; // Empty under `full`. What the read leaves in it is committed.
     bool full;
+    cursor_range range;   // Of a backfill. Its checkpoint is empty, and is not committed.
     parent_rows *parents; // NULL without a `for_each`.
     repeat_rule *repeats; // The read may change it, if its rows come in no meaningful order.
 } read_request;
@@ -46,6 +48,8 @@ typedef struct {
     void (*warn_of_read)(const options *read, const schema *into, write_mode mode, job *j);
     // Whether the read keeps a checkpoint of its own. NULL if it never does.
     bool (*implies_checkpoint)(const options *read, write_mode mode);
+    // Whether such a read obeys a request's `range`. NULL if none does.
+    bool (*reads_range)(const options *read, write_mode mode);
     bool takes_parents; // Its reads may have a `for_each`.
     tarn_error *(*open)(const connector_context *context, const options *config, void **out);
     // For `check --connect`, where `open` touches nothing and there is no source to discover. May

@@ -89,6 +89,41 @@ tarn_error *cursor_condition(const cursor *c, const json *from, const json *unti
     return NULL;
 }
 
+static tarn_error *write_end(const cursor *c, GString *out, const char *relation, const char *flag,
+                             const char *text) {
+    if (!text)
+        return NULL;
+    int64_t instant_us = 0;
+    bool is_instant = c->field.type.kind == TYPE_TIMESTAMP && position_instant(text, &instant_us);
+    g_autoptr(json) end = is_instant
+                              ? position_of_value(c->field.type, (value){.timestamp = instant_us})
+                              : json_new_string(text);
+    g_autoptr(tarn_error) unfit = write_bound(c, out, relation, end);
+    if (!unfit)
+        return NULL;
+    g_autofree char *type = type_to_text(c->field.type), *shown = text_excerpt(text, strlen(text));
+    return error_hint(error_new(TARN_INVALID, "%s is %s, but the cursor %s has type %s", flag,
+                                shown, c->field.name, type),
+                      "give a value of that type; write a date or a time as in ISO 8601");
+}
+
+tarn_error *cursor_range_condition(const cursor *c, cursor_range range, char **out) {
+    const char *flaw = NULL;
+    const database *d = c->database;
+    if (d->dialect->find_cursor_flaw)
+        TRY(d->dialect->find_cursor_flaw(d->connection, c->select, &c->field, &flaw));
+    if (flaw)
+        return error_hint(
+            error_new(TARN_INVALID, "the cursor %s has no ranges: %s", c->field.name, flaw),
+            "run it without --from and --to");
+    g_autoptr(GString) text = g_string_new(NULL);
+    TRY(write_end(c, text, ">=", "--from", range.from));
+    TRY(write_end(c, text, "<", "--to", range.to));
+    write_zero_test(c, text, " AND ", " <> 0");
+    *out = statement_both(c->select->where, text->str);
+    return NULL;
+}
+
 static value value_of_instant(type_kind kind, int64_t instant_us) {
     if (kind == TYPE_TIMESTAMP)
         return (value){.timestamp = instant_us};

@@ -33,5 +33,7 @@ const char *cursor_mark(const json *position);
 // those of them that a read from there will not see. `*out` may be NULL, for all rows.
 MUST_USE tarn_error *cursor_condition(const cursor *c, const json *from, const json *until,
                                       char **out);
+// The same for the rows in a range. TARN_INVALID if one of its ends does not fit the cursor.
+MUST_USE tarn_error *cursor_range_condition(const cursor *c, cursor_range range, char **out);
 // Whether a read from `after` leaves out rows that one from `before` sees.
 bool cursor_has_moved(const json *before, const json *after);

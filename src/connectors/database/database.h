@@ -102,7 +102,7 @@ MUST_USE tarn_error *database_read(void *self, const read_request *request, batc
 
 #define DATABASE_OPS                                                                               \
     .check_read = database_check_read, .implies_checkpoint = cursor_implies_checkpoint,            \
-    .read = database_read, .close = database_close
+    .reads_range = cursor_implies_checkpoint, .read = database_read, .close = database_close
 
 MUST_USE tarn_error *database_discover(void *self, const source_request *request, arena *memory,
                                        source_catalog *out);

@@ -144,12 +144,28 @@ static schema *select_fields(sync_select *s, const mapping *m, GArray *links) {
     return fields;
 }
 
-static tarn_error *stream(const cursor *c, const json *from, const json *until, batch_sink *sink) {
-    g_autofree char *where = NULL;
-    TRY(cursor_condition(c, from, until, &where));
+static tarn_error *stream_where(const cursor *c, const char *where, batch_sink *sink) {
     database_select select = *c->select;
     select.where = where;
     return c->database->dialect->stream(c->database->connection, &select, sink);
+}
+
+static tarn_error *stream(const cursor *c, const json *from, const json *until, batch_sink *sink) {
+    g_autofree char *where = NULL;
+    TRY(cursor_condition(c, from, until, &where));
+    return stream_where(c, where, sink);
+}
+
+static tarn_error *read_range(const cursor *c, cursor_range range, batch_sink *sink) {
+    g_autofree char *where = NULL;
+    TRY(cursor_range_condition(c, range, &where));
+    // An order is what a log of changes needs, and there later ones may have undone the range's.
+    if (range.to && sink->mode == MODE_MERGE && sink->schema->sequence < 0 &&
+        !c->select->table->name && database_query_is_ordered(c->select->from))
+        job_warn(c->database->job,
+                 "if the query lists several changes of a key, rows are now as they were at --to; "
+                 "run it again without --to, or give the dataset a sequence_by");
+    return stream_where(c, where, sink);
 }
 
 // The server tells which rows lie at or above the new mark, since only it knows their order.
@@ -181,6 +197,8 @@ static tarn_error *read_rows(const sync_select *s, const read_request *request, 
     int64_t lookback_us = options_duration_us(request->read, "lookback", 0, &checked);
     g_auto(cursor) c = {0};
     TRY(cursor_init(s->database, &s->select, s->cursor, sink->schema, NULL, lookback_us, &c));
+    if (cursor_range_is_given(request->range))
+        return read_range(&c, request->range, sink);
     const json *before = request->checkpoint->value;
     g_autoptr(json) after = NULL;
     TRY(sink->mode == MODE_APPEND ? append_new_rows(&c, before, sink, &after)

@@ -45,6 +45,10 @@ static void exec_check_read(G_GNUC_UNUSED const options *sync, G_GNUC_UNUSED con
                             G_GNUC_UNUSED tarn_error **faults) {
 }
 
+static bool exec_reads_range(G_GNUC_UNUSED const options *read, G_GNUC_UNUSED write_mode mode) {
+    return true;
+}
+
 static tarn_error *exec_open(const connector_context *context, const options *config, void **out) {
     tarn_error *faults = NULL;
     g_auto(GStrv) command = options_texts(config, "command", &faults);
@@ -80,6 +84,8 @@ static tarn_error *exec_read(void *self, const read_request *request, batch_sink
     json_add(context, "config", free_form(options_get(e->config, "config")));
     json_add(context, "read", free_form(request->read));
     json_add(context, "full", json_new_boolean(request->full));
+    json_add(context, "from", json_new_string(request->range.from));
+    json_add(context, "to", json_new_string(request->range.to));
     if (request->checkpoint->type.any || request->checkpoint->type.fields)
         json_add(context, "checkpoint", json_copy(request->checkpoint->value));
     g_autoptr(oauth_token) token = NULL;
@@ -111,6 +117,7 @@ const connector_ops exec_connector = {
     .type = "exec",
     .check_config = exec_check_config,
     .check_read = exec_check_read,
+    .reads_range = exec_reads_range,
     .open = exec_open,
     .read = exec_read,
     .close = exec_close,

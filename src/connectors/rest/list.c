@@ -79,6 +79,7 @@ struct list_reader {
     relay *relay;
     body_decoder *decoder;
     bool drops_repeats, replaces;
+    cursor_range range;
     bool has_warned_of_error;
     bool has_seen_next, has_missed_next; // The field that paginate.next names.
     low_mark *mark;                      // Of the list that is being read. NULL without a cursor.
@@ -93,13 +94,15 @@ static tarn_error *drop_repeats(void *context, batch **b) {
 }
 
 list_reader *list_reader_new(job *j, service *s, const list_plan *plan, batch_sink *sink,
-                             bool replaces) {
+                             bool replaces, cursor_range range) {
     list_reader *r = g_new(list_reader, 1);
     *r = (list_reader){.job = j,
                        .service = s,
                        .replaces = replaces,
                        .plan = plan,
-                       .drops_repeats = plan->cursor.path && sink->mode == MODE_APPEND};
+                       .range = range,
+                       .drops_repeats = plan->cursor.path && sink->mode == MODE_APPEND &&
+                                        !cursor_range_is_given(range)};
     r->relay = relay_new(sink, r->drops_repeats ? drop_repeats : NULL, r);
     batch_sink *input = &r->relay->sink;
     r->decoder = body_decoder_new(j, plan->mapping, input, input->open_lane(input));
@@ -225,8 +228,9 @@ tarn_error *list_reader_read(list_reader *r, json *values, const json *before, j
     const list_plan *plan = r->plan;
     if (plan->cursor.path) {
         g_clear_pointer(&r->mark, low_mark_free);
-        TRY(low_mark_open(&plan->cursor, before, &r->relay->sink, &r->mark));
+        TRY(low_mark_open(&plan->cursor, before, r->range, &r->relay->sink, &r->mark));
         json_set(values, CHECKPOINT_NAME, low_mark_start(r->mark));
+        json_set(values, UNTIL_NAME, low_mark_end(r->mark));
     }
     fill_placeholders(r, values);
     g_auto(pager) p = {0};

@@ -28,7 +28,7 @@ typedef struct list_reader list_reader;
 // All arguments must outlive the reader. `replaces` is whether the dataset will lose the rows that
 // are not read.
 list_reader *list_reader_new(job *j, service *s, const list_plan *plan, batch_sink *sink,
-                             bool replaces);
+                             bool replaces, cursor_range range);
 void list_reader_free(list_reader *r);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(list_reader, list_reader_free)
 // `values` fills the $(names), and gains the checkpoint. `before` may be NULL, as is `*after` if

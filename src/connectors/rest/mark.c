@@ -37,6 +37,7 @@ struct low_mark {
     const cursor_field *cursor;
     const json *before;
     point saved, initial;
+    point from, to; // Of a backfill.
     point safe;     // The highest value that was given out before this read began.
     point highest;  // Of this read.
     point last;     // Of the latest row.
@@ -144,8 +145,47 @@ static GArray *array_of(size_t item_size, GDestroyNotify clear) {
     return array;
 }
 
-tarn_error *low_mark_open(const cursor_field *c, const json *before, const batch_sink *sink,
-                          low_mark **out) {
+// An instant no later than `instant_us`, spelled as `like` is.
+static char *spell_like(const low_mark *m, const char *like, int64_t instant_us) {
+    moment style = {0};
+    if (m->cursor->unit_us && !strchr(like + 1, '-'))
+        return g_strdup_printf("%" G_GINT64_FORMAT, instant_us / m->cursor->unit_us);
+    moment_read_iso(like, strlen(like), &style);
+    GString *text = g_string_new(NULL);
+    timestamp_write(text, instant_us);
+    g_string_truncate(text, style.has_time ? strlen("2000-01-01T00:00:00") : strlen("2000-01-01"));
+    if (style.has_time && strchr(like, ' '))
+        g_strdelimit(text->str, "T", ' ');
+    if (style.fraction_digits)
+        g_string_append_printf(text, ".%0*d", style.fraction_digits, 0);
+    return g_string_free(g_string_append(text, style.has_zone ? "Z" : ""), FALSE);
+}
+
+// It goes to the API as it was typed, but as a count since 1970 if the cursor is one.
+static point point_of_end(const low_mark *m, const char *text, int64_t round_up) {
+    point p = point_of(m, g_strdup(text), true);
+    int64_t unit_us = m->cursor->unit_us;
+    if (p.kind == POINT_TIME && unit_us) {
+        g_free(p.text);
+        p.text = spell_like(m, "0", (int64_t)p.rank + round_up * (unit_us - 1));
+    }
+    g_autoptr(json) number = NULL;
+    if (p.kind)
+        error_free(json_parse(p.text, strlen(p.text), &number));
+    p.is_quoted = json_kind_of(number) != JSON_NUMBER || (m->initial.kind && m->initial.is_quoted);
+    return p;
+}
+
+static point less_lookback(const low_mark *m, const point *p) {
+    int64_t lookback_us = m->cursor->lookback_us;
+    if (p->kind != POINT_TIME || !lookback_us)
+        return point_copy(p);
+    return point_of(m, spell_like(m, p->text, (int64_t)MAX(p->rank - lookback_us, 0)),
+                    p->is_quoted);
+}
+
+tarn_error *low_mark_open(const cursor_field *c, const json *before, cursor_range range,
+                          const batch_sink *sink, low_mark **out) {
     TRY(cursor_check_position(before));
     g_autoptr(low_mark) m = g_new(low_mark, 1);
     *m = (low_mark){.cursor = c,
@@ -159,7 +199,9 @@ tarn_error *low_mark_open(const cursor_field *c, const json *before, const batch
     m->initial = point_from_json(m, initial);
     m->saved = point_from_json(m, json_get(before, "mark"));
     m->safe = point_from_json(m, json_get(before, "highest"));
-    if (sink->mode == MODE_APPEND)
+    m->from = point_of_end(m, range.from, 0);
+    m->to = point_of_end(m, range.to, 1);
+    if (sink->mode == MODE_APPEND && !cursor_range_is_given(range))
         TRY(repeats_open(before, sink->schema, &m->repeats));
     *out = g_steal_pointer(&m);
     return NULL;
@@ -170,6 +212,8 @@ void low_mark_free(low_mark *m) {
         return;
     point_clear(&m->saved);
     point_clear(&m->initial);
+    point_clear(&m->from);
+    point_clear(&m->to);
     point_clear(&m->safe);
     point_clear(&m->highest);
     point_clear(&m->last);
@@ -185,23 +229,12 @@ static const point *start_of(const low_mark *m) {
 }
 
 json *low_mark_start(const low_mark *m) {
-    return point_to_json(start_of(m));
+    g_auto(point) early = less_lookback(m, &m->from);
+    return point_to_json(early.kind ? &early : start_of(m));
 }
 
-// An instant no later than `instant_us`, spelled as `like` is.
-static char *spell_like(const low_mark *m, const char *like, int64_t instant_us) {
-    moment style = {0};
-    if (m->cursor->unit_us && !strchr(like + 1, '-'))
-        return g_strdup_printf("%" G_GINT64_FORMAT, instant_us / m->cursor->unit_us);
-    moment_read_iso(like, strlen(like), &style);
-    GString *text = g_string_new(NULL);
-    timestamp_write(text, instant_us);
-    g_string_truncate(text, style.has_time ? strlen("2000-01-01T00:00:00") : strlen("2000-01-01"));
-    if (style.has_time && strchr(like, ' '))
-        g_strdelimit(text->str, "T", ' ');
-    if (style.fraction_digits)
-        g_string_append_printf(text, ".%0*d", style.fraction_digits, 0);
-    return g_string_free(g_string_append(text, style.has_zone ? "Z" : ""), FALSE);
+json *low_mark_end(const low_mark *m) {
+    return point_to_json(&m->to);
 }
 
 static void raise_to(point *top, const point *p) {
@@ -220,14 +253,7 @@ static void accept_highest_if_sorted(low_mark *m) {
 
 // The safe value less the lookback, but never below where this read started.
 static point current_mark(const low_mark *m) {
-    const point *top = &m->safe;
-    int64_t lookback_us = m->cursor->lookback_us;
-    g_auto(point) found = {0};
-    if (top->kind == POINT_TIME && lookback_us)
-        found = point_of(m, spell_like(m, top->text, (int64_t)MAX(top->rank - lookback_us, 0)),
-                         top->is_quoted);
-    else
-        found = point_copy(top);
+    g_auto(point) found = less_lookback(m, &m->safe);
     return point_copy(!found.kind || is_below(&found, start_of(m)) ? &m->saved : &found);
 }
 
@@ -280,8 +306,28 @@ static void note_value(low_mark *m, const point *p) {
     point_set(&m->last, p);
 }
 
+static tarn_error *check_end(const low_mark *m, const char *flag, const point *end,
+                             const point *p) {
+    if (!end->kind || !p->kind || end->kind == p->kind)
+        return NULL;
+    g_autofree char *given = text_excerpt(end->text, strlen(end->text));
+    g_autofree char *found = text_excerpt(p->text, strlen(p->text));
+    return error_hint(error_new(TARN_INVALID, "%s is %s, which cannot be compared with the %s %s",
+                                flag, given, m->cursor->path, found),
+                      "give a value of the cursor; write a date or a time as in ISO 8601");
+}
+
+static tarn_error *keep_to_range(const low_mark *m, const point *p, bool *skip) {
+    TRY(check_end(m, "--from", &m->from, p));
+    TRY(check_end(m, "--to", &m->to, p));
+    *skip = !p->kind || is_below(p, &m->from) || (m->to.kind && !is_below(p, &m->to));
+    return NULL;
+}
+
 tarn_error *low_mark_see(low_mark *m, int64_t place, json_span field, bool *skip) {
     g_auto(point) p = point_of(m, json_span_text(field), field.data && *field.data == '"');
+    if (m->from.kind || m->to.kind)
+        return keep_to_range(m, &p, skip);
     if (p.kind) {
         TRY(check_point(m, &p));
         note_value(m, &p);

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "codec/json/json_body.h"
+#include "model/cursor_range.h"
 
 // Borrowed from the definition.
 typedef struct {
@@ -26,13 +27,15 @@ cursor_field cursor_field_read(const options *read, mapping *m, write_mode mode,
 
 typedef struct low_mark low_mark;
 
-// `before` may be NULL. It and `c` must outlive the mark.
-MUST_USE tarn_error *low_mark_open(const cursor_field *c, const json *before,
+// `before` may be NULL. It and `c` must outlive the mark. With a range, the rows outside it are
+// skipped, and the position that it gives is of no use.
+MUST_USE tarn_error *low_mark_open(const cursor_field *c, const json *before, cursor_range range,
                                    const batch_sink *sink, low_mark **out);
 void low_mark_free(low_mark *m); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(low_mark, low_mark_free)
 
 json *low_mark_start(const low_mark *m); // What $(checkpoint) stands for, or NULL.
+json *low_mark_end(const low_mark *m);   // Likewise $(until).
 // Call it before each page's rows. In an append, all rows of the page before must have gone through
 // low_mark_see() and low_mark_drop_repeats() by then.
 void low_mark_begin_page(low_mark *m, int64_t clock_us);

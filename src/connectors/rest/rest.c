@@ -153,12 +153,13 @@ static tarn_error *read_for_each(reading *r, parent_rows *parents, const json *b
     return NULL;
 }
 
-static reading reading_new(const rest *api, const list_plan *plan, batch_sink *sink, bool full) {
+static reading reading_new(const rest *api, const list_plan *plan, batch_sink *sink,
+                           const read_request *request) {
     reading r = {
         .job = api->host.job,
         .plan = plan,
         .reader = list_reader_new(api->host.job, api->service, plan, sink,
-                                  full || sink->mode == MODE_SNAPSHOT),
+                                  request->full || sink->mode == MODE_SNAPSHOT, request->range),
         .names = g_ptr_array_new_with_free_func(g_free),
         .values = json_new_object(),
         .before = g_hash_table_new(g_str_hash, g_str_equal),
@@ -182,7 +183,7 @@ static tarn_error *rest_read(void *self, const read_request *request, batch_sink
     g_autoptr(list_plan) plan = list_plan_new(request->read, sink->schema, sink->mode, &faults);
     TRY(faults);
     service_hide(api->service, request->read);
-    g_auto(reading) r = reading_new(api, plan, sink, request->full);
+    g_auto(reading) r = reading_new(api, plan, sink, request);
     TRY(check_names(&r, request->parents));
     const json *before = request->checkpoint->value;
     g_autoptr(json) after = NULL;
@@ -206,6 +207,7 @@ const connector_ops rest_connector = {
     .check_config = rest_check_config,
     .check_read = rest_check_read,
     .implies_checkpoint = cursor_implies_checkpoint,
+    .reads_range = cursor_implies_checkpoint,
     .takes_parents = true,
     .open = rest_open,
     .reach = rest_reach,

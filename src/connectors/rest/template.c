@@ -29,16 +29,16 @@ void template_list_names(const options *node, GPtrArray *names) {
 
 void template_check_name(const options *node, const char *name, const options *read,
                          tarn_error **faults) {
-    const char *needed = g_str_equal(name, CHECKPOINT_NAME)      ? "cursor"
-                         : g_str_has_prefix(name, PARENT_PREFIX) ? "for_each"
-                                                                 : NULL;
+    const char *needed = g_strv_contains(NAMES(CHECKPOINT_NAME, UNTIL_NAME), name) ? "cursor"
+                         : g_str_has_prefix(name, PARENT_PREFIX)                   ? "for_each"
+                                                                                   : NULL;
     if (needed ? options_get(read, needed) != NULL
                : g_strv_contains(NAMES(CONNECTION_ID_NAME, ACCOUNT_ID_NAME), name))
         return;
     g_autofree char *shown = options_shown(node);
     tarn_error *fault = options_fault(node, "%s has a $(name) that this read cannot fill", shown);
     error_add(faults, needed ? error_hint(fault, "add %s to the read options", needed)
-                             : error_hint(fault, "the names are checkpoint, parent.COLUMN, "
+                             : error_hint(fault, "the names are checkpoint, until, parent.COLUMN, "
                                                  "connection.id and connection.account.id"));
 }
 

@@ -4,6 +4,7 @@
 #include "base/options.h"
 
 #define CHECKPOINT_NAME "checkpoint"
+#define UNTIL_NAME "until"
 #define PARENT_PREFIX "parent."
 
 // Adds each name in the texts of `node` (may be NULL) to `names`, unless it is there already.

@@ -28,6 +28,8 @@ static tarn_error *check_selection(const run_selection *s) {
     bool names_one = s->ids->len == 1 && !has_selector(s->ids);
     if (s->options.expects_version && !names_one)
         return error_new(TARN_INVALID, "--expect-version needs the id of one sync or step");
+    if (cursor_range_is_given(s->options.range) && s->ids->len != 1)
+        return error_new(TARN_INVALID, "--from and --to need the id of one sync");
     if (s->options.table && !names_one)
         return error_new(TARN_INVALID, "--table needs the id of one source");
     if (s->options.follow && (!names_one || s->upstream || s->downstream))

@@ -9,6 +9,7 @@
 #include "run/check.h"
 #include "run/consumers/history_position.h"
 #include "run/kinds.h"
+#include "run/sync/backfill.h"
 
 tarn_error *ops_run(ops_context *ops, const char *id, const run_options *asked, run_record **out) {
     TRY(ops_need_admin(ops, "run in this process"));
@@ -66,6 +67,19 @@ tarn_error *ops_enqueue(ops_context *ops, const definition *d, const char *trigg
     // A server need not have the variables that its workers have.
     if (ops_is_local(ops))
         TRY(definition_check_usable(d));
+    return queue_add(ops->state, &request, run_id);
+}
+
+tarn_error *ops_enqueue_backfill(ops_context *ops, const definition *d, const char *trigger,
+                                 cursor_range range, char **run_id) {
+    TRY(ops_need(ops, GRANT_BACKFILL_SYNC, d->id));
+    if (!cursor_range_is_given(range))
+        return error_deny(error_hint(error_new(TARN_INVALID, "a backfill needs a range"),
+                                     "give from, to or both"),
+                          DENIED_BAD_REQUEST);
+    TRY(ops_deny_invalid(backfill_check(d, &(run_options){.range = range}), DENIED_BAD_REQUEST));
+    queue_request request = run_request(d, trigger);
+    request.range = range;
     return queue_add(ops->state, &request, run_id);
 }
 

@@ -21,6 +21,8 @@ MUST_USE tarn_error *ops_restore(ops_context *ops, const char *dataset_id, int64
 // Asks a worker to run it. `run_id` may be NULL.
 MUST_USE tarn_error *ops_enqueue(ops_context *ops, const definition *d, const char *trigger,
                                  char **run_id);
+MUST_USE tarn_error *ops_enqueue_backfill(ops_context *ops, const definition *d,
+                                          const char *trigger, cursor_range range, char **run_id);
 
 // Whether the run failed for what is the user's to mend, but only a run finds: a table that the
 // source lacks, or a definition that the stored dataset cannot take.

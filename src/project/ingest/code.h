@@ -22,6 +22,7 @@ typedef struct {
     const options *read, *config; // Each may be NULL.
     checkpoint *checkpoint;
     bool full, must_complete;
+    cursor_range range;
     const code_input *inputs;
     size_t input_count;
     const json *input_facts; // As in a program's context. May be NULL.

@@ -1,6 +1,7 @@
 // What a caller may ask of one run.
 #pragma once
 
+#include "model/cursor_range.h"
 #include "model/result/version.h"
 
 // Zeroed, or NULL, for an ordinary run.
@@ -11,6 +12,7 @@ typedef struct {
     bool programs; // A branch may run program steps.
     // For a plan, which makes the checks afterwards: none of them stops the commit.
     bool defers_checks;
+    cursor_range range;       // For a sync: makes the run a backfill.
     bool follow;              // For a source: see run/follow/follow.h.
     const char *table;        // The only one that a source reads. May be NULL.
     bool expects_version;     // Not for a pipeline.

@@ -9,6 +9,7 @@
 #include "run/core/account_reads.h"
 #include "run/core/due_checks.h"
 #include "run/core/side_effects.h"
+#include "run/sync/new_rows.h"
 
 #define FILES_KEY "files"
 
@@ -55,6 +56,8 @@ typedef struct {
     const sync_def *sync;
     const char *run_id;
     repeat_rule *repeats;
+    cursor_range range;
+    const table *start; // Of the attempt.
 } sync_read;
 
 static tarn_error *read_from(const runner *r, const sync_def *sync, const connector_context *host,
@@ -76,7 +79,8 @@ static tarn_error *read_from(const runner *r, const sync_def *sync, const connec
                                              .config = options_get(from->config, "config"),
                                              .checkpoint = request->checkpoint,
                                              .full = request->full,
-                                             .must_complete = request->full},
+                                             .must_complete = request->full,
+                                             .range = request->range},
                                 sink);
     void *opened = NULL;
     TRY(from->ops->open(host, from->config, &opened));
@@ -96,7 +100,8 @@ static tarn_error *read_account(void *context, oauth_connection *account, batch_
                             .checkpoint = position,
                             .parents = read->parents,
                             .repeats = read->repeats,
-                            .full = read->runner->options.full};
+                            .full = read->runner->options.full,
+                            .range = read->range};
     return read_from(read->runner, read->sync, &host, &request, sink);
 }
 
@@ -134,6 +139,37 @@ static tarn_error *read_connector(void *context, batch_sink *sink, checkpoint *p
     return error;
 }
 
+static tarn_error *note_start(void *context, const table *start, G_GNUC_UNUSED bool *needless,
+                              G_GNUC_UNUSED const schema **columns) {
+    ((sync_read *)context)->start = start;
+    return NULL;
+}
+
+// What it leaves in its checkpoint is dropped.
+static tarn_error *read_aside(sync_read read, cursor_range range, const json *position,
+                              batch_sink *sink) {
+    g_autoptr(checkpoint) scratch = checkpoint_new(stored_type(read.sync));
+    scratch->value = position ? json_copy(position) : NULL;
+    read.range = range;
+    return read_connector(&read, sink, scratch);
+}
+
+// The checkpoint stays, so an append must leave out what its next run will bring. Only the source
+// can tell what that is, and it is asked last, so that no row of the range can be newer.
+static tarn_error *read_range(void *context, batch_sink *sink, checkpoint *position) {
+    const sync_read *read = context;
+    cursor_range range = read->runner->options.range;
+    job_log(read->runner->host.job, LOG_INFO, "a backfill from %s to %s", range.from ?: "the start",
+            range.to ?: "the end");
+    if (read->sync->policy.mode != MODE_APPEND)
+        return read_aside(*read, range, NULL, sink);
+    g_autoptr(new_rows) rows = new_rows_open(read->runner->lake, read->start, sink);
+    TRY(read_aside(*read, range, NULL, new_rows_of_range(rows)));
+    if (has_checkpoint(read->sync))
+        TRY(read_aside(*read, (cursor_range){0}, position->value, new_rows_of_next_run(rows)));
+    return new_rows_pass_on(rows);
+}
+
 static tarn_error *apply_repeat_rule(void *context, txn *t) {
     txn_set_repeat_rule(t, *((const sync_read *)context)->repeats);
     return NULL;
@@ -142,16 +178,20 @@ static tarn_error *apply_repeat_rule(void *context, txn *t) {
 tarn_error *sync_run(const runner *r, const sync_def *sync, run_record *record) {
     g_autoptr(json) binding = binding_of(sync);
     repeat_rule repeats = REPEATS_REPLACE;
+    bool is_backfill = cursor_range_is_given(r->options.range);
     load l = {
         .into = sync->into,
         .policy = sync->policy,
         .checkpoint = stored_type(sync),
         .binding = binding,
-        .read = read_connector,
+        .prepare = note_start,
+        .read = is_backfill ? read_range : read_connector,
         .after_read = apply_repeat_rule,
         .context =
             &(sync_read){.runner = r, .sync = sync, .run_id = record->run_id, .repeats = &repeats},
     };
+    if (is_backfill && sync->into->schema->key_count > 0)
+        l.policy.mode = MODE_MERGE;
     TRY(load_run(r, &l, record));
     return due_checks_run(r, sync->into, l.place, record);
 }

@@ -41,6 +41,12 @@ tarn_error *serve_definition(request *r) {
     return NULL;
 }
 
+static tarn_error *reply_queued(request *r, const char *run_id) {
+    g_autofree char *location = g_strconcat("/api/runs/", run_id, NULL);
+    reply_header(r, "Location", location);
+    return reply_run(r, run_id);
+}
+
 tarn_error *start_run(request *r) {
     const definition *d = NULL;
     TRY(find_named(r, &d));
@@ -48,9 +54,31 @@ tarn_error *start_run(request *r) {
     TRY(request_object(r, (const char *const[]){NULL}, &body));
     g_autofree char *run_id = NULL;
     TRY(ops_enqueue(r->ops, d, "api", &run_id));
-    g_autofree char *location = g_strconcat("/api/runs/", run_id, NULL);
-    reply_header(r, "Location", location);
-    return reply_run(r, run_id);
+    return reply_queued(r, run_id);
+}
+
+static tarn_error *read_end(const json *body, const char *key, const char **out) {
+    const json *given = json_get(body, key);
+    json_kind kind = json_kind_of(given);
+    *out = json_text(given);
+    if (kind == JSON_NULL ||
+        ((kind == JSON_STRING || kind == JSON_NUMBER) && strlen(*out) == json_text_size(given)))
+        return NULL;
+    return error_deny(error_new(TARN_INVALID, "%s must be a string or a number", key),
+                      DENIED_BAD_REQUEST);
+}
+
+tarn_error *start_backfill(request *r) {
+    const definition *d = NULL;
+    TRY(find_named(r, &d));
+    g_autoptr(json) body = NULL;
+    TRY(request_object(r, NAMES("from", "to"), &body));
+    cursor_range range = {0};
+    TRY(read_end(body, "from", &range.from));
+    TRY(read_end(body, "to", &range.to));
+    g_autofree char *run_id = NULL;
+    TRY(ops_enqueue_backfill(r->ops, d, "api", range, &run_id));
+    return reply_queued(r, run_id);
 }
 
 tarn_error *pause_schedules(request *r) {

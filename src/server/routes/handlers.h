@@ -29,6 +29,7 @@ tarn_error *serve_query(request *r);
 tarn_error *serve_definitions(request *r);
 tarn_error *serve_lineage(request *r);
 tarn_error *start_run(request *r);
+tarn_error *start_backfill(request *r);
 tarn_error *serve_definition(request *r);
 tarn_error *serve_checkpoint(request *r);
 tarn_error *pause_schedules(request *r);

@@ -111,10 +111,19 @@ static const char *const check_passes[] = {
     NULL,
 };
 
+// A bound that is not given is empty.
+static const char *const backfills[] = {
+    "alter table queue add column range_from text not null default ''",
+    "alter table queue add column range_to text not null default ''",
+    "drop index queue_folds",
+    "create unique index queue_folds on queue (kind, id, range_from, range_to) where started = 0",
+    NULL,
+};
+
 // The nth takes a database to version n. One that has been released never changes.
 static const char *const *const migrations[] = {
-    runs_logs_and_locks, queue_events_and_alerts, sweeps,      api_tokens, oauth_accounts,
-    followers,           steps_not_run,           check_passes};
+    runs_logs_and_locks, queue_events_and_alerts, sweeps,       api_tokens, oauth_accounts,
+    followers,           steps_not_run,           check_passes, backfills};
 static const int64_t newest_version = G_N_ELEMENTS(migrations);
 
 static tarn_error *read_version(db *d, int64_t *version) {

@@ -18,6 +18,8 @@ void claim_free(claim *c) {
     g_free(c->id);
     g_free(c->trigger);
     g_free(c->token);
+    g_free(c->from);
+    g_free(c->to);
     g_free(c);
 }
 

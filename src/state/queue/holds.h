@@ -15,7 +15,8 @@
 // The right to work on one run. Owns its members.
 typedef struct claim {
     char *run_id, *kind, *id, *trigger;
-    char *token; // Tells this claim from any other on the same run.
+    char *token;     // Tells this claim from any other on the same run.
+    char *from, *to; // Of a backfill that was queued. Each may be NULL.
     bool by_event;
     bool is_queued; // Else the run is this process's own, and no worker takes it over.
 } claim;

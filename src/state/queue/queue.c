@@ -4,11 +4,13 @@
 #include "state/queue/dead_process.h"
 #include "state/queue/followers.h"
 
-#define CLAIM_COLUMNS "q.run_id, q.kind, q.id, q.started_by, q.by_event"
+#define CLAIM_COLUMNS "q.run_id, q.kind, q.id, q.started_by, q.by_event, q.range_from, q.range_to"
 
 static tarn_error *keep_claim(void *out, const db_value *cells) {
     claim *c = claim_new(cells[0].text, cells[1].text, cells[2].text, cells[3].text);
     c->by_event = cells[4].number;
+    c->from = *cells[5].text ? g_strdup(cells[5].text) : NULL;
+    c->to = *cells[6].text ? g_strdup(cells[6].text) : NULL;
     c->is_queued = true;
     *(claim **)out = c;
     return NULL;
@@ -27,11 +29,11 @@ typedef struct {
 static tarn_error *consider_run(void *context, const db_value *cells) {
     search *s = context;
     const char *kind = g_str_equal(cells[3].text, FOLLOW_TRIGGER) ? FOLLOW_TRIGGER : cells[1].text;
-    if (s->found || !g_strv_contains(s->kinds, kind) || hold_is_alive(cells + 7, s->now_us))
+    if (s->found || !g_strv_contains(s->kinds, kind) || hold_is_alive(cells + 9, s->now_us))
         return NULL;
-    s->takeovers = cells[5].number;
-    s->is_takeover = cells[9].number;
-    s->is_cancelled = cells[6].text != NULL;
+    s->takeovers = cells[7].number;
+    s->is_takeover = cells[11].number;
+    s->is_cancelled = cells[8].text != NULL;
     return keep_claim(&s->found, cells);
 }
 

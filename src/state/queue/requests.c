@@ -9,10 +9,11 @@ static tarn_error *put_waiting(db *d, const queue_request *request, char **run_i
     r->dataset = g_strdup(request->dataset);
     int64_t now_us = 0;
     TRY(state_now_us(d, &now_us));
-    TRY(db_execute(d, DB_SQL_WITH("insert into queue values ($1, $2, $3, $4, $5, $6, 0, 0, 0)",
-                                  DB_TEXT(r->run_id), DB_TEXT(r->kind), DB_TEXT(r->id),
-                                  DB_TEXT(r->trigger), DB_NUMBER(request->by_event),
-                                  DB_NUMBER(now_us))));
+    TRY(db_execute(
+        d, DB_SQL_WITH("insert into queue values ($1, $2, $3, $4, $5, $6, 0, 0, 0, $7, $8)",
+                       DB_TEXT(r->run_id), DB_TEXT(r->kind), DB_TEXT(r->id), DB_TEXT(r->trigger),
+                       DB_NUMBER(request->by_event), DB_NUMBER(now_us),
+                       DB_TEXT(request->range.from ?: ""), DB_TEXT(request->range.to ?: ""))));
     *run_id = g_strdup(r->run_id);
     return runs_put(d, r, "");
 }
@@ -20,8 +21,10 @@ static tarn_error *put_waiting(db *d, const queue_request *request, char **run_i
 tarn_error *queue_put(db *d, const queue_request *request, char **run_id) {
     g_autofree char *waiting = NULL;
     TRY(db_query(d,
-                 DB_SQL_WITH("select run_id from queue where kind = $1 and id = $2 and started = 0",
-                             DB_TEXT(request->kind), DB_TEXT(request->id)),
+                 DB_SQL_WITH("select run_id from queue where kind = $1 and id = $2 and started = 0 "
+                             "and range_from = $3 and range_to = $4",
+                             DB_TEXT(request->kind), DB_TEXT(request->id),
+                             DB_TEXT(request->range.from ?: ""), DB_TEXT(request->range.to ?: "")),
                  state_keep_text, &waiting));
     if (!waiting)
         TRY(put_waiting(d, request, &waiting));

@@ -2,13 +2,16 @@
 #pragma once
 
 #include "db/db.h"
+#include "model/cursor_range.h"
 #include "state/database/state.h"
 
 typedef struct {
     const char *kind, *id;
     const char *dataset; // That it writes, for its record. May be NULL.
     const char *trigger;
-    bool by_event; // As in run_options.
+    // As in run_options.
+    bool by_event;
+    cursor_range range;
 } queue_request;
 
 // Queues a run, which the history shows from now on. If one for the same work has not started yet,
