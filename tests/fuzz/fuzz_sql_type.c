@@ -1,7 +1,7 @@
 // Seeds: unit/test_castable_json.c
 // The first line is a recorded SQL type, and the rest a stored value of it.
-#include "engine/duckdb/castable_json.h"
 #include "fuzz/fuzz.h"
+#include "model/convert/castable_json.h"
 
 static void assert_reads_back(const sql_type *t, column_type stored) {
     g_autoptr(json) tree = sql_type_to_json(t);

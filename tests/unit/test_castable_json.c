@@ -1,5 +1,5 @@
 // The rewriting of stored lists, structs and maps for DuckDB's casts.
-#include "engine/duckdb/castable_json.h"
+#include "model/convert/castable_json.h"
 #include "support/unit.h"
 
 // `text` is a recorded type, a newline and a stored value. ' stands for " in both arguments.

@@ -1,6 +1,6 @@
 #include "engine/duckdb/castable_function.h"
 
-#include "engine/duckdb/castable_json.h"
+#include "model/convert/castable_json.h"
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_scalar_function, duckdb_destroy_scalar_function)
 

@@ -3,7 +3,7 @@
 #include "engine/duckdb/typed_query.h"
 
 #include "engine/duckdb/castable_function.h"
-#include "engine/duckdb/castable_json.h"
+#include "model/convert/castable_json.h"
 
 enum {
     NARROW_DIGITS = 18 // DuckDB holds a decimal of up to so many in 64 bits.

@@ -1,4 +1,4 @@
-#include "engine/duckdb/castable_json.h"
+#include "model/convert/castable_json.h"
 
 #include "base/json_scan.h"
 
