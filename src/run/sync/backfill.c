@@ -1,6 +1,7 @@
 #include "run/sync/backfill.h"
 
 #include "model/value/calendar.h"
+#include "project/ingest/code.h"
 
 enum {
     LONGEST_VALUE = 1000
@@ -18,6 +19,8 @@ static tarn_error *check_sync(const definition *d, const run_options *asked) {
         return error_hint(
             error_new(TARN_INVALID, "a snapshot of a range would drop all other rows"),
             "run it without --from and --to, which reads all rows");
+    if (code_of(d->options))
+        return NULL;
     const connector_ops *ops = sync->from->ops;
     if (!ops->reads_range)
         return error_hint(
