@@ -67,8 +67,6 @@ static tarn_error *read_items(const name_scope *scope, query_part *p) {
 
 static tarn_error *add_window(const name_scope *scope, const json *window, query_part *p) {
     const json *written = json_get(window, "partitions");
-    if (json_count(written) == 0)
-        return error_new(TARN_INVALID, "it has a window without PARTITION BY");
     GPtrArray *traced = analysis_new_list(scope->analysis);
     const expression *e = NULL;
     for (size_t i = 0; i < json_count(written); i++) {
@@ -76,6 +74,8 @@ static tarn_error *add_window(const name_scope *scope, const json *window, query
         if (!e->obstacle)
             g_ptr_array_add(traced, (void *)e);
     }
+    if (!e)
+        return error_new(TARN_INVALID, "it has a window without PARTITION BY");
     g_ptr_array_add(p->partitions, traced);
     return traced->len ? NULL
                        : error_new(TARN_INVALID, "it has a window partitioned by %s", e->obstacle);
