@@ -55,6 +55,8 @@ static tarn_error *take_flag(invocation *call, char ***next) {
     }
     if (g_str_equal(name, "--var"))
         g_ptr_array_add(call->variables, (void *)text);
+    else if (g_str_equal(name, "--using"))
+        g_ptr_array_add(call->usings, (void *)text);
     else if (!g_hash_table_insert(call->flags, (void *)f->name, (void *)text) && f->value)
         return error_new(TARN_INVALID, "%s is given twice", name);
     return NULL;
@@ -120,6 +122,7 @@ static void turn_into_help(invocation *call) {
 tarn_error *arguments_parse(char **arguments, invocation *call) {
     call->operands = g_ptr_array_new();
     call->variables = g_ptr_array_new();
+    call->usings = g_ptr_array_new();
     call->flags = g_hash_table_new(g_str_hash, g_str_equal);
     bool flags_ended = false;
     for (char **next = arguments; *next;) {
@@ -148,5 +151,6 @@ tarn_error *arguments_parse(char **arguments, invocation *call) {
 void invocation_clear(invocation *call) {
     g_clear_pointer(&call->operands, g_ptr_array_unref);
     g_clear_pointer(&call->variables, g_ptr_array_unref);
+    g_clear_pointer(&call->usings, g_ptr_array_unref);
     g_clear_pointer(&call->flags, g_hash_table_unref);
 }

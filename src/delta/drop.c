@@ -5,8 +5,7 @@
 
 tarn_error *delta_is_dropping(const delta_log *log, bool *out) {
     int64_t hinted = -1;
-    if (log->store->ops->remove_each)
-        TRY(log_read_hint(log, &hinted));
+    TRY(log_read_hint(log, &hinted));
     *out = hinted == HINT_DROPPING;
     return NULL;
 }

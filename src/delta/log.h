@@ -37,6 +37,20 @@ MUST_USE tarn_error *delta_remove_entry(const delta_log *log, int64_t number);
 // it has no head, and the caller must put no first entry, until a drop has come to its end.
 MUST_USE tarn_error *delta_drop(const delta_log *log);
 MUST_USE tarn_error *delta_is_dropping(const delta_log *log, bool *out);
+
+// A table is copied under the mark of a drop, so that no part of it is read or written. The mark
+// names the original's folder.
+//
+// `*original` is NULL unless there is such a mark. `*is_marked` is also true for that of a drop.
+MUST_USE tarn_error *delta_read_copy_mark(const delta_log *log, bool *is_marked, char **original);
+// `*claimed` is false, and no mark stays, if the folder holds a table or the mark of something
+// else.
+MUST_USE tarn_error *delta_claim_for_copy(const delta_log *log, const char *original,
+                                          bool *claimed);
+// Makes a marked folder equal to the original's, whose log must not grow, and then lifts the mark.
+// It goes on from an attempt that was cut short.
+MUST_USE tarn_error *delta_copy(const delta_log *original, const delta_log *copy);
+
 // The body of the entry's `txn` action for `app_id`, or NULL.
 const json *delta_entry_txn(const json *entry, const char *app_id);
 

@@ -42,7 +42,8 @@ static tarn_error *unsupported(const char *role, const char *what) {
         error_new(TARN_FAILED,
                   "another engine has made the table need a %s that knows %s, which Tarn does not",
                   role, what);
-    return error_hint(e, "undo that change with the same engine, or load a new dataset");
+    return error_hint(e, "undo that change with the same engine, or load the dataset again: `tarn "
+                         "drop DATASET --yes`, then `tarn run`");
 }
 
 static bool has_property(const json *metadata, const char *start) {

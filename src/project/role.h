@@ -16,6 +16,8 @@ typedef enum {
     GRANT_RUN_PLAN,
     GRANT_MANAGE_BRANCH,
     GRANT_BACKFILL_SYNC,
+    GRANT_RESHAPE_DATASET,
+    GRANT_RENAME_DATASET,
 } grant_kind;
 extern const char *const grant_names[]; // By kind, then NULL.
 

@@ -19,9 +19,8 @@ static tarn_error *check_stored(lake *l, const dataset_def *dataset) {
     g_autoptr(table) t = NULL;
     TRY(table_open(l, dataset->def.id, &t));
     g_autoptr(schema) evolved = NULL;
-    return table_schema(t) && dataset->schema
-               ? schema_evolve(table_schema(t), dataset->schema, &evolved)
-               : NULL;
+    return table_schema(t) && dataset->schema ? txn_evolve_schema(t, dataset->schema, &evolved)
+                                              : NULL;
 }
 
 bool workspace_has_conflict(workspace *w, const char *dataset_id) {

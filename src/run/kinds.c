@@ -99,7 +99,9 @@ static tarn_error *check_rebuild(const definition *writer, const run_options *as
             return error_hint(
                 error_new(TARN_INVALID, "%s: --full would remove from %s the rows that %s wrote",
                           writer->id, dataset->def.id, other->id),
-                "give each writer a dataset of its own, or drop the dataset and run them all");
+                "give each writer a dataset of its own, read a range again with `tarn run SYNC "
+                "--from VALUE --to VALUE`, or `tarn drop %s --yes` and run them all",
+                dataset->def.id);
     }
     return NULL;
 }

@@ -22,6 +22,7 @@ NAMES = [
     *("runs", "logs", "rejects", "versions", "diff", "restore", "maintain", "verify", "drop"),
     *("plan", "branches", "branches drop"),
     *("flush", "test"),
+    *("reshape", "rename"),
     *STAY_UP,
     *("status", "schedules", "pause", "resume", "cancel"),
     "state copy",
@@ -98,6 +99,8 @@ def test_every_example_in_help_runs(shop, daemons, tmp_path):
                 continue  # They are run with the tests of projections.
             elif command["command"] == "state copy":
                 continue  # It is run with the tests of the state in PostgreSQL.
+            elif command["command"] in ("reshape", "rename"):
+                continue  # They need edited definitions, and are run with their guide.
             elif command["command"] == "cancel":
                 assert "already ended" in shop.fails(*example.split()[1:])
             else:
@@ -270,7 +273,7 @@ def test_a_definition_that_the_stored_dataset_cannot_take_is_status_2(shop):
     definitions.write_text(definitions.read_text().replace("id: int64", "id: string"))
     definitions.write_text(definitions.read_text().replace("decimal(14,2)", "decimal(20,2)"))
     for line in ("check", "run sync-orders", "run reporting", "write shop.orders --mode append"):
-        assert "new dataset" in shop.fails(*line.split(), status=2)
+        assert "`tarn reshape shop." in shop.fails(*line.split(), status=2)
 
 
 def test_a_dry_run_counts_and_an_expected_version_guards(starter):

@@ -21,6 +21,7 @@ GRANTS = [
     *("view:dataset", "view:run", "view:object", "view:metrics"),
     *("run:sync", "run:pipeline", "manage:connector", "run:plan", "manage:branch"),
     "backfill:sync",
+    *("reshape:dataset", "rename:dataset"),
 ]
 ROLES = {
     **{f"only-{grant.replace(':', '-')}": [grant] for grant in GRANTS},
@@ -120,6 +121,9 @@ ROUTES = {
     "POST /api/plan": ("run:plan", "", None, 403, 403, 200),
     "GET /api/branches": ("manage:branch", "", None, EMPTY, EMPTY, 200),
     "DELETE /api/branches/{name}": ("manage:branch", "spare", None, 404, 404, 200),
+    # These two also need view:dataset.
+    "POST /api/datasets/{id}/reshape": ("reshape:dataset", "erp.invoices", {}, 404, 403, 404),
+    "POST /api/datasets/{id}/rename": ("rename:dataset", "events", {"to": "x"}, 404, 403, 404),
     "GET /api/objects": ("view:object", "", None, EMPTY, EMPTY, 200),
     "GET /api/objects/{type}": ("view:object", "Bill", None, 404, 404, 200),
     "GET /api/objects/{type}/{id}": ("view:object", "Bill 1", None, 404, 404, 200),

@@ -155,7 +155,9 @@ def test_a_stored_definition_refuses_every_other_change(keyed):
         {"columns": {**COLUMNS, "at": "int64"}, "sequence_by": "at"},
     ]:
         define(keyed, **{"primary_key": "id", **change})
-        assert "new dataset" in keyed.fails("write", "d", "--mode", "snapshot", status=2), change
+        assert "`tarn reshape d" in keyed.fails("write", "d", "--mode", "snapshot", status=2), (
+            change
+        )
     assert keyed.versions("d") == [0]
 
 

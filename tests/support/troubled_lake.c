@@ -12,8 +12,8 @@ typedef struct {
     int files_moved;
 } troubled_store;
 
-static tarn_error *fault(void) {
-    return error_new(TARN_TRANSIENT, "the store is troubled");
+static tarn_error *fault(const troubled_store *s) {
+    return error_new(s->plan.is_for_good ? TARN_FAILED : TARN_TRANSIENT, "the store is troubled");
 }
 
 static tarn_error *before_call(troubled_store *s, const char *put_key, bool writes) {
@@ -27,7 +27,7 @@ static tarn_error *before_call(troubled_store *s, const char *put_key, bool writ
         s->plan.meanwhile(s->calm, s->plan.context);
     bool fails = s->plan.kind == TROUBLE_LASTING ? s->calls >= s->plan.at
                                                  : is_due && s->plan.kind == TROUBLE_PASSING;
-    return fails ? fault() : NULL;
+    return fails ? fault(s) : NULL;
 }
 
 #define PASS_ON(put_key, writes, call, ...)                                                        \
@@ -36,7 +36,7 @@ static tarn_error *before_call(troubled_store *s, const char *put_key, bool writ
     TRY(before_call(s, put_key, writes));                                                          \
     TRY(s->calm->store->ops->call(s->calm->store, __VA_ARGS__));                                   \
     return s->plan.kind == TROUBLE_LANDING && s->calls == s->plan.at && s->calls > earlier         \
-               ? fault()                                                                           \
+               ? fault(s)                                                                          \
                : NULL
 
 static tarn_error *troubled_get(store *self, const char *key, GBytes **out) {
@@ -75,6 +75,18 @@ static tarn_error *troubled_upload(store *self, const store_upload *files, size_
     PASS_ON(NULL, true, upload, files, count);
 }
 
+// One at a time, so that a fault can leave a part of them.
+static tarn_error *copy_one(store *self, const char *key, const char *target) {
+    PASS_ON(NULL, true, copy, &key, &target, 1);
+}
+
+static tarn_error *troubled_copy(store *self, const char *const *keys, const char *const *targets,
+                                 size_t count) {
+    for (size_t i = 0; i < count; i++)
+        TRY(copy_one(self, keys[i], targets[i]));
+    return NULL;
+}
+
 static tarn_error *troubled_remove(store *self, const char *key) {
     PASS_ON(NULL, true, remove, key);
 }
@@ -86,6 +98,7 @@ static const store_ops troubled_ops = {.get = troubled_get,
                                        .put_if_absent = troubled_put,
                                        .replace = troubled_replace,
                                        .upload = troubled_upload,
+                                       .copy = troubled_copy,
                                        .remove = troubled_remove};
 
 // Objects never change, so links serve as copies.

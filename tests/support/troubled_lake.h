@@ -17,6 +17,7 @@ typedef struct {
     const char *only_put_of; // If set, only puts of keys that end in this count.
     void (*meanwhile)(lake *, void *context);
     void *context;
+    bool is_for_good; // The fault is TARN_FAILED, so that no run tries again.
 } trouble;
 
 typedef struct {

@@ -92,7 +92,7 @@ static void a_stored_schema_takes_new_nullable_columns_after_its_own(void **stat
     assert_false(schema_same_columns(evolved, declared));
 }
 
-static void any_other_change_says_to_backfill_a_new_dataset(void **state) {
+static void any_other_change_says_to_reshape(void **state) {
     (void)state;
     static const char *const cases[][2] = {
         {"*a:int64 *b:int64", "column v cannot be dropped"},
@@ -108,7 +108,7 @@ static void any_other_change_says_to_backfill_a_new_dataset(void **state) {
         schema *evolved = NULL;
         assert_error(schema_evolve(stored, declared, &evolved), TARN_INVALID, cases[i][1]);
         assert_error(schema_evolve(stored, declared, &evolved), TARN_INVALID,
-                     "make a new dataset and backfill");
+                     "`tarn reshape DATASET");
     }
 }
 
@@ -184,7 +184,7 @@ int main(void) {
         cmocka_unit_test(faults_of_a_definition_come_together),
         cmocka_unit_test(the_limit_on_columns_is_named),
         cmocka_unit_test(a_stored_schema_takes_new_nullable_columns_after_its_own),
-        cmocka_unit_test(any_other_change_says_to_backfill_a_new_dataset),
+        cmocka_unit_test(any_other_change_says_to_reshape),
         cmocka_unit_test(the_stored_form_keeps_everything),
         cmocka_unit_test(a_typed_checkpoint_is_kept_exactly_or_not_at_all),
         cmocka_unit_test(a_checkpoint_must_be_declared),

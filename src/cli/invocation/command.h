@@ -14,7 +14,7 @@ typedef struct {
 
 #define FLAGS(...) ((const flag[]){__VA_ARGS__, {0}})
 
-// The one flag that may be given several times.
+// This and --using are the flags that may be given several times.
 #define FLAG_VAR                                                                                   \
     { "--var", "NAME=VALUE", "Set one of the project's vars; may be repeated" }
 
@@ -25,6 +25,7 @@ typedef struct {
     GPtrArray *operands;  // Of borrowed strings.
     GHashTable *flags;    // Name to borrowed value, which is "" where the flag takes none.
     GPtrArray *variables; // The borrowed value of each --var.
+    GPtrArray *usings;    // Likewise, of each --using.
     bool json;
     const char *branch;     // From --branch or the environment. NULL for none.
     const project *project; // NULL for a standalone command, as is `ops`.

@@ -55,6 +55,10 @@ static void append_success(GString *text, const run_record *r) {
         g_string_append(text, "done");
         return;
     }
+    if (g_str_equal(r->kind, "rename")) {
+        g_string_append_printf(text, "is now %s", r->dataset);
+        return;
+    }
     if (!g_str_equal(r->dataset, r->id))
         g_string_append_printf(text, "%s ", r->dataset);
     if (r->up_to_date)
@@ -67,7 +71,7 @@ static void append_success(GString *text, const run_record *r) {
     else
         g_string_append_printf(text, result->new_version ? "version %s" : "stays at version %s",
                                words_number(result->version).text);
-    if (!g_str_equal(r->kind, "restore") && !r->up_to_date)
+    if (!g_strv_contains(NAMES("restore", "reshape", "rename"), r->kind) && !r->up_to_date)
         append_counts(text, result);
 }
 

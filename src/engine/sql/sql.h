@@ -68,5 +68,10 @@ MUST_USE tarn_error *sql_check_columns(const schema *result, const schema *targe
 MUST_USE tarn_error *sql_next(sql_query *q, batch **out);
 // Checks the columns, then fills the sink. Refused rows are placed as "<origin_name>: row 7".
 MUST_USE tarn_error *sql_load(sql_query *q, const char *origin_name, batch_sink *sink);
+// The same, but `sources` is as for builder_add_batch(), and `edit` may first change each batch of
+// the result, from any thread.
+typedef tarn_error *(*sql_batch_edit)(const void *context, batch *b);
+MUST_USE tarn_error *sql_load_edited(sql_query *q, const char *origin_name, batch_sink *sink,
+                                     const int *sources, sql_batch_edit edit, const void *context);
 // Writes the result in the types of sql_result_schema(). A failure leaves `path` as it was.
 MUST_USE tarn_error *sql_write_parquet(sql_query *q, const char *path);

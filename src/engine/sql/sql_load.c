@@ -77,6 +77,8 @@ tarn_error *sql_check_columns(const schema *result, const schema *target) {
 typedef struct {
     batch_sink *sink;
     const int *sources;
+    sql_batch_edit edit; // May be NULL.
+    const void *edit_context;
     const char *origin_name;
     size_t piece_bytes; // Past this size, a piece is built while it is fetched.
     atomic_bool has_ended;
@@ -109,11 +111,13 @@ static tarn_error *open_piece(loading *l, piece *p) {
 }
 
 static tarn_error *build_oldest(const loading *l, piece *p) {
-    batch *b = g_queue_pop_head(&p->batches);
+    g_autoptr(batch) b = g_queue_pop_head(&p->batches);
     int64_t first_place = p->next_place;
     p->size_bytes -= batch_size_bytes(b);
     p->next_place += (int64_t)b->count;
-    return builder_add_batch(p->builder, b, l->sources, first_place);
+    if (l->edit)
+        TRY(l->edit(l->edit_context, b));
+    return builder_add_batch(p->builder, g_steal_pointer(&b), l->sources, first_place);
 }
 
 static tarn_error *fetch_piece(loading *l, piece *p) {
@@ -160,10 +164,17 @@ static tarn_error *load_pieces(void *context, size_t thread_index G_GNUC_UNUSED)
 tarn_error *sql_load(sql_query *q, const char *origin_name, batch_sink *sink) {
     g_autofree int *sources = g_new(int, sink->schema->column_count);
     TRY(sql_match_columns(sql_result_schema(q), sink->schema, sources));
+    return sql_load_edited(q, origin_name, sink, sources, NULL, NULL);
+}
+
+tarn_error *sql_load_edited(sql_query *q, const char *origin_name, batch_sink *sink,
+                            const int *sources, sql_batch_edit edit, const void *context) {
     job *j = sql_job(q);
     size_t threads = (size_t)job_threads(j);
     loading l = {.sink = sink,
                  .sources = sources,
+                 .edit = edit,
+                 .edit_context = context,
                  .origin_name = origin_name,
                  .piece_bytes = threads > 1 ? job_memory_bytes(j) / 8 / threads : 0,
                  .query = q};

@@ -94,6 +94,8 @@ static tarn_error *plan_restore(void *context, draft *d, bool *writes) {
         draft_set_schema(d, kept);
     json_remove(d->state, "pending");
     writers_restore(d, old);
+    if (r->version < table_last_reshape(d->base).version)
+        draft_note_reshape(d, NULL);
     return NULL;
 }
 

@@ -47,6 +47,11 @@ static tarn_error *describe_clash(const reconcile_options *options, const key_st
     g_autofree char *key = key_describe(s, change->key);
     key_entry earlier = {.part = k->part, .origin = k->origin, .place = k->place};
     g_autofree char *other = k->changed ? stage_describe_place(options->changes, &earlier) : NULL;
+    if (options->is_reshape)
+        return error_hint(
+            error_new(TARN_REFUSED, "key %s would repeat; it is also at %s", key, other),
+            "choose a primary_key that tells the rows apart, or remove one of them "
+            "under the old definition");
     if (s->sequence >= 0) {
         g_autoptr(GString) sequence = g_string_new(NULL);
         value_write_text(sequence, s->columns[s->sequence].type,
@@ -115,6 +120,8 @@ static verdict judge(const reconcile_options *options, const key_state *k,
     const schema *s = options->layout->schema;
     if (k->has == HOLDS_NOTHING)
         return CHANGE_APPLIES;
+    if (options->is_reshape && k->has == HOLDS_ROW)
+        return change->kind == ENTRY_UPSERT ? CHANGE_CLASHES : CHANGE_IGNORED;
     if (s->sequence < 0)
         return options->mode == MODE_MERGE && may_merge(options, k, change) ? CHANGE_APPLIES
                                                                             : CHANGE_CLASHES;

@@ -16,7 +16,8 @@ typedef struct {
     bool sweeps;    // With `mirror`: a stored key that the changes do not name is deleted.
     bool is_in_log; // The stored files are the log's, and not pending ones.
     repeat_rule repeats;
-    bool adds_only; // A change of a stored key is TARN_CURSOR_GAP.
+    bool adds_only;  // A change of a stored key is TARN_CURSOR_GAP.
+    bool is_reshape; // See PENDING_RESHAPE. All upserts come before the deletes.
     conflict_observer conflicts;
 } reconcile_options;
 

@@ -97,7 +97,9 @@ static const json *find_record(const cut *c, const char *dataset_id) {
 }
 
 static const json *record_of_table(const cut *c, const table *t) {
-    const json *record = find_record(c, table_id(t));
+    const json *record = find_record(c, table_id(t)), *former = table_former_ids(t);
+    for (size_t i = 0; !record && i < json_count(former); i++)
+        record = find_record(c, json_text(json_at(former, i)) ?: "");
     return table_identity(t) && json_says(record, "table_id", table_identity(t)) ? record : NULL;
 }
 

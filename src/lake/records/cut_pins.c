@@ -53,6 +53,9 @@ tarn_error *cut_find_version(cut_pins *pins, const table *head, int64_t *out) {
     g_autoptr(cut_pins) own = pins ? NULL : cut_pins_new();
     cut *c = NULL;
     TRY(pin(pins ?: own, table_lake(head), current->producer.id, &c));
+    // A source that still has a renamed table's old id may have taken it out of the cut.
+    if (table_former_ids(head) && cut_version_of(c, head) == NO_VERSION)
+        return NULL;
     if (cut_is_stored(c)) // Else the dataset was copied without its source's records.
         *out = MAX(cut_version_of(c, head), json_int(since, current->number));
     return NULL;

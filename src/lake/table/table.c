@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "lake/table/foreign.h"
 #include "lake/table/head.h"
 
@@ -38,6 +39,8 @@ tarn_error *table_open(lake *l, const char *dataset_id, table **out) {
 tarn_error *table_open_earlier(const table *later, int64_t state_id, table **out) {
     TRY(table_open_state(later->lake, later->id, state_id, out));
     (*out)->horizon = later->horizon;
+    if (table_former_ids(later)) // Records of any age may name it by those.
+        json_set((*out)->state, "former_ids", json_copy(table_former_ids(later)));
     json_free((*out)->kept);
     (*out)->kept = json_copy(later->kept);
     return NULL;
@@ -242,6 +245,31 @@ const char *table_id(const table *t) {
 
 const char *table_identity(const table *t) {
     return json_text_at(t->state, "table_id");
+}
+
+const json *table_former_ids(const table *t) {
+    return json_get(t->state, "former_ids");
+}
+
+bool table_answers_to(const table *t, const char *dataset_id) {
+    return text_same_name(t->id, dataset_id) || json_lists(table_former_ids(t), dataset_id);
+}
+
+const char *table_key_in(const table *t, const char *dataset_id, const json *by_id) {
+    const json *former = t && !json_get(by_id, dataset_id) ? table_former_ids(t) : NULL;
+    for (size_t i = 0; i < json_count(former); i++) {
+        const char *id = json_text(json_at(former, i));
+        if (id && json_get(by_id, id))
+            return id;
+    }
+    return dataset_id;
+}
+
+reshape_info table_last_reshape(const table *t) {
+    const json *record = json_get(t->state, "reshaped");
+    return (reshape_info){json_int(json_get(record, "version"), NO_VERSION),
+                          json_int(json_get(record, "rows_of"), NO_VERSION),
+                          json_text_at(record, "recipe")};
 }
 
 const schema *table_schema(const table *t) {

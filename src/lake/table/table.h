@@ -47,6 +47,23 @@ lake *table_lake(const table *t);
 const char *table_id(const table *t);
 // The Delta table's UUID, which is new after a drop. NULL if nothing is stored.
 const char *table_identity(const table *t);
+// Whether the dataset has that id, in any case, or had it before a rename.
+bool table_answers_to(const table *t, const char *dataset_id);
+// The ids that it has had before, the latest first. An array, or NULL.
+const json *table_former_ids(const table *t);
+// Its key in an object by datasets' ids: `dataset_id`, unless only one of its former ids is there.
+// `t` may be NULL.
+const char *table_key_in(const table *t, const char *dataset_id, const json *by_id);
+
+// The last version whose rows a reshape rewrote, or that a restore took back behind one.
+typedef struct {
+    int64_t version; // NO_VERSION if there is none.
+    // The version that holds the same rows in their old shape. NO_VERSION after a restore.
+    int64_t rows_of;
+    const char *recipe; // txn_options.recipe. NULL after a restore.
+} reshape_info;
+reshape_info table_last_reshape(const table *t);
+
 const schema *table_schema(const table *t); // NULL if nothing is stored.
 // The columns that a reader sees: its version's, or before the first those that are declared, or
 // else those stored. NULL if none are known. Both arguments may be NULL.
@@ -60,6 +77,7 @@ tail_info table_tail(const table *t);
 // Local copies of its files, for a query. lake/read/table_reader.h gives its rows as batches.
 MUST_USE tarn_error *table_files(const table *t, version_files **out);
 
+bool table_has_writer(const table *t, const producer *writer); // Whether it has ever committed.
 // Fills the empty `out` with what a writer last committed. `writer` needs no run.
 MUST_USE tarn_error *table_checkpoint(const table *t, const producer *writer, checkpoint *out);
 // The input versions of a writer's last commit, as in version_info. Borrowed; may be NULL.

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/options.h"
 #include "lake/table/foreign.h"
 #include "lake/tail/apply.h"
 #include "lake/write/commit.h"
@@ -30,6 +31,9 @@ static tarn_error *copy_files(const table *from, const GPtrArray *files, lake *b
 
 static void copy_steps_records(const table *from, draft *d) {
     const json *writers = json_get(from->state, "writers");
+    for (const char *const *key = NAMES("writer_aliases", "former_ids"); *key; key++)
+        if (json_get(from->state, *key))
+            json_set(d->state, *key, json_copy(json_get(from->state, *key)));
     for (size_t i = 0; i < json_count(writers); i++) {
         if (!g_str_has_prefix(json_key_at(writers, i), "step:"))
             continue;

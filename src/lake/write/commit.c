@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "lake/table/foreign.h"
 #include "lake/table/head.h"
+#include "lake/table/rename_marks.h"
 #include "lake/write/entry.h"
 
 enum {
@@ -30,6 +31,20 @@ static tarn_error *withdraw_entry(const delta_log *log, int64_t number, int64_t 
     return entry_state_id(entry) == state_id ? delta_remove_entry(log, number) : NULL;
 }
 
+// A rename may have taken the commit along since its entry was put.
+static tarn_error *find_run(const commit_request *request, bool *out) {
+    g_autoptr(table) t = NULL;
+    TRY(table_open(request->lake, request->dataset_id, &t));
+    g_autofree char *renamed_to = NULL;
+    if (!t->state)
+        TRY(rename_read_forward(request->lake, request->dataset_id, &renamed_to));
+    if (renamed_to) {
+        g_clear_pointer(&t, table_free);
+        TRY(table_open(request->lake, renamed_to, &t));
+    }
+    return table_has_run(t, &request->producer, out);
+}
+
 // Checks that a put entry really is a commit. Clean-up and drops free entry numbers, and a writer
 // that was paused during either can put such a number. After clean-up no reader looks there; after
 // a drop the entry's files are gone.
@@ -45,17 +60,18 @@ static tarn_error *confirm_entry(const commit_request *request, const delta_log 
     g_autoptr(json) entry = NULL;
     TRY(delta_read_head(log, &head, &entry));
     *won = head == number && state;
-    if (head != number) {
-        g_autoptr(table) t = NULL;
-        TRY(table_open(request->lake, request->dataset_id, &t));
-        TRY(table_has_run(t, &request->producer, won));
-    }
+    if (head != number)
+        TRY(find_run(request, won));
     return *won ? NULL : withdraw_entry(log, number, state_id);
 }
 
 static tarn_error *check_not_dropping(const commit_request *request) {
+    delta_log log = table_log(request->lake, request->dataset_id);
     bool is_dropping = false;
-    TRY(lake_is_dropping(request->lake, request->dataset_id, &is_dropping));
+    g_autofree char *renamed_from = NULL;
+    TRY(delta_read_copy_mark(&log, &is_dropping, &renamed_from));
+    if (renamed_from)
+        return rename_unfinished(renamed_from, request->dataset_id);
     if (!is_dropping)
         return NULL;
     tarn_error *e = error_new(TARN_FAILED, "a drop of %s has not finished", request->dataset_id);
@@ -133,6 +149,9 @@ static tarn_error *attempt(const commit_request *request, bool holds_lock, bool 
         return unfit;
     *version = base->version.number;
     TRY(unfit);
+    if (!request->renames)
+        TRY(base->state ? rename_refuse_sealed(base)
+                        : rename_refuse_forwarded(request->lake, request->dataset_id));
     if (base->has_foreign_files && !request->repairs && !request->dry_run) {
         bool won = false;
         TRY(record_adoption(*request, base, holds_lock, &won));

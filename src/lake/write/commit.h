@@ -19,6 +19,7 @@ typedef struct {
     const commit_lock *lock; // May be NULL.
     bool repairs; // It replaces whatever another engine did to the rows, and goes on past damage.
     bool dry_run; // Its plan writes nothing, so the commit adds none of its own either.
+    bool renames; // It may commit to a dataset that a rename has sealed.
     int attempts; // If other writers come first. 0 for three.
     // Set if a failure leaves open whether the entry was put. May be NULL.
     bool *may_have_committed;

@@ -95,6 +95,17 @@ tarn_error *draft_rehash(draft *d) {
     return NULL;
 }
 
+void draft_note_reshape(draft *d, const char *recipe) {
+    reshape_info last = table_last_reshape(d->base);
+    int64_t before = d->base->version.number;
+    json *record = json_set(d->state, "reshaped", json_new_object());
+    json_add(record, "version", json_new_int(d->base->entry + 1));
+    if (!recipe)
+        return;
+    json_add(record, "rows_of", json_new_int(last.version == before ? last.rows_of : before));
+    json_add(record, "recipe", json_new_string(recipe));
+}
+
 bool draft_is_flush(const draft *d) {
     const stored_tail *before = &d->base->content.tail, *after = &d->content.tail;
     return !d->version_mode && !tail_is_empty(before) &&

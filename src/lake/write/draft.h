@@ -33,6 +33,9 @@ file_layout draft_layout(const draft *d);
 // Whether it has the base's version, and has put changes from its tail into the plain table.
 bool draft_is_flush(const draft *d);
 
+// Its version becomes the table_last_reshape(). `recipe` is NULL for a restore.
+void draft_note_reshape(draft *d, const char *recipe);
+
 // Brings the digest to the hash rule of the draft's schema, before rows are added to it.
 MUST_USE tarn_error *draft_rehash(draft *d);
 

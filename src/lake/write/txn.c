@@ -6,6 +6,7 @@
 #include "lake/merge/missing_rows.h"
 #include "lake/merge/reconcile.h"
 #include "lake/table/foreign.h"
+#include "lake/table/rename_marks.h"
 #include "lake/tail/append.h"
 #include "lake/tail/apply.h"
 #include "lake/write/quarantine.h"
@@ -53,10 +54,20 @@ static bool reshapes(const txn_options *options, const schema *stored) {
     return incompatible || !schema_same_columns(stored, options->schema);
 }
 
+tarn_error *txn_evolve_schema(const table *stored, const schema *declared, schema **out) {
+    tarn_error *faults = schema_evolve(stored->schema, declared, out);
+    for (tarn_error *e = faults; e; e = e->next) {
+        g_autoptr(GString) hint = g_string_new(e->hint);
+        if (g_string_replace(hint, "DATASET", stored->id, 1))
+            e = error_hint(e, "%s", hint->str);
+    }
+    return faults;
+}
+
 static tarn_error *schema_to_store(const txn_options *options, const table *target,
                                    const schema *declared, schema **out) {
     if (target)
-        TRY_AS(schema_evolve(target->schema, declared, out), "dataset %s", options->dataset_id);
+        TRY_AS(txn_evolve_schema(target, declared, out), "dataset %s", options->dataset_id);
     else
         *out = schema_copy(declared);
     (*out)->has_own_synced_at = (target && target->schema->has_own_synced_at) || options->mirror ||
@@ -131,7 +142,7 @@ static tarn_error *find_target(const txn_options *options, const table *t, table
                                const table **out) {
     bool is_ordinary = options->pending == PENDING_NONE;
     *out = is_ordinary && t->schema && !reshapes(options, t->schema) ? t : NULL;
-    if (is_ordinary || options->pending == PENDING_START)
+    if (is_ordinary || options->pending == PENDING_START || options->pending == PENDING_RESHAPE)
         return NULL;
     TRY(table_open_pending(t, opened));
     *out = *opened;
@@ -172,6 +183,7 @@ tarn_error *txn_begin_from(table *start, const txn_options *options, txn **out) 
     t->options = *options;
     t->start = start;
     TRY(txn_check_mode(options));
+    TRY(rename_refuse_sealed(t->start));
     t->result.version = t->start->version.number;
     TRY(foreign_check_protocol(t->start));
     TRY(foreign_check_rows(t->start));
@@ -245,6 +257,20 @@ static tarn_error *check_fence(const txn *t, const table *base, bool *has_commit
     return error_hint(e, "nothing was committed; run it again");
 }
 
+// Staged rows are in the shape that the dataset had at the start, and a reshape's are its rows
+// then.
+static tarn_error *check_shape(const txn *t, const table *base) {
+    if (table_last_reshape(base).version != table_last_reshape(t->start).version)
+        return error_hint(
+            error_new(TARN_TRANSIENT, "%s was reshaped while this run read", base->id),
+            "nothing was committed; run it again");
+    if (t->options.pending != PENDING_RESHAPE || base->version.number == t->start->version.number)
+        return NULL;
+    return error_hint(error_new(TARN_TRANSIENT, "%s was written while it was reshaped", base->id),
+                      "nothing was committed; stop the writers that have its old definition, and "
+                      "run it again");
+}
+
 static tarn_error *check_shrink(const txn *t, const table *base, const reconcile_result *rows) {
     bool forgets = checkpoint_forgets(t->stored, t->position);
     if (!rows->changed || (rows->inserted >= rows->deleted && !rows->keys_lost && !forgets))
@@ -303,6 +329,7 @@ static tarn_error *plan_rows(txn *t, draft *d, const table *target, bool *change
         .mode = options->mode,
         .replaces = replaces_rows(options),
         .counts_losses = options->full && options->mode == MODE_APPEND && !options->allow_shrink,
+        .is_reshape = options->pending == PENDING_RESHAPE,
         .mirror = options->mode == MODE_MERGE ? options->mirror : NULL,
         .is_in_log = target == d->base,
         .sweeps = t->is_complete,
@@ -359,6 +386,11 @@ static tarn_error *plan_content(txn *t, draft *d) {
     if (options->pending == PENDING_START || options->pending == PENDING_ADD)
         return draft_hide_content(d);
     json_remove(d->state, "pending");
+    if (options->pending == PENDING_RESHAPE) {
+        d->version_mode = "reshape";
+        draft_note_reshape(d, options->recipe ?: "");
+        return NULL;
+    }
     if (!target)
         t->result.deleted += d->base->version.rows;
     if (changed || makes_version_anyway(options, d) || (!target && d->base->version.rows > 0))
@@ -399,6 +431,7 @@ static tarn_error *plan_write(void *context, draft *d, bool *writes) {
     if (has_committed)
         return NULL;
     TRY(txn_check_version(options, d->base));
+    TRY(check_shape(t, d->base));
     TRY(plan_content(t, d));
     t->result.rejected = staged->rejected;
 

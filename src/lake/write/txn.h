@@ -28,6 +28,10 @@ typedef enum {
     PENDING_START,  // Writes to new pending rows.
     PENDING_ADD,    // Writes to those that there are.
     PENDING_REVEAL, // The same, and then makes them the dataset's next version.
+    // Starts and reveals them in one commit, as the stored rows in a new shape. No key may have two
+    // rows, whatever their sequences, and a delete only leaves a tombstone where its key has none.
+    // The commit is TARN_TRANSIENT if another has made a version since the transaction began.
+    PENDING_RESHAPE,
 } pending_use;
 
 // All is borrowed, and must outlive the transaction.
@@ -57,6 +61,7 @@ typedef struct {
     // tail into the base first.
     bool tail;
     pending_use pending;
+    const char *recipe; // For PENDING_RESHAPE: a text by which it can be recognised. May be NULL.
     bool expects_version;
     int64_t expected_version; // May be NO_VERSION.
     const commit_lock *lock;  // May be NULL.
@@ -66,6 +71,8 @@ typedef struct {
 
 typedef struct txn txn;
 
+// As schema_evolve(), with the id of the dataset in the commands that its hints name.
+MUST_USE tarn_error *txn_evolve_schema(const table *stored, const schema *declared, schema **out);
 // TARN_INVALID if the schema cannot be written in that mode.
 MUST_USE tarn_error *txn_check_mode(const txn_options *options);
 

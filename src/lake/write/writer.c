@@ -9,14 +9,29 @@ static char *producer_writer_key(const producer *p) {
     return g_strconcat(p->kind, ":", p->id ? p->id : "", NULL);
 }
 
+// A model that is named like its dataset keeps its first key through renames, so that its records
+// in older versions stay its own.
+static char *writer_key_in(const table *t, const producer *p) {
+    char *key = producer_writer_key(p);
+    const char *first = json_text_at(json_get(t->state, "writer_aliases"), key);
+    if (!first)
+        return key;
+    g_free(key);
+    return g_strdup(first);
+}
+
 char *producer_run_key(const producer *p) {
     g_autofree char *writer = producer_writer_key(p);
     return g_strconcat(writer, "/", p->run_id, p->series.id ? "/" : NULL, p->series.id, NULL);
 }
 
 const json *table_writer(const table *t, const producer *writer) {
-    g_autofree char *key = producer_writer_key(writer);
+    g_autofree char *key = writer_key_in(t, writer);
     return json_get(json_get(t->state, "writers"), key);
+}
+
+bool table_has_writer(const table *t, const producer *writer) {
+    return table_writer(t, writer) != NULL;
 }
 
 int64_t writer_counter(const table *t, const producer *writer) {
@@ -170,9 +185,18 @@ tarn_error *writer_advance(draft *d, const txn_options *options, const checkpoin
     const json *binding = next_binding(d->base, options, position);
     if (binding)
         json_add(record, "binding", json_copy(binding));
-    g_autofree char *key = producer_writer_key(writer);
+    g_autofree char *key = writer_key_in(d->base, writer);
     json_set(json_get(d->state, "writers"), key, g_steal_pointer(&record));
     return NULL;
+}
+
+void writer_add_alias(draft *d, const producer *writer, const producer *alias) {
+    if (!table_writer(d->base, writer) || table_writer(d->base, alias))
+        return;
+    g_autofree char *key = writer_key_in(d->base, writer), *name = producer_writer_key(alias);
+    json *aliases = json_get(d->state, "writer_aliases")
+                        ?: json_add(d->state, "writer_aliases", json_new_object());
+    json_set(aliases, name, json_new_string(key));
 }
 
 void writers_restore(draft *d, const table *old) {

@@ -28,5 +28,8 @@ json *writer_next_provenance(const draft *d, const txn_options *options, bool ar
 // Whether the draft's record of the writer says that doing its run again would do no harm.
 bool writer_is_repeatable(const draft *d, const producer *writer);
 
+// From here on `alias` finds the record of `writer`, unless it has one of its own.
+void writer_add_alias(draft *d, const producer *writer, const producer *alias);
+
 // Gives every writer the record that it had in `old`, but a higher counter.
 void writers_restore(draft *d, const table *old);

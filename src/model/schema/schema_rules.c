@@ -114,7 +114,7 @@ tarn_error *schema_validate(const schema *s) {
     return faults;
 }
 
-#define BACKFILL "make a new dataset and backfill it"
+#define RESHAPE "rewrite the stored rows with `tarn reshape DATASET`"
 
 // "(a, b)", or "none".
 static char *describe_names(const schema *s, const size_t *indexes, size_t count) {
@@ -142,7 +142,7 @@ static void check_unchanged(const char *option, column_list stored, column_list 
         return;
     g_autofree char *before = describe_names(stored.schema, stored.indexes, stored.count);
     g_autofree char *after = describe_names(declared.schema, declared.indexes, declared.count);
-    add_fault(faults, "put it back, or " BACKFILL,
+    add_fault(faults, "put it back, or " RESHAPE,
               "the %s of a stored dataset cannot change, here from %s to %s", option, before,
               after);
 }
@@ -179,20 +179,22 @@ static void evolve_column(schema *s, size_t column_index, const schema *declared
     column *c = &s->columns[column_index];
     int index = schema_find(declared, c->name);
     if (index < 0) {
-        add_fault(faults, "keep it as a nullable column, or " BACKFILL,
+        add_fault(faults,
+                  "keep it as a nullable column, or " RESHAPE
+                  ", and --using 'NEW = OLD' if it is renamed",
                   "stored column %s cannot be dropped", c->name);
         return;
     }
     const column *wanted = &declared->columns[index];
     if (!type_equal(c->type, wanted->type)) {
         g_autofree char *before = type_to_text(c->type), *after = type_to_text(wanted->type);
-        add_fault(faults, "put the type back, or " BACKFILL,
+        add_fault(faults, "put the type back, or " RESHAPE,
                   "stored column %s cannot change its type from %s to %s", c->name, before, after);
     } else {
         widen_sql_type(s, column_index, wanted, faults);
     }
     if (c->nullable && !wanted->nullable)
-        add_fault(faults, "keep the ? on its type, or " BACKFILL,
+        add_fault(faults, "keep the ? on its type, or " RESHAPE,
                   "stored column %s is nullable, and cannot become required", c->name);
     c->nullable = wanted->nullable;
 }
@@ -229,7 +231,9 @@ tarn_error *schema_evolve(const schema *stored, const schema *declared, schema *
         if (schema_find(stored, c->name) >= 0)
             continue;
         if (!c->nullable)
-            add_fault(&faults, "put a ? after its type, or " BACKFILL,
+            add_fault(&faults,
+                      "put a ? after its type, or fill it with `tarn reshape DATASET --using "
+                      "'COLUMN = EXPRESSION'`",
                       "new column %s must be nullable, as stored rows have no value for it",
                       c->name);
         schema_copy_column(s, c, true);

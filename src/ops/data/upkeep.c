@@ -1,5 +1,7 @@
 #include "ops/data/upkeep.h"
 
+#include "lake/history/rename.h"
+#include "lake/table/rename_marks.h"
 #include "ops/data/datasets.h"
 #include "ops/internal.h"
 #include "run/upkeep.h"
@@ -74,8 +76,13 @@ tarn_error *ops_drop(ops_context *ops, const char *id, bool is_confirmed, bool *
     lake *l = ops_lake(ops);
     bool is_unfinished = false;
     TRY(lake_is_dropping(l, id, &is_unfinished));
-    if (!is_unfinished)
+    g_autofree char *renamed_to = NULL;
+    g_autoptr(tarn_error) is_no_id = id_check(id);
+    if (!is_no_id)
+        TRY(rename_read_forward(l, id, &renamed_to));
+    if (!is_unfinished && !renamed_to)
         TRY(ops_find_dataset(ops, id));
+    TRY(rename_refuse_drop(l, id));
     if (!is_confirmed) {
         tarn_error *e = error_new(
             TARN_INVALID, "this would remove every version of %s and its checkpoints for good", id);
@@ -85,5 +92,7 @@ tarn_error *ops_drop(ops_context *ops, const char *id, bool is_confirmed, bool *
     TRY(lake_has(l, id, was_stored));
     *was_stored |= is_unfinished;
     TRY(lake_drop(l, id));
+    if (renamed_to)
+        TRY(rename_write_forward(l, id, NULL));
     return state_forget_dataset(ops->state, id);
 }

@@ -28,15 +28,19 @@ const schema *dataset_sound_schema(const dataset_def *d) {
 }
 
 // A dataset's id names its folder in the lake, and its table in SQL.
-static void check_id(const definition *d, tarn_error **faults) {
-    g_autofree char *lower = g_ascii_strdown(d->id, -1);
-    const char *cause = NULL;
+const char *dataset_id_flaw(const char *id) {
+    g_autofree char *lower = g_ascii_strdown(id, -1);
     if (g_str_has_suffix(lower, "."))
-        cause = "cannot end with a dot, which some file systems drop from a folder's name";
-    else if (g_str_equal(lower, "_delta_log"))
-        cause = "cannot be _delta_log, the name of every table's log folder";
-    else if (g_str_equal(lower, "_tarn") || g_str_has_prefix(lower, "_tarn."))
-        cause = "cannot lie under _tarn, which holds Tarn's own tables";
+        return "cannot end with a dot, which some file systems drop from a folder's name";
+    if (g_str_equal(lower, "_delta_log"))
+        return "cannot be _delta_log, the name of every table's log folder";
+    if (g_str_equal(lower, "_tarn") || g_str_has_prefix(lower, "_tarn."))
+        return "cannot lie under _tarn, which holds Tarn's own tables";
+    return NULL;
+}
+
+static void check_id(const definition *d, tarn_error **faults) {
+    const char *cause = dataset_id_flaw(d->id);
     if (cause && *d->id != '.')
         error_add(faults, error_hint(options_fault(d->options, "a dataset's id %s", cause),
                                      "choose another id"));

@@ -19,6 +19,9 @@ typedef struct dataset_draft {
     bool snapshot_written;
 } dataset_draft;
 
+// Why a valid id is unfit for a dataset, such as "cannot end with a dot". NULL if it is fit.
+const char *dataset_id_flaw(const char *id);
+
 // Reads `tail` and `flush_after`. For an outline, that waits until its writer is known.
 void dataset_read_tail(dataset_draft *draft, tarn_error **faults);
 

@@ -95,7 +95,7 @@ tarn_error *projections_oldest_needed(const project *p, lake *l, const table *he
     for (guint i = 0; i < all->len; i++) {
         const projection_def *d = all->pdata[i];
         // One whose dataset is in a variable that is not set here may still be of this one.
-        if (d->dataset && !g_str_equal(d->dataset->def.id, table_id(head)))
+        if (d->dataset && !table_answers_to(head, d->dataset->def.id))
             continue;
         g_autoptr(record_log) log = NULL;
         TRY(projection_record_open(l, d, &log));

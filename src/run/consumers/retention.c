@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/text.h"
 #include "lake/records/cut_pins.h"
 #include "project/ingest/history.h"
 #include "project/ingest/source.h"
@@ -37,7 +36,7 @@ static void add_resting_position(const step_def *step, const step_input *input, 
         error_free(table_open(table_lake(head), step->output->def.id, &output));
     if (!output)
         return;
-    step_position position = step_position_find(step, output, input->dataset->def.id);
+    step_position position = step_position_find(step, output, input->dataset->def.id, head);
     if (position.table_id && position.version != NO_VERSION)
         g_array_append_val(in_use->single, position.version);
 }
@@ -45,7 +44,7 @@ static void add_resting_position(const step_def *step, const step_input *input, 
 static tarn_error *add_position(state_db *state, const step_def *step, const step_input *input,
                                 const table *head, versions_in_use *in_use) {
     // A step whose datasets are in variables that are not set here cannot be looked up.
-    if (!input->dataset || !step->output || !text_same_name(input->dataset->def.id, table_id(head)))
+    if (!input->dataset || !step->output || !table_answers_to(head, input->dataset->def.id))
         return NULL;
     if (!input->only_changes && !step->is_incremental) {
         add_resting_position(step, input, head, in_use);
@@ -55,7 +54,10 @@ static tarn_error *add_position(state_db *state, const step_def *step, const ste
     g_autoptr(table) output = NULL;
     TRY_AS(table_open(table_lake(head), step->output->def.id, &output),
            "cannot tell which version of %s the step %s needs", table_id(head), step->def.id);
-    int64_t version = step_position_find(step, output, input->dataset->def.id).version;
+    int64_t version = step_position_find(step, output, input->dataset->def.id, head).version;
+    reshape_info reshape = table_last_reshape(head);
+    if (version != NO_VERSION && version == reshape.rows_of) // It may go on from there.
+        g_array_append_val(in_use->single, reshape.version);
     if (version != NO_VERSION)
         g_array_append_val(in_use->single, version);
     if (moves)
@@ -75,6 +77,13 @@ static tarn_error *find_step_positions(const consumers *all, const table *head,
     return NULL;
 }
 
+// The definitions may not have followed a rename yet.
+static bool keeps_history(const project *p, const table *head) {
+    const char *id_before = json_text(json_at(table_former_ids(head), 0));
+    return project_keeps_history(p, table_id(head)) ||
+           (id_before && project_keeps_history(p, id_before));
+}
+
 static tarn_error *find_in_use(const void *context, const table *head, versions_in_use *in_use) {
     const consumers *all = context;
     // The follower may yet cut at any version after the one that it last did.
@@ -82,7 +91,7 @@ static tarn_error *find_in_use(const void *context, const table *head, versions_
     TRY(cut_find_version(NULL, head, &at_cut));
     in_use->all_from = MIN(in_use->all_from, MAX(at_cut, 0));
     TRY(find_step_positions(all, head, in_use));
-    if (project_keeps_history(all->project, table_id(head)))
+    if (keeps_history(all->project, head))
         TRY(history_oldest_needed(head, &in_use->all_from));
     return projections_oldest_needed(all->project, table_lake(head), head, &in_use->all_from);
 }

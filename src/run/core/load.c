@@ -230,6 +230,17 @@ static void flush_if_due(const runner *r, const char *dataset_id) {
                  dataset_id, e->message);
 }
 
+static bool judges_checks(const commit_checks *checks) {
+    return checks->checks->len && !checks->runner->options.defers_checks;
+}
+
+static tarn_error *judge_version(void *context, const schema *s, const version_files *files) {
+    const commit_checks *checks = context;
+    if (checks->load->guard)
+        TRY(checks->load->guard(checks->load->context, s, files));
+    return judges_checks(checks) ? commit_checks_judge(context, s, files) : NULL;
+}
+
 tarn_error *load_run(const runner *r, const load *l, run_record *record) {
     g_auto(commit_checks) checks = commit_checks_new(r, l);
     attempts a = {
@@ -256,11 +267,11 @@ tarn_error *load_run(const runner *r, const load *l, run_record *record) {
                 .mirror = l->mirror,
                 .tail = l->into->tail.is_on && !r->lake->under, // Nothing flushes a branch.
                 .pending = l->pending,
+                .recipe = l->recipe,
                 .expects_version = r->options.expects_version,
                 .expected_version = r->options.expected_version,
                 .lock = r->lock,
-                .check =
-                    checks.checks->len && !r->options.defers_checks ? commit_checks_judge : NULL,
+                .check = judges_checks(&checks) || l->guard ? judge_version : NULL,
                 .check_context = &checks,
             },
     };

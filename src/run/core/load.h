@@ -34,6 +34,7 @@ typedef struct {
     bool empty_makes_version;
     const mirror_options *mirror;
     pending_use pending;
+    const char *recipe;
     const GPtrArray *taken_ids;
     conflict_observer conflicts;
     commit_of_series series;
@@ -49,6 +50,7 @@ typedef struct {
                            const schema **columns);
     load_reader read;
     tarn_error *(*after_read)(void *context, txn *t); // If that succeeded. May be NULL.
+    staged_check guard; // Comes before the dataset's checks. May be NULL.
     void *context;
 } load;
 

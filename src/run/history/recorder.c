@@ -22,9 +22,9 @@ static tarn_error *check_is_history(const table *stored, const history_position 
     if (!table_schema(stored) || at->input_identity)
         return NULL;
     return error_hint(error_new(TARN_INVALID, "a dataset that is no history has this id"),
-                      "remove history, or delete that dataset with all its rows and versions: "
-                      "`tarn drop %s --yes`",
-                      table_id(stored));
+                      "remove history, or move that dataset away: `tarn rename %s NEW`, then `tarn "
+                      "drop %s --yes` to free its id",
+                      table_id(stored), table_id(stored));
 }
 
 tarn_error *recorder_open(const runner *r, const source_def *source, const table *input,

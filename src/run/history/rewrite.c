@@ -3,7 +3,7 @@
 #include "auth/secret.h"
 #include "lake/merge/mirror.h"
 #include "lake/read/version_reader.h"
-#include "model/convert/convert.h"
+#include "model/convert/retype.h"
 #include "model/schema/history_columns.h"
 
 struct history_rewrite {
@@ -13,7 +13,7 @@ struct history_rewrite {
     schema *columns;
     bool *is_inexact; // For each stored column.
     char *secret_key; // NULL unless something is to be hashed.
-    GString *text, *converted, *text_again, *converted_again;
+    GString *text;
     batch_lane *lane;
     origin *origin;
     int64_t row_count;
@@ -33,28 +33,10 @@ bool history_rewrite_is_needed(const rewrite_request *request, const schema *sto
     return misfit != NULL;
 }
 
-// As a typed value where that works, or else by way of its text. The result borrows from the two
-// buffers.
-static bool convert(column_type from, column_type to, value v, GString *text, GString *buffer,
-                    value *out) {
-    converter c = {.type = to, .syntax = {.exact_numbers = true}, .buffer = buffer};
-    g_autoptr(tarn_error) typed = convert_value(&c, from, v, out);
-    if (!typed)
-        return true;
-    value_write_text(g_string_truncate(text, 0), from, v);
-    g_autoptr(tarn_error) spelled = convert_cell(&c, text->str, text->len, out);
-    return !spelled;
-}
-
-static bool survives(const history_rewrite *w, column_type from, column_type to, value v) {
-    value there, back;
-    if (!convert(from, to, v, w->text, w->converted, &there) ||
-        !convert(to, from, there, w->text_again, w->converted_again, &back))
-        return false;
-    if (!type_is_bytes(from.kind))
-        return memcmp(&v, &back, type_cell_size(from.kind)) == 0;
-    return v.bytes.size == back.bytes.size &&
-           (v.bytes.size == 0 || memcmp(v.bytes.data, back.bytes.data, v.bytes.size) == 0);
+static bool survives(retyper *r, value v) {
+    value converted;
+    g_autoptr(tarn_error) e = retype(r, v, &converted);
+    return !e && retype_is_reversible(r, v, converted);
 }
 
 static tarn_error *find_inexact(void *context, batch *taken) {
@@ -62,10 +44,9 @@ static tarn_error *find_inexact(void *context, batch *taken) {
     g_autoptr(batch) b = taken;
     for (size_t i = 0; i < b->schema->column_count; i++) {
         size_t at = (size_t)schema_find(w->stored, b->schema->columns[i].name);
-        column_type from = w->stored->columns[at].type, to = w->columns->columns[at].type;
+        g_auto(retyper) r = retyper_new(w->stored->columns[at].type, w->columns->columns[at].type);
         for (size_t row = 0; !w->is_inexact[at] && row < b->count; row++)
-            w->is_inexact[at] =
-                batch_has(b, i, row) && !survives(w, from, to, batch_get(b, i, row));
+            w->is_inexact[at] = batch_has(b, i, row) && !survives(&r, batch_get(b, i, row));
     }
     return NULL;
 }
@@ -96,9 +77,6 @@ tarn_error *history_rewrite_open(const rewrite_request *request, const table *hi
                            .stored = table_schema(history),
                            .is_inexact = g_new0(bool, table_schema(history)->column_count),
                            .text = g_string_new(NULL),
-                           .converted = g_string_new(NULL),
-                           .text_again = g_string_new(NULL),
-                           .converted_again = g_string_new(NULL),
                            .origin = origin_new(table_id(history), true)};
     TRY(choose_columns(w));
     *out = g_steal_pointer(&w);
@@ -110,9 +88,6 @@ void history_rewrite_free(history_rewrite *w) {
         return;
     origin_unref(w->origin);
     g_string_free(w->text, TRUE);
-    g_string_free(w->converted, TRUE);
-    g_string_free(w->text_again, TRUE);
-    g_string_free(w->converted_again, TRUE);
     g_free(w->secret_key);
     g_free(w->is_inexact);
     schema_unref(w->columns);
@@ -130,6 +105,7 @@ static void copy_column(const history_rewrite *w, const batch *from, size_t i, b
     hiding how = hiding_of(w->request, from->schema->columns[i].name);
     if (how == HIDE_BY_NULL || (how != HIDE_NOTHING && new.kind != TYPE_STRING))
         return;
+    g_auto(retyper) r = retyper_new(old, new);
     for (size_t row = 0; row < from->count; row++) {
         if (!batch_has(from, i, row))
             continue;
@@ -138,8 +114,10 @@ static void copy_column(const history_rewrite *w, const batch *from, size_t i, b
             value_write_text(g_string_truncate(w->text, 0), old, v);
             hiding_hash(how, w->secret_key, w->text);
             v = (value){.bytes = {w->text->str, w->text->len}};
-        } else if (!type_equal(old, new) && !convert(old, new, v, w->text, w->converted, &v)) {
-            continue;
+        } else if (!type_equal(old, new)) {
+            g_autoptr(tarn_error) unfit = retype(&r, v, &v);
+            if (unfit)
+                continue;
         }
         batch_set(into, at, row, v);
     }

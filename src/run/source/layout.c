@@ -185,9 +185,9 @@ static tarn_error *shape_dataset(const survey *s, mirrored_table *t, const schem
     const schema *stored = table_schema(t->stored);
     if (stored && schema_find(stored, DELETED_COLUMN) < 0)
         return error_hint(error_new(TARN_INVALID, "a dataset that no source wrote has this id"),
-                          "give the source another prefix, or delete that dataset with all its "
-                          "rows and versions: `tarn drop %s --yes`",
-                          t->dataset_id);
+                          "give the source another prefix, or move that dataset away: `tarn rename "
+                          "%s NEW`, then `tarn drop %s --yes` to free its id",
+                          t->dataset_id, t->dataset_id);
     t->schema = schema_copy(selected);
     keep_stored_columns(s, t);
     if (selected->key_count == 0) {

@@ -5,6 +5,7 @@
 #include "lake/history/changed_input.h"
 #include "model/schema/history_columns.h"
 #include "project/dataset/outline.h"
+#include "run/consumers/step_position.h"
 #include "run/core/open_dataset.h"
 #include "run/step/marked_deletes.h"
 #include "run/step/trino_step.h"
@@ -118,7 +119,10 @@ tarn_error *step_output_schema(const lake *l, const step_def *step, const schema
     g_autoptr(schema) evolved = NULL;
     tarn_error *misfit = stored ? schema_evolve(stored, *out, &evolved) : NULL;
     for (tarn_error *e = misfit; e; e = e->next)
-        e = error_hint(e, "to rebuild it in its new shape: tarn run %s --full", step->def.id);
+        e = error_hint(e,
+                       "to rebuild it in its new shape: tarn run %s --full; or to keep its rows: "
+                       "tarn reshape %s",
+                       step->def.id, step->output->def.id);
     return misfit;
 }
 
@@ -143,6 +147,34 @@ static tarn_error *find_result(const binder *b, const step_def *step, const quer
     return NULL;
 }
 
+// The next run of such a step builds its output again, if the query no longer fits that.
+static tarn_error *has_reshaped_input(const binder *b, const step_def *step, bool *out) {
+    g_autoptr(table) output = NULL;
+    TRY(table_open(b->lake, step->output->def.id, &output));
+    for (size_t i = 0; !*out && step->output->writers->len == 1 && i < step->input_count; i++) {
+        const dataset_def *dataset = step->inputs[i].dataset;
+        g_autoptr(table) input = NULL;
+        TRY(table_open(b->lake, dataset->def.id, &input));
+        *out = dataset != step->output &&
+               step_position_precedes_reshape(
+                   input, step_position_find(step, output, dataset->def.id, input));
+    }
+    return NULL;
+}
+
+static tarn_error *find_output(const binder *b, const step_def *step, const schema *stored,
+                               bound_step *bound) {
+    g_autoptr(tarn_error) misfit =
+        step_output_schema(b->lake, step, bound->result, stored, &bound->output);
+    bool is_rebuilt = false;
+    if (misfit && stored)
+        TRY(has_reshaped_input(b, step, &is_rebuilt));
+    if (!is_rebuilt)
+        return g_steal_pointer(&misfit);
+    g_clear_pointer(&bound->output, schema_unref);
+    return step_output_schema(b->lake, step, bound->result, NULL, &bound->output);
+}
+
 static tarn_error *bind_query(binder *b, const step_def *step, const query_input *inputs,
                               bound_step *bound) {
     const schema *stored = NULL;
@@ -150,7 +182,7 @@ static tarn_error *bind_query(binder *b, const step_def *step, const query_input
         TRY(stored_schema(b, step->output, &stored));
     TRY(find_result(b, step, inputs, &bound->result));
     const schema *result = bound->result;
-    TRY(step_output_schema(b->lake, step, result, stored, &bound->output));
+    TRY(find_output(b, step, stored, bound));
     batch_sink *sink = &(batch_sink){.schema = bound->output, .mode = step->policy.mode};
     g_autoptr(marked_deletes) deletes = NULL;
     TRY(marked_deletes_open(b->lake->job, step->deleted_when, result, &sink, &deletes));
@@ -246,4 +278,11 @@ const schema *binder_result(binder *b, const step_def *step) {
 
 const schema *binder_output(binder *b, const step_def *step) {
     return bind_once(b, step)->output;
+}
+
+tarn_error *binder_output_afresh(binder *b, const step_def *step, schema **out) {
+    TRY(definition_check_usable(&step->def));
+    const bound_step *bound = bind_once(b, step);
+    return bound->result ? step_output_schema(b->lake, step, bound->result, NULL, out)
+                         : error_copy(bound->faults);
 }

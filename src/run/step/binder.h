@@ -30,6 +30,9 @@ const schema *binder_result(binder *b, const step_def *step);
 // What that has found the step to write. Borrowed. NULL if it could not be bound.
 const schema *binder_output(binder *b, const step_def *step);
 
+// What it would write if nothing were stored. NULL if its inputs' columns are not known.
+MUST_USE tarn_error *binder_output_afresh(binder *b, const step_def *step, schema **out);
+
 // What a step with this result writes. `stored` has the columns that it must keep to, or is NULL.
 MUST_USE tarn_error *step_output_schema(const lake *l, const step_def *step, const schema *result,
                                         const schema *stored, schema **out);

@@ -12,6 +12,7 @@
 #include "run/consumers/step_position.h"
 #include "run/core/due_checks.h"
 #include "run/core/side_effects.h"
+#include "run/step/after_reshape.h"
 #include "run/step/binder.h"
 #include "run/step/incremental_step.h"
 #include "run/step/marked_deletes.h"
@@ -33,6 +34,8 @@ typedef struct {
     write_mode *mode;          // Of the attempt.
     json *provenance;
     bool is_up_to_date;
+    bool must_rebuild;  // A reshape of an input has left it no way to go on.
+    const table *start; // Its output, as the attempt found it.
 } step_read;
 
 static void close_query(step_read *read) {
@@ -261,7 +264,12 @@ static tarn_error *prepare_step(void *context, const table *start, bool *needles
     step_read *read = context;
     step_read_clear(read);
     *read->mode = read->step->policy.mode;
+    read->start = start;
     TRY(step_inputs_pin(read->pinned, start));
+    TRY(reshape_forces_rebuild(read->pinned, start, &read->must_rebuild));
+    *needless = read->must_rebuild;
+    if (*needless)
+        return NULL;
     read->provenance =
         provenance_describe(read->runner->lake->engine, workspace_project(read->runner->workspace),
                             read->step, read->pinned->for_query);
@@ -291,6 +299,24 @@ static tarn_error *read_step(void *context, batch_sink *sink, checkpoint *positi
         return read_program(read, sink, position);
     tarn_error *error = step_place_faults(read->step, read_sql(read, sink));
     close_query(read); // The commit may need its memory.
+    return error;
+}
+
+static tarn_error *guard_rows(void *context, const schema *columns, const version_files *files) {
+    const step_read *read = context;
+    return rebuild_check_keeps_rows(read->step, read->start, columns, files);
+}
+
+// Nobody has asked for it, so it may lose no row, unless the step passes on its input's deletes.
+static tarn_error *rebuild(step_read *read, load *l, run_record *record) {
+    const runner *asked = read->runner;
+    runner in_full = *asked;
+    in_full.options.full = in_full.options.allow_shrink = true;
+    job_log(asked->lake->job, LOG_INFO, "it runs in full: %s was reshaped", read->pinned->reshaped);
+    l->guard = read->step->deleted_when && deletes_by_input(read) ? NULL : guard_rows;
+    read->runner = read->pinned->runner = &in_full;
+    tarn_error *error = load_run(&in_full, l, record);
+    read->runner = read->pinned->runner = asked;
     return error;
 }
 
@@ -360,6 +386,8 @@ tarn_error *step_run(const runner *given, const step_def *step, const char *pipe
     };
     read.mode = &l.policy.mode;
     TRY(load_run(r, &l, record));
+    if (read.must_rebuild)
+        TRY(rebuild(&read, &l, record));
     record->up_to_date = read.is_up_to_date;
     return due_checks_run(r, step->output, l.place, record);
 }

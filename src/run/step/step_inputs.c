@@ -10,10 +10,12 @@
 
 step_inputs step_inputs_new(const runner *r, const step_def *step) {
     return (step_inputs){r, step, g_new0(pinned_input, step->input_count),
-                         g_new0(query_input, step->input_count), json_new_object()};
+                         g_new0(query_input, step->input_count), .versions = json_new_object()};
 }
 
 static void unpin(step_inputs *in) {
+    in->reshaped = NULL;
+    in->needs_rebuild = false;
     for (size_t i = 0; i < in->step->input_count; i++) {
         table_free(in->inputs[i].table);
         schema_unref(in->inputs[i].columns);
@@ -144,12 +146,12 @@ static tarn_error *compare_columns(const step_inputs *in, const table *earlier,
 }
 
 // `*out` stays NULL if that version is gone.
-static tarn_error *open_last_read(const step_inputs *in, const table *output, const char *id,
-                                  const table *current, step_position since, table **out) {
+static tarn_error *open_last_read(const step_inputs *in, const table *output, const table *current,
+                                  step_position since, table **out) {
     producer writer = writer_of(in);
     g_autoptr(checkpoint) position = checkpoint_new((checkpoint_type){0});
     TRY(table_checkpoint(output, &writer, position));
-    if (!current || !table_schema(current) || was_dropped(position, id, current) ||
+    if (!current || !table_schema(current) || was_dropped(position, since.input_id, current) ||
         (since.table_id && !g_str_equal(since.table_id, table_identity(current))))
         return NULL;
     g_autoptr(tarn_error) e = table_find_version(current, since.version, out);
@@ -169,18 +171,38 @@ static tarn_error *report_lost_position(const step_inputs *in, const step_input 
     return NULL;
 }
 
+// A reshape adds no row, so a step that appends, and had read all before it, goes on from there. A
+// merge of new rows takes them all again. Any other step has to start afresh.
+static tarn_error *pass_reshape(step_inputs *in, const table *output, const step_input *written,
+                                const table *input, step_position *position, table **earlier) {
+    reshape_info reshape = table_last_reshape(input);
+    bool appends = in->step->policy.mode == MODE_APPEND;
+    bool goes_on = appends && reshape.rows_of == position->version;
+    position->version = reshape.version;
+    if (goes_on)
+        TRY(open_last_read(in, output, input, *position, earlier));
+    in->needs_rebuild |= !*earlier && (appends || written->has_old_rows);
+    if (*earlier)
+        job_log(in->runner->lake->job, LOG_INFO,
+                "%s was reshaped; rows that were appended before stay as they are",
+                table_id(input));
+    return NULL;
+}
+
 // `*earlier` stays NULL if the step is to read all rows.
-static tarn_error *find_last_read(const step_inputs *in, const table *output,
-                                  const step_input *written, pinned_input *input, table **earlier) {
+static tarn_error *find_last_read(step_inputs *in, const table *output, const step_input *written,
+                                  pinned_input *input, table **earlier) {
     const char *id = written->dataset->def.id;
-    step_position position = step_position_find(in->step, output, id);
-    int64_t since = position.version;
+    step_position position = step_position_find(in->step, output, id, input->table);
     bool is_set_aside = !input->table && json_text_at(in->versions, id);
-    if (since == NO_VERSION || is_set_aside || in->runner->options.full)
+    if (position.version == NO_VERSION || is_set_aside || in->runner->options.full)
         return NULL;
-    TRY(open_last_read(in, output, id, input->table, position, earlier));
+    bool is_reshaped = step_position_precedes_reshape(input->table, position);
+    TRY(is_reshaped ? pass_reshape(in, output, written, input->table, &position, earlier)
+                    : open_last_read(in, output, input->table, position, earlier));
+    int64_t since = position.version;
     if (!*earlier)
-        return report_lost_position(in, written, since);
+        return is_reshaped ? NULL : report_lost_position(in, written, since);
     if (position.was_left_behind)
         job_warn(in->runner->lake->job,
                  "its last run did not read the changes of %s, so it goes on from version %" PRId64
@@ -226,6 +248,10 @@ tarn_error *step_inputs_pin(step_inputs *in, const table *output) {
         const step_input *input = &in->step->inputs[i];
         const char *id = input->dataset->def.id;
         TRY_AS(pin_input(in, input->dataset, &in->inputs[i]), "input %s", id);
+        const table *whole = in->inputs[i].table;
+        if (input->dataset != in->step->output &&
+            step_position_precedes_reshape(whole, step_position_find(in->step, output, id, whole)))
+            in->reshaped = id;
         if (input->only_changes)
             TRY(narrow_to_changes(in, output, input, &in->inputs[i]));
         in->for_query[i] = (query_input){.name = input->name,
@@ -247,8 +273,10 @@ tarn_error *step_inputs_were_seen(const step_inputs *in, const table *output, bo
         const char *id = in->step->inputs[i].dataset->def.id;
         if (in->step->inputs[i].dataset == in->step->output)
             continue;
-        *out = json_get(seen, id) && json_equal(json_get(seen, id), json_get(in->versions, id)) &&
-               !was_dropped(position, id, in->inputs[i].table);
+        const char *then = table_key_in(in->inputs[i].table, id, seen);
+        *out = json_get(seen, then) &&
+               json_equal(json_get(seen, then), json_get(in->versions, id)) &&
+               !was_dropped(position, then, in->inputs[i].table);
         if (!*out)
             break;
     }

@@ -17,6 +17,9 @@ typedef struct {
     pinned_input *inputs;   // One for each of the step's.
     query_input *for_query; // The same, as a query takes them.
     json *versions;         // As in version_info.
+    // The id of an input that was reshaped since the step's last commit, or NULL. Borrowed.
+    const char *reshaped;
+    bool needs_rebuild; // What else changed in that input cannot be told from the reshape.
 } step_inputs;
 
 step_inputs step_inputs_new(const runner *r, const step_def *step);

@@ -15,6 +15,10 @@ tarn_error *serve_plan(request *r);
 tarn_error *serve_branches(request *r);
 tarn_error *drop_branch(request *r);
 
+// reshape.c
+tarn_error *reshape_stored(request *r);
+tarn_error *rename_stored(request *r);
+
 // objects.c
 tarn_error *serve_object_types(request *r);
 tarn_error *serve_objects(request *r);

@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/clock.h"
+#include "base/options.h"
 #include "state/database/access.h"
 #include "state/queue/definition_status.h"
 
@@ -90,7 +91,8 @@ tarn_error *events_put_of_run(db *d, const run_record *r, event_type type, const
 
 // Only a run that has made the checks shows that all is well.
 static tarn_error *put_check_event(db *d, const run_record *r) {
-    if (!r->dataset || r->status != RUN_SUCCEEDED || g_str_equal(r->kind, "restore"))
+    if (!r->dataset || r->status != RUN_SUCCEEDED ||
+        g_strv_contains(NAMES("restore", "rename"), r->kind))
         return NULL;
     g_autoptr(GString) findings = g_string_new(NULL);
     for (guint i = 0; i < r->warnings->len; i++)

@@ -1,5 +1,6 @@
 #include "state/runs/reads.h"
 
+#include "base/options.h"
 #include "state/database/access.h"
 
 tarn_error *reads_put(db *d, const char *dataset_id, int64_t instant_us) {
@@ -10,7 +11,8 @@ tarn_error *reads_put(db *d, const char *dataset_id, int64_t instant_us) {
 }
 
 tarn_error *reads_put_ending(db *d, const run_record *r) {
-    if (r->status != RUN_SUCCEEDED || !r->dataset || g_str_equal(r->kind, "restore"))
+    if (r->status != RUN_SUCCEEDED || !r->dataset ||
+        g_strv_contains(NAMES("restore", "reshape", "rename"), r->kind))
         return NULL;
     return reads_put(d, r->dataset, r->started_us);
 }
@@ -42,4 +44,35 @@ tarn_error *state_forget_dataset(state_db *s, const char *dataset_id) {
         s, DB_SQL_WITH("delete from check_passes where dataset = $1", DB_TEXT(dataset_id))));
     return state_execute(
         s, DB_SQL_WITH("delete from dataset_reads where dataset = $1", DB_TEXT(dataset_id)));
+}
+
+typedef struct {
+    const char *from, *to;
+} renamed_ids;
+
+// What the new id had is removed only if the old one has something, so this can be repeated.
+#define MOVE(table, id, condition)                                                                 \
+    "delete from " table " where " id " = $2 and " condition " and exists (select 1 from " table   \
+    " where " id " = $1 and " condition ")",                                                       \
+        "update " table " set " id " = $2 where " id " = $1 and " condition
+
+static tarn_error *move_rows(db *d, void *context) {
+    static const char *const statements[] = {
+        "delete from announcements where dataset in ($1, $2)",
+        "update runs set dataset = $2 where dataset = $1",
+        MOVE("check_passes", "dataset", "true"),
+        MOVE("dataset_reads", "dataset", "true"),
+        MOVE("sweeps", "dataset", "true"),
+        // A model and a history have their dataset's id.
+        MOVE("standings", "id", "kind in ('step', 'history')"),
+        MOVE("troubles", "id", "kind in ('dataset', 'step', 'history')"),
+    };
+    const renamed_ids *ids = context;
+    for (size_t i = 0; i < G_N_ELEMENTS(statements); i++)
+        TRY(db_execute(d, DB_SQL_WITH(statements[i], DB_TEXT(ids->from), DB_TEXT(ids->to))));
+    return NULL;
+}
+
+tarn_error *state_rename_dataset(state_db *s, const char *from, const char *to) {
+    return state_write(s, move_rows, &(renamed_ids){from, to});
 }

@@ -11,6 +11,8 @@ MUST_USE tarn_error *state_read_times(state_db *s, json **out);
 // The same for one dataset, or 0.
 MUST_USE tarn_error *state_read_time(state_db *s, const char *dataset_id, int64_t *instant_us);
 MUST_USE tarn_error *state_forget_dataset(state_db *s, const char *dataset_id); // After a drop.
+// Moves all that is kept by a dataset's id. Its version counts as not announced yet.
+MUST_USE tarn_error *state_rename_dataset(state_db *s, const char *from, const char *to);
 
 // Part of the transaction that stores the end of a run.
 MUST_USE tarn_error *reads_put_ending(db *d, const run_record *r);
