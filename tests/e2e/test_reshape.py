@@ -210,6 +210,7 @@ def test_consumers_go_on_after_a_rename_in_either_order_and_back(project):
     assert "t was renamed to u" in project.fails(
         "write", "t", "--mode", "snapshot", stdin='{"id":9,"n":9}'
     )
+    assert "t was renamed to u" in project.fails("run", "plain")  # It would become empty.
     project.tarn("maintain", "u")
     project.tarn("rename", "t", "u")
     project.define(consumers("u", "n", "int64"))

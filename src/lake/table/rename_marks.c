@@ -47,3 +47,22 @@ tarn_error *rename_refuse_forwarded(lake *l, const char *dataset_id) {
                       "the old one: tarn drop %s --yes",
                       dataset_id);
 }
+
+tarn_error *rename_refuse_absent(const table *t) {
+    if (t->state)
+        return NULL;
+    TRY(rename_refuse_forwarded(t->lake, t->id));
+    delta_log log = table_log(t->lake, t->id);
+    bool is_marked = false;
+    g_autofree char *from = NULL;
+    TRY(delta_read_copy_mark(&log, &is_marked, &from));
+    if (from)
+        return rename_unfinished(from, t->id);
+    // The mark may have been lifted since it was opened.
+    g_autoptr(table) now = NULL;
+    TRY(table_open_own(t->lake, t->id, &now));
+    if (!rename_seal_of(now).to && !table_former_ids(now))
+        return NULL;
+    return error_hint(error_new(TARN_TRANSIENT, "%s has just got its rows by a rename", t->id),
+                      "run it again");
+}

@@ -19,3 +19,5 @@ MUST_USE tarn_error *rename_read_forward(lake *l, const char *from, char **to);
 // With NULL for `to` it removes it.
 MUST_USE tarn_error *rename_write_forward(lake *l, const char *from, const char *to);
 MUST_USE tarn_error *rename_refuse_forwarded(lake *l, const char *dataset_id);
+// For a table that was opened as an input. Fails if it is empty only because of a rename.
+MUST_USE tarn_error *rename_refuse_absent(const table *t);

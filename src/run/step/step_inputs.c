@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "lake/history/changes.h"
+#include "lake/table/rename_marks.h"
 #include "project/ingest/source.h"
 #include "run/consumers/step_position.h"
 #include "run/core/open_dataset.h"
@@ -89,6 +90,8 @@ static void warn_of_gathered_rows(const step_inputs *in, const table *output) {
 static tarn_error *pin_input(step_inputs *in, const dataset_def *dataset, pinned_input *input) {
     bool is_own_output = dataset == in->step->output;
     TRY(open_input(in, dataset, &input->table));
+    if (input->table)
+        TRY(rename_refuse_absent(input->table));
     int64_t version = input->table ? table_version(input->table)->number : NO_VERSION;
     input->is_plain =
         !project_tail_of(workspace_project(in->runner->workspace), dataset->def.id).is_on &&

@@ -5,6 +5,7 @@
 #include "connectors/file/file.h"
 #include "lake/history/history.h"
 #include "lake/read/version_reader.h"
+#include "lake/table/rename_marks.h"
 #include "project/ingest/code.h"
 #include "run/core/account_reads.h"
 #include "run/core/due_checks.h"
@@ -108,6 +109,7 @@ static tarn_error *read_account(void *context, oauth_connection *account, batch_
 static tarn_error *open_parent(const sync_read *read, table **out, const schema **columns) {
     const dataset_def *parent = read->sync->parent;
     TRY(table_open_at_cut(read->runner->lake, NULL, parent->def.id, out));
+    TRY(rename_refuse_absent(*out));
     *columns = table_schema(*out) ? table_schema(*out) : parent->schema;
     if (!*columns)
         return error_hint(
