@@ -33,7 +33,7 @@ typedef struct {
 // Each is defined beside its kind's checks, and listed in project/load/sections.c.
 extern const section connector_section, dataset_section, sync_section, source_section,
     history_section, engine_section, step_section, pipeline_section, schedule_section,
-    alert_section, webhook_section, role_section, projection_section, test_section;
+    alert_section, webhook_section, role_section, projection_section, test_section, subject_section;
 
 struct project {
     const section *const *sections; // By kind.

@@ -25,6 +25,7 @@ static const char *const kind_names[DEFINITION_KINDS] = {
     [DEFINITION_ROLE] = "role",
     [DEFINITION_PROJECTION] = "projection",
     [DEFINITION_TEST] = "test",
+    [DEFINITION_SUBJECT] = "subject",
 };
 
 project *project_new(const char *folder, project_files *files, const section *const *sections) {

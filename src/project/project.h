@@ -53,6 +53,7 @@ typedef enum {
     DEFINITION_ROLE,
     DEFINITION_PROJECTION,
     DEFINITION_TEST,
+    DEFINITION_SUBJECT,
     DEFINITION_KINDS,
 } definition_kind;
 

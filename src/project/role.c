@@ -6,7 +6,7 @@
 
 const char *const grant_names[] = {
     "view:dataset",     "view:run", "view:object",   "view:metrics",  "run:sync", "run:pipeline",
-    "manage:connector", "run:plan", "manage:branch", "backfill:sync", "reshape:dataset", "rename:dataset", NULL};
+    "manage:connector", "run:plan", "manage:branch", "backfill:sync", "reshape:dataset", "rename:dataset", "erase:subject", NULL};
 
 static const char *const keys[] = {"grants", NULL};
 

@@ -18,6 +18,7 @@ typedef enum {
     GRANT_BACKFILL_SYNC,
     GRANT_RESHAPE_DATASET,
     GRANT_RENAME_DATASET,
+    GRANT_ERASE_SUBJECT,
 } grant_kind;
 extern const char *const grant_names[]; // By kind, then NULL.
 

@@ -108,6 +108,12 @@ tarn_error *blob_stat(store *s, const char *digest, int64_t *size) {
     return NULL;
 }
 
+tarn_error *blob_remove(store *s, const char *digest) {
+    g_autofree char *key = NULL;
+    TRY(key_of(digest, &key));
+    return s->ops->remove(s, key);
+}
+
 tarn_error *blob_get(job *j, store *s, const char *digest, int fd) {
     g_autofree char *key = NULL;
     g_autofree char *path = NULL;

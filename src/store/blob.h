@@ -11,5 +11,6 @@ MUST_USE tarn_error *blob_put(job *j, store *s, int fd, const char *name, char *
                               int64_t *size);
 // `*size` is -1 if there is no such blob.
 MUST_USE tarn_error *blob_stat(store *s, const char *digest, int64_t *size);
+MUST_USE tarn_error *blob_remove(store *s, const char *digest); // Absence is no fault.
 // Writes the bytes to `fd`, or nowhere if it is -1. Fails if they do not match the digest.
 MUST_USE tarn_error *blob_get(job *j, store *s, const char *digest, int fd);

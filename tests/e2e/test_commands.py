@@ -22,7 +22,7 @@ NAMES = [
     *("runs", "logs", "rejects", "versions", "diff", "restore", "maintain", "verify", "drop"),
     *("plan", "branches", "branches drop"),
     *("flush", "test"),
-    *("reshape", "rename"),
+    *("reshape", "rename", "erase"),
     *STAY_UP,
     *("status", "schedules", "pause", "resume", "cancel"),
     "state copy",
@@ -85,6 +85,7 @@ def test_every_example_in_help_runs(shop, daemons, tmp_path):
     put_on_path(shop, tmp_path)
     shutil.copytree(ROOT / "examples" / "helpdesk", shop.path / "helpdesk")
     shop.write("shop.orders", "append", [ORDER])
+    shop.file("subjects/customer.yaml", "customer: {shop.orders: id}")
     for command in shop.json("help"):
         for example in command["examples"]:
             if command["command"] in STAY_UP:

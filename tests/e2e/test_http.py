@@ -20,8 +20,7 @@ SECRET = "s3cret-of-the-project"
 GRANTS = [
     *("view:dataset", "view:run", "view:object", "view:metrics"),
     *("run:sync", "run:pipeline", "manage:connector", "run:plan", "manage:branch"),
-    "backfill:sync",
-    *("reshape:dataset", "rename:dataset"),
+    *("backfill:sync", "reshape:dataset", "rename:dataset", "erase:subject"),
 ]
 ROLES = {
     **{f"only-{grant.replace(':', '-')}": [grant] for grant in GRANTS},
@@ -76,6 +75,7 @@ def definitions(project, db, provider):
             "dues": BILL | {"dataset": "hr.dues", "telemetry": "due", "at": "at", "value": "n"},
         },
         "webhooks": {"hook": {"into": "events", "verify": {"type": "token", "secret": "${KEY}"}}},
+        "subjects": {"payer": {"erp.lines": "n"}},
         "roles": {name: {"grants": grants} for name, grants in ROLES.items()},
     }
 
@@ -188,6 +188,7 @@ ROUTES = {
     "GET /api/connectors/{id}/connections": (MANAGE, "db", None, 404, 404, EMPTY),
     "POST /api/connectors/{id}/connections": (MANAGE, "crm", None, 404, 404, 200),
     "DELETE /api/connectors/{id}/connections/{slot}": (MANAGE, "crm crm", None, 404, 404, 200),
+    "POST /api/subjects/{id}/erasures": ("erase:subject", "payer", {"value": "7"}, 404, 404, 200),
     "POST /api/schema-changes/{number}/accept": ("manage:connector", "HELD", None, 404, 403, 200),
 }
 WITHOUT_GRANT = {

@@ -40,7 +40,9 @@ ASSUMED = {
         "erp.orders": dataset(updated_at="timestamp") | {"primary_key": "id"},
         "erp.invoices": dataset(amount="decimal", customer_id="int64"),
         "erp.balances": dataset(customer_id="int64", read_at="timestamp", amount="decimal"),
-        "shop.orders": dataset(status="string", total="decimal", _deleted="boolean"),
+        "shop.orders": dataset(
+            status="string", total="decimal", customer_id="int64", _deleted="boolean"
+        ),
         "shop.customers": dataset(name="string", full_name="string"),
         "shop.referrals": dataset(referrer_id="int64", customer_id="int64"),
         "export.totals": dataset(),

@@ -18,6 +18,9 @@ static char *outcome_text(const run_record *r) {
     if (r->steps)
         return g_strdup_printf("%s (%s)", words_plural(r->steps->len, run_part_kind(r)).text,
                                took.text);
+    if (g_str_equal(r->kind, "erase"))
+        return g_strdup_printf("erased %s (%s)", words_plural(r->result.deleted, "row").text,
+                               took.text);
     if (r->up_to_date)
         return g_strdup_printf("up to date (%s)", took.text);
     return g_strdup_printf("%s%s, %s read (%s)", r->result.new_version ? "version " : "no change",

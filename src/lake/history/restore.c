@@ -1,10 +1,12 @@
 // Restores an old version of a dataset, or sets a writer's checkpoint.
 #include "delta/action.h"
+#include "lake/erase/row_search.h"
 #include "lake/history/history.h"
 #include "lake/table/foreign.h"
 #include "lake/table/head.h"
 #include "lake/tail/apply.h"
 #include "lake/upkeep/verify.h"
+#include "lake/write/erasure_fence.h"
 #include "lake/write/writer.h"
 
 // The log wants a file's statistics with each add, and only the old entries have them.
@@ -39,6 +41,18 @@ static bool is_foreign_entry(const table *base, int64_t version) {
     return base->has_foreign_files && !base->is_past_damage && version == base->entry;
 }
 
+// Versions that hold them are left only while an erasure is unfinished, or if another engine wrote
+// them.
+static tarn_error *leave_out_erased(const draft *d, const file_layout *layout, content *c) {
+    g_autoptr(erased) people = NULL;
+    TRY(erasure_find(d->base, &people));
+    if (!people)
+        return NULL;
+    g_auto(row_search) search = row_search_of_erased(people);
+    int64_t removed = 0;
+    return row_search_remove(&search, layout, c, &removed);
+}
+
 // Makes the rows that another engine has left a version of Tarn's, if they keep the dataset's
 // rules.
 static tarn_error *accept_foreign_rows(draft *d) {
@@ -49,6 +63,7 @@ static tarn_error *accept_foreign_rows(draft *d) {
     TRY_AS(upkeep_verify_content(&layout, &d->content),
            "the rows that another engine has left cannot be kept");
     TRY(tail_apply(&layout, &d->content));
+    TRY(leave_out_erased(d, &layout, &d->content));
     writers_restore(d, d->base);
     return NULL;
 }
@@ -75,6 +90,7 @@ static tarn_error *plan_restore(void *context, draft *d, bool *writes) {
     TRY(find_target(d->base, r->version, &old));
     file_layout old_layout = table_layout(old);
     TRY(tail_apply(&old_layout, &old->content));
+    TRY(leave_out_erased(d, &old_layout, &old->content));
     g_autoptr(GPtrArray) added = data_files_without(old->content.files, d->content.files);
     g_autoptr(GPtrArray) removed = data_files_without(d->content.files, old->content.files);
     if (added->len > 0)

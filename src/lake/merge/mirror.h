@@ -8,8 +8,6 @@
 
 // The key of a table that has none: a hash of the row, and its number among equal rows.
 #define ROW_KEY_COLUMN "_row_key"
-// A nullable json. Declared as the last column, it is stored only once a row has a value there.
-#define RAW_COLUMN "_raw"
 
 typedef struct {
     // A delete keeps the row's last values and sets DELETED_COLUMN. Otherwise it removes the row.

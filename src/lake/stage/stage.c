@@ -35,7 +35,7 @@ typedef struct {
     file_writer *writer;
     GPtrArray *files;
     uint128 digest;
-    int64_t rows_read, rows_staged, rejected, seen;
+    int64_t rows_read, rows_staged, rejected, seen, erased;
 } lane;
 
 struct stage {
@@ -159,6 +159,13 @@ static int64_t count_rows_read(const batch *b) {
     return count;
 }
 
+// A merge's key may be stored as somebody else's row, which must not outlive the change. A
+// tombstone would keep that key for good.
+static bool deletes_for_erased(const stage_options *options) {
+    const schema *s = options->layout.schema;
+    return options->mode == MODE_MERGE && s->sequence < 0 && !erased_is_in_key(options->erased, s);
+}
+
 static tarn_error *lane_put(batch_lane *self, batch *taken) {
     lane *l = (lane *)self;
     g_autoptr(batch) b = taken;
@@ -166,6 +173,9 @@ static tarn_error *lane_put(batch_lane *self, batch *taken) {
     l->rows_read += count;
     job_add_rows(l->stage->options.layout.lake->job, count);
     uint32_t origin_index = note_origin(l, b->origin);
+    const stage_options *options = &l->stage->options;
+    if (options->erased)
+        l->erased += erased_leave_out(options->erased, b, deletes_for_erased(options));
     TRY(row_checks_apply(l->stage->checks, b));
     TRY(take_refusals(l, b, origin_index));
     if (l->index >= l->stage->first_full_lane)
@@ -288,6 +298,8 @@ static tarn_error *gather_lane(stage *s, lane *l) {
     result->digest += l->digest;
     result->rejected += l->rejected;
     result->seen += l->seen;
+    result->erased += l->erased;
+    result->deletes_for_erased |= l->erased > 0 && deletes_for_erased(&s->options);
     if (!l->rejects)
         return NULL;
     if (!result->rejects_path)

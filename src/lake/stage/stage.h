@@ -4,6 +4,7 @@
 #pragma once
 
 #include "lake/keys/key_buckets.h"
+#include "lake/stage/erased.h"
 #include "lake/table/data_file.h"
 #include "model/batch/sink.h"
 
@@ -15,6 +16,7 @@ typedef struct {
     bool is_complete; // The rows replace the stored ones, so a refused row must show its key.
     // The keys are probably all new, so key_hashes may be enough in place of key_buckets.
     bool expects_new_keys;
+    const erased *erased; // Whose rows are left out. Borrowed, and may be NULL.
 } stage_options;
 
 typedef struct {
@@ -23,8 +25,10 @@ typedef struct {
     // Set if all changes are known to be upserts with distinct keys.
     bool has_distinct_upserts;
     int64_t rows_read, rejected;
-    int64_t seen;       // How many of the changes are CHANGE_SEEN.
-    char *rejects_path; // The quarantined rows. NULL if there are none.
+    int64_t erased;          // How many rows were left out for that.
+    bool deletes_for_erased; // Their keys are among the deletes.
+    int64_t seen;            // How many of the changes are CHANGE_SEEN.
+    char *rejects_path;      // The quarantined rows. NULL if there are none.
 } staged_changes;
 
 typedef struct stage stage;

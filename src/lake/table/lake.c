@@ -29,6 +29,7 @@ lake *lake_branch_new(lake *under, const char *folder) {
 void lake_close(lake *l) {
     if (!l)
         return;
+    json_free(l->erasures.known);
     if (l->under)
         lake_close(l->under);
     else

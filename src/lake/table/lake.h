@@ -2,8 +2,12 @@
 // their Parquet files.
 #pragma once
 
+#include "base/json.h"
 #include "engine/duckdb/engine.h"
 #include "store/store.h"
+
+struct table;
+struct erased;
 
 typedef struct lake {
     job *job; // Borrowed.
@@ -18,6 +22,13 @@ typedef struct lake {
     // Of a plan's branch: an object from the ids of datasets under it to the versions, or nulls, at
     // which they open. Borrowed. May be NULL.
     const struct json *pins;
+    // Gives the people whom a write to that dataset must leave out, or NULL for none: see
+    // lake/stage/erased.h. The function may be NULL.
+    struct {
+        tarn_error *(*find)(const void *context, const struct table *t, struct erased **out);
+        const void *context;
+        json *known; // For the function to keep what it has read. Freed with the lake.
+    } erasures;
 } lake;
 
 // Reads and creates nothing yet. `j` must outlive the lake. `saved` is as for store_open().

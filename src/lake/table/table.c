@@ -272,6 +272,21 @@ reshape_info table_last_reshape(const table *t) {
                           json_text_at(record, "recipe")};
 }
 
+const json *table_erased(const table *t) {
+    return json_get(t->state, "erased");
+}
+
+GPtrArray *table_input_ids(const table *t) {
+    GPtrArray *ids = g_ptr_array_new_with_free_func(g_free);
+    const json *writers = json_get(t->state, "writers");
+    for (size_t i = 0; i < json_count(writers); i++) {
+        const json *inputs = json_get(json_at(writers, i), "inputs");
+        for (size_t k = 0; json_kind_of(inputs) == JSON_OBJECT && k < json_count(inputs); k++)
+            g_ptr_array_add(ids, g_strdup(json_key_at(inputs, k)));
+    }
+    return ids;
+}
+
 const schema *table_schema(const table *t) {
     return t->schema;
 }

@@ -87,6 +87,10 @@ const json *table_writer_provenance(const table *t, const producer *writer);
 // Whether the rows are those that the writer left, with no part in them from a write, a restore or
 // another engine. Always false for a writer that stores no provenance.
 bool table_is_as_writer_left(const table *t, const producer *writer);
+// What an erasure has noted in the state: see lake/write/erasure_fence.h. Borrowed; may be NULL.
+const json *table_erased(const table *t);
+// The ids of the datasets that any of its writers last read, as owned texts.
+GPtrArray *table_input_ids(const table *t);
 // Whether this run of the writer has committed, within the last seven days.
 MUST_USE tarn_error *table_has_run(const table *t, const producer *writer, bool *out);
 // A local JSON Lines file of the rows that a run quarantined, or NULL. Each line has `place`,

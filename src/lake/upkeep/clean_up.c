@@ -35,6 +35,8 @@ static tarn_error *find_horizon(cleaning *c) {
     // A reader may still be using what was replaced within the grace period.
     c->old_enough_us = clock_now_us() - keep->grace_us;
     rule.cutoff_us = MIN(clock_now_us() - keep->versions_us, c->old_enough_us);
+    if (c->request->is_thorough) // The store's clock may be ahead.
+        c->old_enough_us = INT64_MAX;
     if (keep->find_in_use)
         TRY(keep->find_in_use(keep->context, c->start, &rule.in_use));
     TRY(horizon_find(c->start, rule, &c->horizon));
@@ -64,7 +66,7 @@ static void find_garbage(cleaning *c) {
             g_ptr_array_add(c->garbage, object);
     }
     // Committing a horizon makes one more state file obsolete, so removing just one gains nothing.
-    if (c->garbage->len == 1 && c->horizon.expired_versions == 0 &&
+    if (c->garbage->len == 1 && !c->request->is_thorough && c->horizon.expired_versions == 0 &&
         g_str_has_prefix(name_of(c, c->garbage->pdata[0]), STATE_FOLDER "state-"))
         g_ptr_array_set_size(c->garbage, 0);
 }
@@ -162,6 +164,7 @@ static tarn_error *remove_garbage(cleaning *c) {
         bool is_own = true;
         if (i < c->expired_log->len && !c->request->dry_run)
             TRY(is_start_stored(c, &is_own));
+        c->was_overtaken |= !is_own && c->request->is_thorough;
         if (!is_own)
             return NULL;
         if (!c->request->dry_run)
@@ -198,6 +201,11 @@ tarn_error *clean_up(const upkeep_request *request, upkeep_report *report) {
         if (e ? !may_retry : !c.was_overtaken)
             return g_steal_pointer(&e);
     }
+    if (request->is_thorough)
+        return error_hint(error_new(TARN_TRANSIENT,
+                                    "other upkeep of %s came first %d times in a row",
+                                    request->dataset_id, ATTEMPTS),
+                          "run it again");
     return NULL; // The others have done it.
 }
 

@@ -35,6 +35,7 @@ typedef struct {
     retention keep;
     bool dry_run;
     const commit_lock *lock; // May be NULL.
+    bool is_thorough;        // A clean-up leaves no garbage, however young, or else fails.
 } upkeep_request;
 
 // Puts the tail, as it is at the call, into the plain table. Then it removes what has expired, but

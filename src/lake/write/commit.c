@@ -103,6 +103,8 @@ static tarn_error *publish(const commit_request *request, draft *d, bool holds_l
     tarn_error *e = commit_files_upload(d->commit_files);
     if (!e && request->lock && !holds_lock)
         request->lock->await(request->lock->context, request->dataset_id);
+    if (!e && request->confirm)
+        e = request->confirm(request->context);
     e = e ? e : is_still_head(&log, d->base, won);
     e = e ? e : job_check(log.job);
     if (!e && *won) {

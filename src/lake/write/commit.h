@@ -24,6 +24,8 @@ typedef struct {
     // Set if a failure leaves open whether the entry was put. May be NULL.
     bool *may_have_committed;
     commit_plan plan;
+    // May be NULL. Can still stop the commit once its files are there for others to list.
+    tarn_error *(*confirm)(void *context);
     void *context;
 } commit_request;
 

@@ -9,6 +9,7 @@
 #include "lake/table/rename_marks.h"
 #include "lake/tail/append.h"
 #include "lake/tail/apply.h"
+#include "lake/write/erasure_fence.h"
 #include "lake/write/quarantine.h"
 #include "lake/write/writer.h"
 
@@ -21,6 +22,7 @@ struct txn {
     checkpoint *stored, *position;
     size_t seen_parts; // How many parts of `seen` both checkpoints have loaded.
     stage *stage;
+    erased *erased; // NULL if nobody is to be left out.
     bool is_staged, is_complete;
     repeat_rule repeats;
     bool raw_is_lazy; // The last column is RAW_COLUMN, and is not stored until a row uses it.
@@ -31,6 +33,7 @@ void txn_free(txn *t) {
     if (!t)
         return;
     stage_free(t->stage);
+    erased_free(t->erased);
     checkpoint_free(t->stored);
     checkpoint_free(t->position);
     json_free(t->bounded);
@@ -160,11 +163,17 @@ static tarn_error *open_stage(txn *t) {
     t->raw_is_lazy = options->mirror &&
                      schema_find(t->schema, RAW_COLUMN) == (int)t->schema->column_count - 1 &&
                      (!target || schema_find(target->schema, RAW_COLUMN) < 0);
+    // A branch's steps only read what has left them out, so a plan needs no secret key.
+    if (!t->lake->under || !g_str_equal(options->producer.kind, "step"))
+        TRY(erasure_find(t->start, &t->erased));
+    if (t->erased)
+        TRY(erased_check_columns(t->erased, options->dataset_id, t->schema));
     stage_options staging = {
         .layout = {t->lake, options->dataset_id, t->schema, t->bounded, t->raw_is_lazy},
         .mode = options->mode,
         .quarantine = options->quarantine,
         .conflicts = options->conflicts,
+        .erased = t->erased,
         .is_complete = options->mode == MODE_SNAPSHOT || options->full,
         .expects_new_keys = !target || content_is_empty(&target->content) ||
                             (replaces_rows(options) && !options->mirror)};
@@ -234,6 +243,9 @@ tarn_error *txn_end_read(txn *t, tarn_error *read_error) {
     tarn_error *e = stage_finish(t->stage, read_error);
     t->result.rows_read = stage_result(t->stage)->rows_read;
     t->is_staged = !e;
+    if (stage_result(t->stage)->erased)
+        job_log(t->lake->job, LOG_INFO, "rows of erased people that were left out: %" PRId64,
+                stage_result(t->stage)->erased);
     return e;
 }
 
@@ -298,6 +310,10 @@ static bool can_use_tail(const txn *t, const table *target, const schema *next) 
     if (!options->tail || !target || options->pending != PENDING_NONE ||
         content_is_empty(&target->content))
         return false;
+    // A tail would store the keys, and one that is a text may itself name the person.
+    for (size_t i = 0; stage_result(t->stage)->deletes_for_erased && i < next->key_count; i++)
+        if (type_is_bytes(next->columns[next->key[i]].type.kind))
+            return false;
     bool merges = options->mode == MODE_MERGE && !replaces_rows(options) && !t->is_complete;
     return merges && next->sequence < 0 && schema_same_columns(target->schema, next) &&
            target->content.digest_omits_synced_at == next->has_own_synced_at &&
@@ -430,6 +446,7 @@ static tarn_error *plan_write(void *context, draft *d, bool *writes) {
     TRY(check_fence(t, d->base, &has_committed));
     if (has_committed)
         return NULL;
+    TRY(erasure_pass_fence(t->start, t->erased, d));
     TRY(txn_check_version(options, d->base));
     TRY(check_shape(t, d->base));
     TRY(plan_content(t, d));
@@ -454,6 +471,11 @@ static tarn_error *plan_write(void *context, draft *d, bool *writes) {
     return NULL;
 }
 
+static tarn_error *confirm_write(void *context) {
+    const txn *t = context;
+    return t->lake->under ? NULL : erasure_confirm_first(t->start, t->erased);
+}
+
 tarn_error *txn_commit(txn *t) {
     if (!t->is_staged)
         return error_new(TARN_FAILED, "a read that did not finish cannot be committed");
@@ -463,6 +485,7 @@ tarn_error *txn_commit(txn *t) {
                               .lock = t->options.lock,
                               .dry_run = t->options.dry_run,
                               .plan = plan_write,
+                              .confirm = confirm_write,
                               .context = t};
     tarn_error *e = commit_run(&request, &t->result.version, &t->result.new_version);
     if (e)

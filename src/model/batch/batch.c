@@ -264,6 +264,7 @@ void batch_add_refusal(batch *b, const refusal *r) {
     kept.cause = keep_text(b, r->cause);
     kept.hint = keep_text(b, r->hint);
     kept.row = keep_text(b, r->row);
+    kept.cells = keep_text(b, r->cells);
     if (!b->refusals)
         b->refusals = g_array_new(FALSE, FALSE, sizeof(refusal));
     guint at = b->refusals->len;

@@ -41,6 +41,7 @@ typedef struct {
     const char *cause;  // Names the value: `"abc" is not a whole number`.
     const char *hint;   // May be NULL.
     const char *row;    // As the source spelled it, or as JSON.
+    const char *cells;  // The short values that could be read, as a JSON object. May be NULL.
     bool has_key;       // The batch holds the row's key, as a CHANGE_SEEN.
 } refusal;
 

@@ -231,15 +231,36 @@ static char *spell_row(const builder *b, const char *source, size_t size) {
     return g_string_free(text, FALSE);
 }
 
+// They tell whose the row is, however its source spells it.
+static char *spell_short_cells(const batch *rows, size_t row) {
+    enum {
+        SHORT_BYTES = 1024
+    };
+    GString *text = g_string_new("{");
+    for (size_t i = 0; i < rows->schema->column_count; i++) {
+        const column *c = &rows->schema->columns[i];
+        if (!batch_has(rows, i, row) ||
+            (type_is_bytes(c->type.kind) && batch_get(rows, i, row).bytes.size > SHORT_BYTES))
+            continue;
+        json_write_string(g_string_append(text, text->len > 1 ? "," : ""), c->name,
+                          strlen(c->name));
+        bool is_number = c->type.kind == TYPE_INT64 || c->type.kind == TYPE_DECIMAL;
+        (is_number ? value_write_text : value_write_json)(g_string_append_c(text, ':'), c->type,
+                                                          batch_get(rows, i, row));
+    }
+    return g_string_free(g_string_append_c(text, '}'), FALSE);
+}
+
 G_NO_INLINE static tarn_error *end_refused_row(builder *b, const char *source, size_t size) {
     batch *rows = b->batch;
     bool has_key = row_has_key(b);
-    g_autofree char *text = spell_row(b, source, size);
+    g_autofree char *text = spell_row(b, source, size), *cells = spell_short_cells(rows, b->row);
     batch_add_refusal(rows, &(refusal){.place = rows->places[b->row],
                                        .column = b->fault_column,
                                        .cause = b->fault->message,
                                        .hint = b->fault->hint,
                                        .row = text,
+                                       .cells = cells,
                                        .has_key = has_key});
     builder_forget_fault(b);
     for (size_t i = 0; i < rows->schema->column_count; i++)

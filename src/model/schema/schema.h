@@ -8,6 +8,9 @@
 
 #define SYNCED_AT_COLUMN "_synced_at" // When a mirror last wrote the row.
 #define DELETED_COLUMN "_deleted"     // A mirror's mark: a required boolean, false in every upsert.
+// A mirror's nullable json. Declared as the last column, it is stored only once a row has a value
+// there.
+#define RAW_COLUMN "_raw"
 
 typedef enum {
     MODE_SNAPSHOT,

@@ -22,6 +22,7 @@ const section *const sections[DEFINITION_KINDS] = {
     [DEFINITION_ROLE] = &role_section,
     [DEFINITION_PROJECTION] = &projection_section,
     [DEFINITION_TEST] = &test_section,
+    [DEFINITION_SUBJECT] = &subject_section,
 };
 
 tarn_error *project_finish(project *p) {

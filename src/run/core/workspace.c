@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "project/branch.h"
+#include "run/core/erasures.h"
 #include "run/core/load.h"
 #include "state/database/commit_lock.h"
 #include "state/runs/reads.h"
@@ -110,6 +111,7 @@ tarn_error *workspace_open_lake(const workspace *w, job *j, lake **out) {
     (*out)->retention_us = MAX(settings->retention.versions_us, settings->retention.grace_us);
     if (w->branch_folder)
         *out = lake_branch_new(*out, w->branch_folder);
+    erasures_attach(w->project, *out);
     (*out)->keeps_sql_types = settings->keeps_sql_types;
     return NULL;
 }

@@ -62,7 +62,8 @@ MUST_USE tarn_error *reply_run(request *r, const char *run_id);
 tarn_error *take_delivery(request *r);
 tarn_error *serve_deliveries(request *r);
 
-// One in each of caller.c, metrics.c and openapi.c.
+// One in each of caller.c, erasures.c, metrics.c and openapi.c.
+tarn_error *erase_person(request *r);
 tarn_error *serve_caller(request *r);
 tarn_error *serve_metrics(request *r);
 tarn_error *serve_openapi(request *r);

@@ -92,6 +92,17 @@ void cache_close(cache *c) {
     g_free(c);
 }
 
+tarn_error *cache_empty(const char *folder_path) {
+    scratch_remove_abandoned(folder_path);
+    g_autoptr(GDir) folder = g_dir_open(folder_path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *path = g_build_filename(folder_path, name, NULL);
+        if (g_str_has_suffix(name, COPY_SUFFIX) && unlink(path) != 0 && errno != ENOENT)
+            return error_from_errno("cannot remove %s", path);
+    }
+    return NULL;
+}
+
 const char *cache_folder(const cache *c) {
     return c->folder;
 }

@@ -14,6 +14,9 @@ MUST_USE tarn_error *cache_open(cache **out); // Creates nothing yet.
 void cache_close(cache *c);                   // Accepts NULL.
 const char *cache_folder(const cache *c);     // All copies lie below it.
 
+// Removes all copies from such a folder, but for those that open caches have handed out.
+MUST_USE tarn_error *cache_empty(const char *folder_path);
+
 // Writes the object's bytes to `fd`.
 typedef tarn_error *(*cache_filler)(void *context, int fd);
 
