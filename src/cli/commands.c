@@ -6,12 +6,12 @@ extern const command command_add, command_answer_query, command_blob_get, comman
     command_blob_stat, command_branches, command_branches_drop, command_cancel, command_check,
     command_checkpoint_reset, command_checkpoint_set, command_checkpoint_show, command_connect,
     command_connections, command_datasets, command_describe, command_dev, command_diff,
-    command_disconnect, command_drop, command_erase, command_flush, command_init, command_logs, command_maintain,
-    command_objects, command_pause, command_plan, command_print_manual, command_query,
-    command_rejects, command_rename, command_reshape, command_restore, command_resume, command_rows,
-    command_run, command_runs, command_scheduler, command_schedules, command_schema_changes,
-    command_serve, command_state_copy, command_status, command_tables, command_test,
-    command_token_create, command_token_list, command_token_revoke, command_verify,
+    command_disconnect, command_drop, command_erase, command_flush, command_init, command_logs,
+    command_maintain, command_objects, command_pause, command_plan, command_print_manual,
+    command_query, command_rejects, command_rename, command_reshape, command_restore,
+    command_resume, command_rows, command_run, command_runs, command_scheduler, command_schedules,
+    command_schema_changes, command_serve, command_state_copy, command_status, command_tables,
+    command_test, command_token_create, command_token_list, command_token_revoke, command_verify,
     command_versions, command_worker, command_worker_child, command_worker_group, command_write;
 
 #define COMMANDS(...) ((const command *const[]){__VA_ARGS__, NULL})

@@ -4,9 +4,13 @@
 
 #include "project/builder.h"
 
-const char *const grant_names[] = {
-    "view:dataset",     "view:run", "view:object",   "view:metrics",  "run:sync", "run:pipeline",
-    "manage:connector", "run:plan", "manage:branch", "backfill:sync", "reshape:dataset", "rename:dataset", "erase:subject", NULL};
+const char *const grant_names[] = {"view:dataset",     "view:run",
+                                   "view:object",      "view:metrics",
+                                   "run:sync",         "run:pipeline",
+                                   "manage:connector", "run:plan",
+                                   "manage:branch",    "backfill:sync",
+                                   "reshape:dataset",  "rename:dataset",
+                                   "erase:subject",    NULL};
 
 static const char *const keys[] = {"grants", NULL};
 

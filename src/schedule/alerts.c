@@ -97,7 +97,8 @@ static tarn_error *notify(const project *p, event_dispatch *to, const event *e, 
 
 // Whether a user started the run, and so has already seen how it ended.
 static bool is_by_hand(const event *e) {
-    return g_strv_contains(NAMES("write", "restore", "reshape", "rename", "erase", "step"), e->kind);
+    return g_strv_contains(NAMES("write", "restore", "reshape", "rename", "erase", "step"),
+                           e->kind);
 }
 
 tarn_error *alerts_note_event(const project *p, event_dispatch *to, const event *e) {

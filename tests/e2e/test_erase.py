@@ -206,6 +206,53 @@ def test_hashed_columns_and_pending_rows_are_reached(project, db):
     assert (traces(project), emails(project, "shop.users", "id")) == ([], [2, 3])
 
 
+@pytest.mark.parametrize("recorded", ["nothing", "the old shape", "both shapes"])
+def test_a_reshape_that_renames_the_column_hides_nobody(project, recorded):
+    def define_with(name, listed=None):
+        people = {"columns": {name: "string"}, "primary_key": name, "history": True}
+        define_people(project, people, {"people": name, **(listed or {})})
+
+    define_with("email")
+    project.write("people", "merge", [{"email": ANN}, {"email": BOB}])
+    project.write("people", "snapshot", [{"email": BOB}])
+    if recorded != "nothing":
+        project.run("history.people")
+    define_with("mail")
+    project.tarn("reshape", "people", "--using", "mail = email")
+    if recorded == "both shapes":
+        project.run("history.people")
+    stored = files_under(project.lake)
+    assert "as history.people: [mail, email]" in project.fails(*ERASE, status=2)
+    assert recorded == "nothing" or files_under(project.lake) == stored
+    define_with("mail", {"history.people": ["mail", "email"]})
+    project.tarn(*ERASE)
+    project.write("people", "merge", [{"mail": ANN}])
+    assert (traces(project), emails(project, name="mail")) == ([], [BOB])
+    assert {it["email"] for it in project.rows("history.people")} == {BOB, None}
+
+
+def test_a_rename_hides_nobody_and_lets_nobody_back(project):
+    def define_with(name, **steps):
+        steps["model"] = {"sql": f"select upper(email) u, email from {name}"}
+        project.define(
+            {"datasets": {name: PEOPLE}, "steps": steps, "subjects": {"customer": {name: "email"}}}
+        )
+
+    define_with("people", forgotten={"sql": "select email from people"})
+    add(project, ANN, BOB)
+    project.tarn("run", "model", "forgotten")
+    project.tarn("rename", "people", "folk")
+    project.tarn("drop", "people", "--yes")
+    define_with("folk")
+    assert "forgotten is made from folk" in project.fails(*ERASE, status=2)
+    project.tarn("drop", "forgotten", "--yes")
+    project.tarn(*ERASE)
+    project.tarn("rename", "folk", "people")
+    project.define({"datasets": {"people": PEOPLE}})
+    add(project, ANN)
+    assert (traces(project), emails(project), emails(project, "model")) == ([], [BOB], [BOB])
+
+
 def test_a_writer_with_another_key_or_without_the_list_fails_and_no_definition_is_needed(project):
     define_people(project)
     add(project, ANN, BOB)

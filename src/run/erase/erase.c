@@ -48,6 +48,10 @@ static tarn_error *each_table(erasure *e, table_work work) {
     return NULL;
 }
 
+static tarn_error *open_table(G_GNUC_UNUSED erasure *e, target *t) {
+    return target_open(t);
+}
+
 static tarn_error *search(G_GNUC_UNUSED erasure *e, target *t) {
     return target_search(t);
 }
@@ -115,6 +119,7 @@ static tarn_error *remove_from_tables(void *self) {
 
 static tarn_error *erase_everywhere(erasure *e) {
     const runner *r = e->runner;
+    TRY(each_table(e, open_table));
     TRY(erasures_add(r->lake, e->secret_key, e->person.subject_id, e->person.spellings, e->run_id,
                      &e->number));
     TRY(each_table(e, fence_loaded));

@@ -15,6 +15,7 @@ typedef struct {
     bool may_rebuild;
     json *unreached;
     GPtrArray *ids;      // Of all tables, stored or declared.
+    json *former_ids;    // For those that were renamed, the ids that they had.
     GHashTable *visited; // From one of those to its reached_table, or to NULL.
     GPtrArray *found;
     tarn_error *faults;
@@ -97,8 +98,12 @@ static tarn_error *add_stored_inputs(reaching *all, reached_table *r, const tabl
     if (r->is_history)
         return add_input(all, r, r->id + strlen(HISTORY_PREFIX));
     g_autoptr(GPtrArray) ids = table_input_ids(t);
-    for (guint i = 0; i < ids->len; i++)
+    for (guint i = 0; i < ids->len; i++) {
         TRY(add_input(all, r, ids->pdata[i]));
+        for (size_t k = 0; k < json_count(all->former_ids); k++)
+            if (json_lists(json_at(all->former_ids, k), ids->pdata[i]))
+                TRY(add_input(all, r, json_key_at(all->former_ids, k)));
+    }
     return NULL;
 }
 
@@ -200,6 +205,7 @@ static tarn_error *visit(reaching *all, const char *id, reached_table **out) {
     TRY(add_stored_inputs(all, r, t));
     r->is_stored = table_identity(t) != NULL;
     r->columns = erasures_columns(all->project, all->subject->def.id, t);
+    r->is_listed = entry != NULL;
     r->is_exempt = entry && !r->columns;
     if (!r->columns && r->inputs->len == 0)
         return NULL;
@@ -240,6 +246,19 @@ static tarn_error *list_ids(const reaching *all, GPtrArray **out) {
     return NULL;
 }
 
+// visit() tells of a table that cannot be opened.
+static tarn_error *find_former_ids(lake *l, const GPtrArray *ids, json *out) {
+    for (guint i = 0; i < ids->len; i++) {
+        g_autoptr(table) t = NULL;
+        g_autoptr(tarn_error) e = table_open(l, ids->pdata[i], &t);
+        if (e && e->kind != TARN_FAILED && !error_is(e, CAUSE_DAMAGE))
+            return g_steal_pointer(&e);
+        if (t && table_former_ids(t))
+            json_add(out, ids->pdata[i], json_copy(table_former_ids(t)));
+    }
+    return NULL;
+}
+
 tarn_error *reach_find(workspace *w, const subject_def *subject, bool may_rebuild, json *unreached,
                        GPtrArray **out) {
     g_autoptr(GHashTable) visited = g_hash_table_new(g_str_hash, g_str_equal);
@@ -249,6 +268,9 @@ tarn_error *reach_find(workspace *w, const subject_def *subject, bool may_rebuil
     g_autoptr(GPtrArray) ids = NULL;
     TRY(list_ids(&all, &ids));
     all.ids = ids;
+    g_autoptr(json) former_ids = json_new_object();
+    TRY(find_former_ids(all.lake, ids, former_ids));
+    all.former_ids = former_ids;
     for (guint i = 0; i < ids->len; i++) {
         reached_table *r = NULL;
         tarn_error *e = visit(&all, ids->pdata[i], &r);

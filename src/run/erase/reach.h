@@ -11,7 +11,7 @@ typedef struct {
     GPtrArray *inputs;               // The reached_table that it is made from.
     GPtrArray *steps;                // The step_def that write it.
     const projection_def *telemetry; // Whose points it has, or NULL.
-    bool is_stored, is_history;
+    bool is_stored, is_history, is_listed;
     bool has_numbers, has_texts; // In those columns, as far as their types are known.
     bool is_exempt; // Declared to hold nobody's data. It only has to keep its place in its inputs.
     bool is_computed;   // A run of its step leaves nothing of the rows that its inputs have lost.

@@ -235,7 +235,40 @@ static bool take_new_keys(target *t) {
     return true;
 }
 
-tarn_error *target_search(target *t) {
+// The first of the history's columns that its dataset no longer has, or NULL.
+static const char *find_lost_column(const schema *history, const schema *dataset) {
+    for (size_t i = 0; i < history->column_count; i++) {
+        const char *name = history_original_name(history->columns[i].name);
+        if (history_find_column(dataset, name) < 0 &&
+            !g_strv_contains(NAMES(VALID_FROM_COLUMN, VALID_TO_COLUMN, STATE_NUMBER_COLUMN), name))
+            return name;
+    }
+    return NULL;
+}
+
+// A renamed column is a new one in a history, and older states have its values under the old name.
+static tarn_error *check_old_states(const target *t) {
+    const schema *s = t->columns, *dataset = input_of(t) ? input_of(t)->columns : NULL;
+    bool inherits = t->table->is_history && !t->table->is_listed && s && dataset;
+    const char *lost = inherits ? find_lost_column(s, dataset) : NULL;
+    for (size_t i = 0; lost && i < json_count(t->table->columns); i++) {
+        const char *name = json_text(json_at(t->table->columns, i));
+        int at = history_find_column(s, name);
+        if (at >= 0 && at < history_find_column(s, VALID_FROM_COLUMN))
+            continue;
+        tarn_error *e = error_new(TARN_INVALID,
+                                  "its oldest states have no %s, which may have been "
+                                  "named %s then",
+                                  name, lost);
+        return error_hint(error_deny(e, DENIED_CONFLICT),
+                          "list in the subject %s each column that has told whose a row is, as %s: "
+                          "[%s, %s]",
+                          t->person->subject_id, t->table->id, name, lost);
+    }
+    return NULL;
+}
+
+tarn_error *target_open(target *t) {
     g_autoptr(table) head = NULL;
     TRY(open_newest(t, &head));
     g_free(t->identity);
@@ -244,6 +277,11 @@ tarn_error *target_search(target *t) {
     t->columns = table_schema(head) ? schema_ref(table_schema(head)) : NULL;
     g_strfreev(t->row_key);
     t->row_key = find_row_key(t);
+    return check_old_states(t);
+}
+
+tarn_error *target_search(target *t) {
+    TRY(target_open(t));
     take_new_keys(t);
     do
         TRY(purge_search(&t->purge, &t->found));

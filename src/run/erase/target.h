@@ -28,6 +28,8 @@ typedef struct {
 // An array of target, in the order of `reached`, from which they borrow.
 GPtrArray *targets_new(const runner *r, const GPtrArray *reached, person *who);
 
+// Reads its columns. TARN_INVALID if they cannot tell whose each row is.
+MUST_USE tarn_error *target_open(target *t);
 // Fills in `found`, which those of its inputs must have.
 MUST_USE tarn_error *target_search(target *t);
 // Fills in `removed` with what target_remove() would.

@@ -342,7 +342,7 @@ static tarn_error *find_replaced_input(const runner *r, const step_def *step, bo
         g_autoptr(table) output = NULL, input = NULL;
         TRY(table_open_own(r->lake, step->output->def.id, &output));
         TRY(table_open_own(r->lake, in->dataset->def.id, &input));
-        const char *read = step_position_find(step, output, in->dataset->def.id).table_id;
+        const char *read = step_position_find(step, output, in->dataset->def.id, NULL).table_id;
         *found = read && table_identity(input) && !g_str_equal(read, table_identity(input));
     }
     return NULL;
