@@ -226,7 +226,7 @@ def test_a_step_whose_last_version_is_gone_never_repeats_a_row(project, mode, lo
     project.write("raw.t", "merge", [{"id": 1, "n": 1}])
     project.run("out")
     project.write("raw.t", "merge", [{"id": 2, "n": 2}])
-    define_incremental(project, mode, inputs={"t": "raw.t"})  # So that upkeep keeps nothing for it.
+    define_incremental(project, "snapshot", inputs={"t": "raw.t"})  # Upkeep keeps nothing for it.
     project.tarn(*loss)
     define_incremental(project, mode)
     project.write("raw.t", "merge", [{"id": 1, "n": 1}, {"id": 2, "n": 2}])

@@ -166,7 +166,8 @@ static tarn_error *open_stage(txn *t) {
     // A branch's steps only read what has left them out, so a plan needs no secret key.
     if (!t->lake->under || !g_str_equal(options->producer.kind, "step"))
         TRY(erasure_find(t->start, &t->erased));
-    if (t->erased)
+    // A history also records versions from before a column was there.
+    if (t->erased && !g_str_equal(options->producer.kind, "history"))
         TRY(erased_check_columns(t->erased, options->dataset_id, t->schema));
     stage_options staging = {
         .layout = {t->lake, options->dataset_id, t->schema, t->bounded, t->raw_is_lazy},

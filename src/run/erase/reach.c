@@ -162,14 +162,24 @@ static void add_columns(reached_table *r, const json *more) {
     }
 }
 
+// A history that is behind may lack a column of its dataset.
+static tarn_error *check_columns(const reaching *all, const reached_table *r,
+                                 const schema *stored) {
+    const reached_table *dataset = r->is_history && r->inputs->len ? r->inputs->pdata[0] : NULL;
+    g_autoptr(json) due = json_new_array();
+    for (size_t i = 0; i < json_count(r->columns); i++)
+        if (!dataset || !json_lists(dataset->columns, json_text(json_at(r->columns, i))))
+            json_push(due, json_copy(json_at(r->columns, i)));
+    g_autoptr(erased) nobody = erased_new(NULL);
+    erased_add_subject(nobody, all->subject->def.id, due);
+    return erased_check_columns(nobody, r->id, stored);
+}
+
 static void classify(reaching *all, reached_table *r, const table *t) {
     const schema *stored = table_schema(t);
     const reached_table *input = r->inputs->len ? r->inputs->pdata[0] : NULL;
-    if (r->columns && stored) {
-        g_autoptr(erased) nobody = erased_new(NULL);
-        erased_add_subject(nobody, all->subject->def.id, r->columns);
-        error_add(&all->faults, erased_check_columns(nobody, r->id, stored));
-    }
+    if (r->columns && stored)
+        error_add(&all->faults, check_columns(all, r, stored));
     for (size_t i = 0; stored && i < json_count(r->columns); i++) {
         int at = history_find_column(stored, json_text(json_at(r->columns, i)));
         type_kind kind = at < 0 ? TYPE_STRING : stored->columns[at].type.kind;

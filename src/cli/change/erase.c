@@ -77,10 +77,9 @@ const command command_erase = {
     .name = "erase",
     .operands = "SUBJECT VALUE",
     .summary = "Remove one person everywhere, and keep them out",
-    .details =
-        "Without --yes it shows what it would remove. Old versions that held the person go\n"
-        "too, whatever retention says. With - for VALUE it reads a line from standard input,\n"
-        "which keeps the value out of the shell's history.",
+    .details = "Without --yes it shows what it would remove. Old versions that held the person\n"
+               "go too, whatever retention says. With - for VALUE it reads a line from standard\n"
+               "input, which keeps the value out of the shell's history.",
     .flags = FLAGS({"--yes", NULL, "Confirm: this cannot be undone"},
                    {"--rebuild", NULL, "Let it build anew the models that gather rows"}),
     .examples = NAMES("tarn erase customer 4711", "tarn erase customer 4711 --yes"),
