@@ -60,7 +60,7 @@ static tarn_error *search_older(purge *p, const table *head, int64_t state_id, s
         e = search_state(p, t, &has_rows);
     if (e && !error_is(e, CAUSE_DAMAGE) && !(t && has_lost_file(t)))
         return g_steal_pointer(&e);
-    note->holds |= has_rows || e || (is_in_checkpoint(p, t) && !is_in_checkpoint(p, head));
+    note->holds |= has_rows || e || (t && is_in_checkpoint(p, t) && !is_in_checkpoint(p, head));
     // An attempt that never committed has left it, and its files are garbage.
     delta_log log = table_log(head->lake, head->id);
     g_autoptr(json) entry = NULL;
