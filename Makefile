@@ -56,7 +56,7 @@ sanitize:
 interop: all
 	@scripts/packages.sh build test
 	@cmake $(BUILD) >/dev/null # Finds cmocka, if that came only now.
-	@$(COMPILE) --target test_store
+	@$(COMPILE) --target test_store gate
 	@tools=$$(scripts/conda.sh interop) && \
 		"$$tools/bin/python" -m pytest $(SIDE_BY_SIDE) tests/interop $(PYTEST) $(OR_NONE_CHOSEN)
 	@server=$$(scripts/conda.sh postgres) && TARN_TEST_POSTGRES=$$server \

@@ -263,6 +263,24 @@ static tarn_error *restart_log(const table *t, int64_t entry) {
     return NULL;
 }
 
+// Other engines name a partition's folder after its value, and on a disk it outlasts its files.
+static tarn_error *remove_empty_folders(store *s, const char *folder, bool *is_empty) {
+    g_autoptr(GPtrArray) entries = NULL;
+    TRY(s->ops->list(s, folder, false, &entries));
+    *is_empty = true;
+    for (guint i = 0; i < entries->len; i++) {
+        const char *key = ((const store_object *)entries->pdata[i])->key;
+        g_autofree char *inner = g_strndup(key, strlen(key) - 1);
+        bool goes = false;
+        if (g_str_has_suffix(key, "/") && strchr(key, '='))
+            TRY(remove_empty_folders(s, inner, &goes));
+        if (goes)
+            TRY(s->ops->remove(s, key));
+        *is_empty &= goes;
+    }
+    return NULL;
+}
+
 tarn_error *purge_past(purge *p, purge_findings *out) {
     g_autoptr(table) head = NULL;
     TRY(table_open(p->table.lake, p->table.dataset_id, &head));
@@ -280,5 +298,6 @@ tarn_error *purge_past(purge *p, purge_findings *out) {
     upkeep_request request = p->table;
     request.keep.versions_us = clock_now_us();
     request.is_thorough = true;
-    return clean_up(&request, &(upkeep_report){0});
+    TRY(clean_up(&request, &(upkeep_report){0}));
+    return remove_empty_folders(head->lake->store, head->id, &(bool){false});
 }
