@@ -46,8 +46,9 @@ test:
 	@scripts/clients.sh >/dev/null
 	@$(CONFIGURE)
 	@$(COMPILE) --target all unit_tests
-	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
-	$(PYTHON) -m pytest $(SIDE_BY_SIDE) $(PYTEST)
+	@ctest --test-dir $(BUILD) --output-on-failure --no-tests=error >$(BUILD)/units.log 2>&1 & \
+		$(PYTHON) -m pytest $(SIDE_BY_SIDE) $(PYTEST); status=$$?; \
+		wait $$! || status=$$?; cat $(BUILD)/units.log; exit $$status
 
 sanitize:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-sanitize SANITIZE=ON \

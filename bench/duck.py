@@ -5,7 +5,6 @@ python -m bench.duck TARN STATEMENTS prints the seconds from opening a database 
 
 import ctypes
 import re
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -15,8 +14,8 @@ RESULT_BYTES = 256  # More than a duckdb_result needs.
 
 class Duck:
     def __init__(self, tarn: Path) -> None:
-        linked = subprocess.check_output(["ldd", tarn], text=True)
-        self.library = ctypes.CDLL(re.findall(r"libduckdb\S* => (\S+)", linked)[0])
+        cache = tarn.with_name("CMakeCache.txt").read_text()
+        self.library = ctypes.CDLL(re.findall(r"DUCKDB_LIBRARY:FILEPATH=(.*)", cache)[0])
         self.library.duckdb_result_error.restype = ctypes.c_char_p
         self.opened = time.perf_counter()
         database, self.connection = ctypes.c_void_p(), ctypes.c_void_p()

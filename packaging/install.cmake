@@ -1,7 +1,6 @@
 # What `make install` puts under its prefix. No file names the prefix, so the tree may be moved.
 
 # A DuckDB that the linker does not find by itself is installed too, where only Tarn looks.
-get_filename_component(DUCKDB_FOLDER ${DUCKDB_LIBRARY} DIRECTORY)
 if(NOT DUCKDB_FOLDER IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES
    AND NOT DUCKDB_FOLDER STREQUAL /usr/local/lib)
   file(GLOB DUCKDB_FILES ${DUCKDB_FOLDER}/libduckdb.so*)

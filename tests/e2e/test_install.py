@@ -57,8 +57,8 @@ def use(prefix, folder):
     assert "shop.sales version 0" in shell("tarn init p && tarn -C p run", folder, **variables)
     line = "cc main.c -o notes $(pkg-config --cflags --libs tarn) && ./notes"
     assert '{"id":"b","bytes":19}' in shell(line, folder, **variables)
-    for program in (prefix / "bin" / "tarn", folder / "notes"):
-        duckdb = shell(f"ldd {program} | grep libduckdb", folder)
+    for line in ("tarn -C p query 'select 1'", "./notes"):
+        duckdb = shell(f"LD_DEBUG=libs {line} 2>&1 | grep 'init: .*libduckdb'", folder, **variables)
         assert (str(prefix) in duckdb) == (prefix / "lib" / "tarn").exists()
         assert ".cache" not in duckdb
 

@@ -5,7 +5,6 @@ import ctypes
 import functools
 import json
 import re
-import subprocess
 import tempfile
 import urllib.request
 from pathlib import Path
@@ -27,8 +26,8 @@ ERASE = ("erase", "customer", ANN, "--yes")
 @functools.cache
 def duckdb():
     """The library that the command uses, and a connection. It shares no decoder with Tarn's own."""
-    linked = subprocess.check_output(["ldd", TARN], text=True)
-    library = ctypes.CDLL(re.search(r"=> (\S*libduckdb\S*)", linked)[1])
+    cache = Path(TARN).with_name("CMakeCache.txt").read_text()
+    library = ctypes.CDLL(re.search(r"DUCKDB_LIBRARY:FILEPATH=(.*)", cache)[1])
     database, connection = ctypes.c_void_p(), ctypes.c_void_p()
     assert library.duckdb_open(None, ctypes.byref(database)) == 0
     assert library.duckdb_connect(database, ctypes.byref(connection)) == 0

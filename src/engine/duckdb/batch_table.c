@@ -17,24 +17,24 @@ static duckdb_logical_type cell_type(column_type type) {
         [TYPE_FILE_REF] = DUCKDB_TYPE_VARCHAR,
     };
     if (type.kind == TYPE_DECIMAL)
-        return duckdb_create_decimal_type(type.precision, type.scale);
-    return duckdb_create_logical_type(type.zoneless ? DUCKDB_TYPE_TIMESTAMP : ids[type.kind]);
+        return duckdb()->create_decimal_type(type.precision, type.scale);
+    return duckdb()->create_logical_type(type.zoneless ? DUCKDB_TYPE_TIMESTAMP : ids[type.kind]);
 }
 
 static void bind_table(duckdb_bind_info info) {
-    g_auto(duckdb_value) address = duckdb_bind_get_parameter(info, 0);
+    g_auto(duckdb_value) address = duckdb()->bind_get_parameter(info, 0);
     // NOLINTNEXTLINE(performance-no-int-to-ptr): SQL can carry a pointer only as a number.
-    batch_table *table = (batch_table *)(uintptr_t)duckdb_get_uint64(address);
+    batch_table *table = (batch_table *)(uintptr_t)duckdb()->get_uint64(address);
     for (size_t i = 0; i < table->schema->column_count; i++) {
         g_auto(duckdb_logical_type) type = cell_type(table->schema->columns[i].type);
         g_autofree char *name = g_strdup_printf("c%zu", i);
-        duckdb_bind_add_result_column(info, name, type);
+        duckdb()->bind_add_result_column(info, name, type);
     }
-    duckdb_bind_set_bind_data(info, table, NULL);
+    duckdb()->bind_set_bind_data(info, table, NULL);
 }
 
 static void start_table(duckdb_init_info info) {
-    duckdb_init_set_max_threads(info, 1);
+    duckdb()->init_set_max_threads(info, 1);
 }
 
 static void narrow_decimals(void *to, const int128 *from, size_t count, size_t cell_size) {
@@ -51,9 +51,9 @@ static void narrow_decimals(void *to, const int128 *from, size_t count, size_t c
 static void fill_cells(duckdb_vector vector, column_type type, const void *cells, size_t count) {
     size_t cell_size = vector_cell_size(type);
     if (cell_size == type_cell_size(type.kind))
-        memcpy(duckdb_vector_get_data(vector), cells, count * cell_size);
+        memcpy(duckdb()->vector_get_data(vector), cells, count * cell_size);
     else
-        narrow_decimals(duckdb_vector_get_data(vector), cells, count, cell_size);
+        narrow_decimals(duckdb()->vector_get_data(vector), cells, count, cell_size);
 }
 
 // A vector without a mask takes DuckDB's faster paths, so it gets one only if it has a null.
@@ -66,15 +66,15 @@ static void fill_nulls(duckdb_vector vector, const uint64_t *present, const uint
             valid |= UINT64_MAX << rows;
         if (valid == UINT64_MAX)
             continue;
-        duckdb_vector_ensure_validity_writable(vector);
-        duckdb_vector_get_validity(vector)[word] = valid;
+        duckdb()->vector_ensure_validity_writable(vector);
+        duckdb()->vector_get_validity(vector)[word] = valid;
     }
 }
 
 static void read_table(duckdb_function_info info, duckdb_data_chunk chunk) {
-    batch_table *table = duckdb_function_get_bind_data(info);
+    batch_table *table = duckdb()->function_get_bind_data(info);
     const batch *b = table->next(table);
-    duckdb_data_chunk_set_size(chunk, b ? b->count : 0);
+    duckdb()->data_chunk_set_size(chunk, b ? b->count : 0);
     if (!b)
         return;
     uint64_t shown[BATCH_ROWS / 64];
@@ -84,25 +84,25 @@ static void read_table(duckdb_function_info info, duckdb_data_chunk chunk) {
             shown[row / 64] &= ~(UINT64_C(1) << (row % 64));
     }
     for (size_t i = 0; i < table->schema->column_count; i++) {
-        duckdb_vector vector = duckdb_data_chunk_get_vector(chunk, i);
+        duckdb_vector vector = duckdb()->data_chunk_get_vector(chunk, i);
         fill_cells(vector, table->schema->columns[i].type, b->columns[i].cells, b->count);
         fill_nulls(vector, b->columns[i].present, shown, b->count);
     }
 }
 
 tarn_error *batch_table_register(connection *c) {
-    if (duckdb_vector_size() != BATCH_ROWS)
+    if (duckdb()->vector_size() != BATCH_ROWS)
         return error_new(TARN_FAILED, "this DuckDB was not built with vectors of %d rows",
                          BATCH_ROWS);
-    g_auto(duckdb_logical_type) address = duckdb_create_logical_type(DUCKDB_TYPE_UBIGINT);
-    duckdb_table_function function = duckdb_create_table_function();
-    duckdb_table_function_set_name(function, FUNCTION_NAME);
-    duckdb_table_function_add_parameter(function, address);
-    duckdb_table_function_set_bind(function, bind_table);
-    duckdb_table_function_set_init(function, start_table);
-    duckdb_table_function_set_function(function, read_table);
-    duckdb_state state = duckdb_register_table_function(c->handle, function);
-    duckdb_destroy_table_function(&function);
+    g_auto(duckdb_logical_type) address = duckdb()->create_logical_type(DUCKDB_TYPE_UBIGINT);
+    duckdb_table_function function = duckdb()->create_table_function();
+    duckdb()->table_function_set_name(function, FUNCTION_NAME);
+    duckdb()->table_function_add_parameter(function, address);
+    duckdb()->table_function_set_bind(function, bind_table);
+    duckdb()->table_function_set_init(function, start_table);
+    duckdb()->table_function_set_function(function, read_table);
+    duckdb_state state = duckdb()->register_table_function(c->handle, function);
+    duckdb()->destroy_table_function(&function);
     return state == DuckDBSuccess ? NULL : error_new(TARN_FAILED, "DuckDB refused " FUNCTION_NAME);
 }
 

@@ -30,13 +30,13 @@ bool engine_has_abandoned_calls(void) {
 static duckdb_state perform(duckdb_connection handle, duck_call *call) {
     switch (call->kind) {
     case CALL_QUERY:
-        return duckdb_query(handle, call->text, &call->result);
+        return duckdb()->query(handle, call->text, &call->result);
     case CALL_PREPARE:
-        return duckdb_prepare(handle, call->text, &call->statement);
+        return duckdb()->prepare(handle, call->text, &call->statement);
     case CALL_EXECUTE:
-        return duckdb_execute_prepared(call->statement, &call->result);
+        return duckdb()->execute_prepared(call->statement, &call->result);
     default:
-        return duckdb_execute_prepared_streaming(call->statement, &call->result);
+        return duckdb()->execute_prepared_streaming(call->statement, &call->result);
     }
 }
 
@@ -121,9 +121,9 @@ tarn_error *connection_call(connection *c, duck_call *call) {
 static void *free_after_return(void *context) {
     call_thread *t = context;
     g_async_queue_pop(t->returned);
-    duckdb_destroy_result(&t->call.result);
+    duckdb()->destroy_result(&t->call.result);
     if (t->call.kind == CALL_PREPARE)
-        duckdb_destroy_prepare(&t->call.statement);
+        duckdb()->destroy_prepare(&t->call.statement);
     t->free_owner(t->owner);
     abandoned_calls--;
     return NULL;

@@ -23,9 +23,9 @@ static shape json_text_shape(bool needs_cast) {
 }
 
 static shape text_shape(duckdb_logical_type type) {
-    char *alias = duckdb_logical_type_get_alias(type);
+    char *alias = duckdb()->logical_type_get_alias(type);
     bool is_json = g_strcmp0(alias, "JSON") == 0;
-    duckdb_free(alias);
+    duckdb()->free(alias);
     return is_json ? json_text_shape(false) : plain(TYPE_STRING, false);
 }
 
@@ -42,8 +42,8 @@ static void set_member(shape *s, size_t index, duckdb_logical_type type, char *n
     s->members[index] = any_shape(type, true, memory);
     s->members[index].name = arena_strdup(memory, name);
     s->needs_cast |= s->members[index].needs_cast;
-    duckdb_destroy_logical_type(&type);
-    duckdb_free(name);
+    duckdb()->destroy_logical_type(&type);
+    duckdb()->free(name);
 }
 
 static bool is_file_ref(const shape *s) {
@@ -64,10 +64,10 @@ void shape_classify_struct(shape *s) {
 }
 
 static shape struct_shape(duckdb_logical_type type, arena *memory) {
-    shape s = container(SHAPE_STRUCT, duckdb_struct_type_child_count(type), memory);
+    shape s = container(SHAPE_STRUCT, duckdb()->struct_type_child_count(type), memory);
     for (size_t i = 0; i < s.member_count; i++)
-        set_member(&s, i, duckdb_struct_type_child_type(type, i),
-                   duckdb_struct_type_child_name(type, i), memory);
+        set_member(&s, i, duckdb()->struct_type_child_type(type, i),
+                   duckdb()->struct_type_child_name(type, i), memory);
     shape_classify_struct(&s);
     if (is_file_ref(&s))
         s.type.kind = TYPE_FILE_REF;
@@ -75,35 +75,35 @@ static shape struct_shape(duckdb_logical_type type, arena *memory) {
 }
 
 static shape union_shape(duckdb_logical_type type, arena *memory) {
-    shape s = container(SHAPE_UNION, duckdb_union_type_member_count(type), memory);
+    shape s = container(SHAPE_UNION, duckdb()->union_type_member_count(type), memory);
     for (size_t i = 0; i < s.member_count; i++)
-        set_member(&s, i, duckdb_union_type_member_type(type, i),
-                   duckdb_union_type_member_name(type, i), memory);
+        set_member(&s, i, duckdb()->union_type_member_type(type, i),
+                   duckdb()->union_type_member_name(type, i), memory);
     return s;
 }
 
 static shape list_shape(duckdb_logical_type type, arena *memory) {
     shape s = container(SHAPE_LIST, 1, memory);
-    set_member(&s, 0, duckdb_list_type_child_type(type), NULL, memory);
+    set_member(&s, 0, duckdb()->list_type_child_type(type), NULL, memory);
     return s;
 }
 
 static shape array_shape(duckdb_logical_type type, arena *memory) {
     shape s = container(SHAPE_ARRAY, 1, memory);
-    set_member(&s, 0, duckdb_array_type_child_type(type), NULL, memory);
-    s.array_size = duckdb_array_type_array_size(type);
+    set_member(&s, 0, duckdb()->array_type_child_type(type), NULL, memory);
+    s.array_size = duckdb()->array_type_array_size(type);
     return s;
 }
 
 static shape map_shape(duckdb_logical_type type, arena *memory) {
     shape s = container(SHAPE_MAP, 2, memory);
-    set_member(&s, 0, duckdb_map_type_key_type(type), NULL, memory);
-    set_member(&s, 1, duckdb_map_type_value_type(type), NULL, memory);
+    set_member(&s, 0, duckdb()->map_type_key_type(type), NULL, memory);
+    set_member(&s, 1, duckdb()->map_type_value_type(type), NULL, memory);
     return s;
 }
 
 static shape any_shape(duckdb_logical_type type, bool is_nested, arena *memory) {
-    duckdb_type id = duckdb_get_type_id(type);
+    duckdb_type id = duckdb()->get_type_id(type);
     switch (id) {
     case DUCKDB_TYPE_BOOLEAN:
         return plain(TYPE_BOOLEAN, false);
@@ -125,7 +125,7 @@ static shape any_shape(duckdb_logical_type type, bool is_nested, arena *memory) 
     case DUCKDB_TYPE_DOUBLE:
         return plain(TYPE_FLOAT64, id != DUCKDB_TYPE_DOUBLE);
     case DUCKDB_TYPE_DECIMAL:
-        return decimal(duckdb_decimal_width(type), duckdb_decimal_scale(type), false);
+        return decimal(duckdb()->decimal_width(type), duckdb()->decimal_scale(type), false);
     case DUCKDB_TYPE_DATE:
         return plain(TYPE_DATE, false);
     case DUCKDB_TYPE_TIMESTAMP_TZ:

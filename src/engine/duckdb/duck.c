@@ -27,7 +27,7 @@ static void *watch_for_cancellation(void *self) {
     while (!i->is_closing) {
         g_autoptr(tarn_error) stop = job_check(i->job);
         for (guint k = 0; stop && k < i->connections->len; k++)
-            duckdb_interrupt(i->connections->pdata[k]);
+            duckdb()->interrupt(i->connections->pdata[k]);
         g_cond_wait_until(&i->closed, &i->lock,
                           g_get_monotonic_time() + JOB_POLL_MS * MILLISECOND_US);
     }
@@ -42,6 +42,7 @@ static void watch_job(instance *i, job *j) {
 }
 
 static tarn_error *open_database(int threads, duckdb_database *out) {
+    TRY(duckdb_load());
     g_autofree char *thread_count = g_strdup_printf("%d", threads);
     const char *const settings[][2] = {
         {"threads", thread_count},
@@ -52,15 +53,15 @@ static tarn_error *open_database(int threads, duckdb_database *out) {
         {"temp_directory", ""},
     };
     duckdb_config config = NULL;
-    duckdb_create_config(&config);
+    duckdb()->create_config(&config);
     for (size_t k = 0; k < G_N_ELEMENTS(settings); k++)
-        duckdb_set_config(config, settings[k][0], settings[k][1]);
+        duckdb()->set_config(config, settings[k][0], settings[k][1]);
     char *report = NULL;
     tarn_error *error = NULL;
-    if (duckdb_open_ext(NULL, out, config, &report) != DuckDBSuccess)
+    if (duckdb()->open_ext(NULL, out, config, &report) != DuckDBSuccess)
         error = error_new(TARN_FAILED, "cannot start DuckDB: %s", report);
-    duckdb_free(report);
-    duckdb_destroy_config(&config);
+    duckdb()->free(report);
+    duckdb()->destroy_config(&config);
     return error;
 }
 
@@ -110,7 +111,7 @@ tarn_error *instance_adopt(instance *i, job *j) {
 static void instance_clear(void *last_reference) {
     instance *i = last_reference;
     instance_forget_job(i);
-    duckdb_close(&i->database);
+    duckdb()->close(&i->database);
     g_ptr_array_unref(i->connections);
     g_cond_clear(&i->closed);
     g_mutex_clear(&i->lock);
@@ -123,7 +124,7 @@ void instance_close(instance *i) {
 
 tarn_error *connection_open(instance *i, connection **out) {
     duckdb_connection handle = NULL;
-    if (duckdb_connect(i->database, &handle) != DuckDBSuccess)
+    if (duckdb()->connect(i->database, &handle) != DuckDBSuccess)
         return error_new(TARN_FAILED, "cannot connect to DuckDB");
     connection *c = g_new(connection, 1);
     *c = (connection){.instance = g_atomic_rc_box_acquire(i), .job = i->job, .handle = handle};
@@ -150,8 +151,8 @@ void connection_close(connection *c) {
     g_ptr_array_remove_fast(c->instance->connections, c->handle);
     g_mutex_unlock(&c->instance->lock);
     call_thread_stop(c->caller);
-    duckdb_destroy_prepare(&c->parsing);
-    duckdb_disconnect(&c->handle);
+    duckdb()->destroy_prepare(&c->parsing);
+    duckdb()->disconnect(&c->handle);
     instance_close(c->instance);
     g_free(c);
 }
@@ -206,7 +207,7 @@ static tarn_error *execute(connection *c, const char *statements, duckdb_result 
     duck_call call = {.kind = CALL_QUERY, .text = statements};
     TRY(connection_call(c, &call));
     *out = call.result;
-    return call.has_failed ? connection_error(c, duckdb_result_error(out)) : NULL;
+    return call.has_failed ? connection_error(c, duckdb()->result_error(out)) : NULL;
 }
 
 tarn_error *connection_run(connection *c, const char *statements) {
@@ -220,30 +221,31 @@ tarn_error *connection_run_users(connection *c, const char *statement) {
     g_auto(duckdb_result) result = call.result;
     if (!call.has_failed)
         return NULL;
-    return error_from_report(c, TARN_INVALID, duckdb_result_error(&result), statement);
+    return error_from_report(c, TARN_INVALID, duckdb()->result_error(&result), statement);
 }
 
 tarn_error *connection_count(connection *c, const char *statement, int64_t *out) {
     g_auto(duckdb_result) result = {0};
     TRY(execute(c, statement, &result));
-    g_auto(duckdb_data_chunk) chunk = duckdb_fetch_chunk(result);
+    g_auto(duckdb_data_chunk) chunk = duckdb()->fetch_chunk(result);
     if (!chunk)
         return error_new(TARN_FAILED, "DuckDB returned no count");
-    *out = *(const int64_t *)duckdb_vector_get_data(duckdb_data_chunk_get_vector(chunk, 0));
+    *out = *(const int64_t *)duckdb()->vector_get_data(duckdb()->data_chunk_get_vector(chunk, 0));
     return NULL;
 }
 
 tarn_error *connection_list(connection *c, const char *statement, GArray *numbers) {
     g_auto(duckdb_result) result = {0};
     TRY(execute(c, statement, &result));
-    if (duckdb_column_type(&result, 0) != DUCKDB_TYPE_BIGINT)
+    if (duckdb()->column_type(&result, 0) != DUCKDB_TYPE_BIGINT)
         return error_new(TARN_FAILED, "DuckDB returned no numbers");
     for (;;) {
-        g_auto(duckdb_data_chunk) chunk = duckdb_fetch_chunk(result);
+        g_auto(duckdb_data_chunk) chunk = duckdb()->fetch_chunk(result);
         if (!chunk)
             return NULL;
-        g_array_append_vals(numbers, duckdb_vector_get_data(duckdb_data_chunk_get_vector(chunk, 0)),
-                            (guint)duckdb_data_chunk_get_size(chunk));
+        g_array_append_vals(numbers,
+                            duckdb()->vector_get_data(duckdb()->data_chunk_get_vector(chunk, 0)),
+                            (guint)duckdb()->data_chunk_get_size(chunk));
     }
 }
 
@@ -254,8 +256,8 @@ tarn_error *connection_prepare(connection *c, const char *statement, bool is_use
     *out = call.statement;
     if (!call.has_failed)
         return NULL;
-    return error_from_report(c, is_users ? TARN_INVALID : TARN_FAILED, duckdb_prepare_error(*out),
-                             is_users ? statement : NULL);
+    return error_from_report(c, is_users ? TARN_INVALID : TARN_FAILED,
+                             duckdb()->prepare_error(*out), is_users ? statement : NULL);
 }
 
 tarn_error *connection_apply(connection *c, const char *statement,
@@ -263,15 +265,15 @@ tarn_error *connection_apply(connection *c, const char *statement,
                              GString *out) {
     if (!*prepared)
         TRY(connection_prepare(c, statement, false, prepared));
-    duckdb_bind_varchar(*prepared, 1, argument);
+    duckdb()->bind_varchar(*prepared, 1, argument);
     duck_call call = {.kind = CALL_EXECUTE, .statement = *prepared};
     TRY(connection_call(c, &call));
     g_auto(duckdb_result) result = call.result;
     if (call.has_failed)
-        return connection_error(c, duckdb_result_error(&result));
-    g_auto(duckdb_data_chunk) chunk = duckdb_fetch_chunk(result);
-    duckdb_string_t *cell = duckdb_vector_get_data(duckdb_data_chunk_get_vector(chunk, 0));
-    g_string_append_len(out, duckdb_string_t_data(cell), duckdb_string_t_length(*cell));
+        return connection_error(c, duckdb()->result_error(&result));
+    g_auto(duckdb_data_chunk) chunk = duckdb()->fetch_chunk(result);
+    duckdb_string_t *cell = duckdb()->vector_get_data(duckdb()->data_chunk_get_vector(chunk, 0));
+    g_string_append_len(out, duckdb()->string_t_data(cell), duckdb()->string_t_length(*cell));
     return NULL;
 }
 

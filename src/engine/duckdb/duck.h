@@ -1,15 +1,14 @@
 // DuckDB's instances, connections and errors, for engine/ alone.
 #pragma once
 
-#include <duckdb.h>
-
 #include "base/job/job.h"
+#include "engine/duckdb/library.h"
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_result, duckdb_destroy_result)
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_prepared_statement, duckdb_destroy_prepare)
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_logical_type, duckdb_destroy_logical_type)
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_data_chunk, duckdb_destroy_data_chunk)
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_value, duckdb_destroy_value)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_result, duckdb()->destroy_result)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_prepared_statement, duckdb()->destroy_prepare)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_logical_type, duckdb()->destroy_logical_type)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_data_chunk, duckdb()->destroy_data_chunk)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_value, duckdb()->destroy_value)
 
 // An instance in memory, in UTC, that loads no extension and spills nowhere. Whatever runs in it is
 // interrupted once the job is cancelled. Thread-safe, and counted by reference.

@@ -18,14 +18,14 @@ struct stream {
 };
 
 static void find_shapes(stream *s) {
-    s->shape_count = duckdb_prepared_statement_column_count(s->statement);
+    s->shape_count = duckdb()->prepared_statement_column_count(s->statement);
     s->shapes = arena_alloc(s->memory, s->shape_count * sizeof(shape));
     for (size_t i = 0; i < s->shape_count; i++) {
         g_auto(duckdb_logical_type) type =
-            duckdb_prepared_statement_column_logical_type(s->statement, i);
-        const char *name = duckdb_prepared_statement_column_name(s->statement, i);
+            duckdb()->prepared_statement_column_logical_type(s->statement, i);
+        const char *name = duckdb()->prepared_statement_column_name(s->statement, i);
         s->shapes[i] = shape_of(type, name, s->memory);
-        duckdb_free((void *)name);
+        duckdb()->free((void *)name);
     }
 }
 
@@ -51,7 +51,7 @@ static tarn_error *wrap_query(stream *s, const char *query, bool may_stall) {
     quote_text(g_string_append(sql, "FROM query("), query);
     g_string_append(sql, may_stall ? ")" STALL_GUARD : ")");
     s->text = arena_strdup(s->memory, sql->str);
-    duckdb_destroy_prepare(&s->statement);
+    duckdb()->destroy_prepare(&s->statement);
     return connection_prepare(s->connection, s->text, false, &s->statement);
 }
 
@@ -67,7 +67,7 @@ static schema *typed_schema(const stream *s) {
     schema *typed = nearest_schema(s);
     for (size_t i = 0; i < s->shape_count; i++) {
         g_auto(duckdb_logical_type) type =
-            duckdb_prepared_statement_column_logical_type(s->statement, i);
+            duckdb()->prepared_statement_column_logical_type(s->statement, i);
         typed->columns[i].sql_type = sql_type_of_column(type, s->shapes[i].type);
     }
     return typed;
@@ -130,13 +130,13 @@ static tarn_error *fetch(stream *s, duckdb_data_chunk *out) {
         s->has_ended = call.has_failed;
     }
     if (!s->has_ended)
-        *out = duckdb_fetch_chunk(s->result);
+        *out = duckdb()->fetch_chunk(s->result);
     if (*out)
         return NULL;
     // A stream that fails ends like a good one, so its error must be asked for.
     s->has_ended = true;
-    const char *report = duckdb_result_error(&s->result);
-    if (report && duckdb_result_error_type(&s->result) == DUCKDB_ERROR_INTERRUPT)
+    const char *report = duckdb()->result_error(&s->result);
+    if (report && duckdb()->result_error_type(&s->result) == DUCKDB_ERROR_INTERRUPT)
         return find_lost_cause(s);
     return report ? connection_error(s->connection, report) : NULL;
 }
@@ -149,15 +149,15 @@ tarn_error *stream_next(stream *s, batch **out) {
 }
 
 void stream_rewind(stream *s) {
-    duckdb_destroy_result(&s->result);
+    duckdb()->destroy_result(&s->result);
     s->has_started = s->has_ended = false;
 }
 
 void stream_free(stream *s) {
     if (!s)
         return;
-    duckdb_destroy_result(&s->result);
-    duckdb_destroy_prepare(&s->statement);
+    duckdb()->destroy_result(&s->result);
+    duckdb()->destroy_prepare(&s->statement);
     schema_unref(s->schema);
     arena_free(s->memory);
     g_free(s);

@@ -1,9 +1,9 @@
 #include "engine/duckdb/result_types.h"
 
 static bool is_json(duckdb_logical_type type) {
-    char *alias = duckdb_logical_type_get_alias(type);
+    char *alias = duckdb()->logical_type_get_alias(type);
     bool is = g_strcmp0(alias, "JSON") == 0;
-    duckdb_free(alias);
+    duckdb()->free(alias);
     return is;
 }
 
@@ -49,7 +49,7 @@ static bool find_kind(duckdb_logical_type type, sql_kind *out) {
         {DUCKDB_TYPE_SQLNULL, SQL_VARCHAR},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-        if (kinds[i].id != duckdb_get_type_id(type))
+        if (kinds[i].id != duckdb()->get_type_id(type))
             continue;
         *out = kinds[i].kind == SQL_VARCHAR && is_json(type) ? SQL_JSON : kinds[i].kind;
         return true;
@@ -64,33 +64,33 @@ static void add_sql_member(sql_type *t, duckdb_logical_type member, int depth) {
     sql_type *added = sql_type_of(member, depth + 1);
     t->obstacle = t->obstacle ?: added->obstacle;
     g_ptr_array_add(t->members, added);
-    duckdb_destroy_logical_type(&member);
+    duckdb()->destroy_logical_type(&member);
 }
 
 static void add_sql_name(sql_type *t, char *name) {
     if (*name || t->kind == SQL_ENUM)
         g_ptr_array_add(t->names, g_strdup(name));
-    duckdb_free(name);
+    duckdb()->free(name);
 }
 
 static void add_sql_parts(sql_type *t, duckdb_logical_type type, int depth) {
-    for (idx_t i = 0; t->kind == SQL_ENUM && i < duckdb_enum_dictionary_size(type); i++)
-        add_sql_name(t, duckdb_enum_dictionary_value(type, i));
-    for (idx_t i = 0; t->kind == SQL_STRUCT && i < duckdb_struct_type_child_count(type); i++) {
-        add_sql_name(t, duckdb_struct_type_child_name(type, i));
-        add_sql_member(t, duckdb_struct_type_child_type(type, i), depth);
+    for (idx_t i = 0; t->kind == SQL_ENUM && i < duckdb()->enum_dictionary_size(type); i++)
+        add_sql_name(t, duckdb()->enum_dictionary_value(type, i));
+    for (idx_t i = 0; t->kind == SQL_STRUCT && i < duckdb()->struct_type_child_count(type); i++) {
+        add_sql_name(t, duckdb()->struct_type_child_name(type, i));
+        add_sql_member(t, duckdb()->struct_type_child_type(type, i), depth);
     }
     if (t->kind == SQL_DECIMAL) {
-        t->size = duckdb_decimal_width(type);
-        t->scale = duckdb_decimal_scale(type);
+        t->size = duckdb()->decimal_width(type);
+        t->scale = duckdb()->decimal_scale(type);
     } else if (t->kind == SQL_LIST) {
-        add_sql_member(t, duckdb_list_type_child_type(type), depth);
+        add_sql_member(t, duckdb()->list_type_child_type(type), depth);
     } else if (t->kind == SQL_ARRAY) {
-        t->size = (int)duckdb_array_type_array_size(type);
-        add_sql_member(t, duckdb_array_type_child_type(type), depth);
+        t->size = (int)duckdb()->array_type_array_size(type);
+        add_sql_member(t, duckdb()->array_type_child_type(type), depth);
     } else if (t->kind == SQL_MAP) {
-        add_sql_member(t, duckdb_map_type_key_type(type), depth);
-        add_sql_member(t, duckdb_map_type_value_type(type), depth);
+        add_sql_member(t, duckdb()->map_type_key_type(type), depth);
+        add_sql_member(t, duckdb()->map_type_value_type(type), depth);
     }
 }
 
@@ -105,7 +105,7 @@ static const char *find_obstacle(const sql_type *t) {
 
 static sql_type *sql_type_of(duckdb_logical_type type, int depth) {
     sql_type *t = sql_type_new(SQL_JSON);
-    if (duckdb_get_type_id(type) == DUCKDB_TYPE_UNION)
+    if (duckdb()->get_type_id(type) == DUCKDB_TYPE_UNION)
         t->obstacle = "a UNION";
     else if (!find_kind(type, &t->kind))
         t->obstacle = "a VARIANT, a GEOMETRY or another type that is stored as text";

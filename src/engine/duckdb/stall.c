@@ -42,11 +42,11 @@ tarn_error *stall_is_possible(connection *c, const char *query, bool *out) {
     TRY(connection_call(c, &call));
     g_auto(duckdb_result) result = call.result;
     if (call.has_failed)
-        return connection_error(c, duckdb_result_error(&result));
-    g_auto(duckdb_data_chunk) chunk = duckdb_fetch_chunk(result);
-    duckdb_string_t *cell = duckdb_vector_get_data(duckdb_data_chunk_get_vector(chunk, 1));
+        return connection_error(c, duckdb()->result_error(&result));
+    g_auto(duckdb_data_chunk) chunk = duckdb()->fetch_chunk(result);
+    duckdb_string_t *cell = duckdb()->vector_get_data(duckdb()->data_chunk_get_vector(chunk, 1));
     g_autoptr(json) plan = NULL;
-    TRY(json_parse_trusted(duckdb_string_t_data(cell), duckdb_string_t_length(*cell), &plan));
+    TRY(json_parse_trusted(duckdb()->string_t_data(cell), duckdb()->string_t_length(*cell), &plan));
     *out = may_stall(json_at(plan, 0));
     return NULL;
 }

@@ -5,7 +5,7 @@
 #include "engine/duckdb/relation.h"
 
 static bool is_null(duckdb_vector vector, size_t row) {
-    const uint64_t *valid = duckdb_vector_get_validity(vector);
+    const uint64_t *valid = duckdb()->vector_get_validity(vector);
     return valid && !(valid[row / 64] >> (row % 64) & 1);
 }
 
@@ -36,7 +36,7 @@ static int64_t cut_nanoseconds(conversion *c, int64_t instant_ns) {
 }
 
 static value scalar_at(duckdb_vector vector, const shape *s, size_t row) {
-    const void *cells = duckdb_vector_get_data(vector);
+    const void *cells = duckdb()->vector_get_data(vector);
     size_t cell_size = vector_cell_size(s->type);
     value v = {0};
     if (type_is_bytes(s->type.kind)) {
@@ -63,7 +63,7 @@ static inline tarn_error *convert_timestamp(conversion *c, const void *cells, co
 // The value of a shape whose cells are not those of its type. Text lasts until the next call.
 static tarn_error *convert_scalar(conversion *c, duckdb_vector vector, const shape *s, size_t row,
                                   value *out) {
-    const void *cells = duckdb_vector_get_data(vector);
+    const void *cells = duckdb()->vector_get_data(vector);
     const int64_t *counts = cells;
     const bytes_cell *blobs = cells;
     if (s->type.kind == TYPE_TIMESTAMP)
@@ -105,7 +105,7 @@ static tarn_error *write_members(conversion *c, duckdb_vector vector, const shap
             json_write_string(c->text, s->members[i].name, strlen(s->members[i].name));
             g_string_append_c(c->text, ':');
         }
-        TRY(write_json(c, duckdb_struct_vector_get_child(vector, i), &s->members[i], row));
+        TRY(write_json(c, duckdb()->struct_vector_get_child(vector, i), &s->members[i], row));
     }
     g_string_append_c(c->text, is_object ? '}' : ']');
     return NULL;
@@ -128,8 +128,8 @@ static tarn_error *write_map(conversion *c, duckdb_vector entries, const shape *
     for (size_t i = 0; i < range.length; i++) {
         size_t row = range.offset + i;
         g_string_append(c->text, i ? "," : "");
-        TRY(write_key(c, duckdb_struct_vector_get_child(entries, 0), &s->members[0], row));
-        TRY(write_json(c, duckdb_struct_vector_get_child(entries, 1), &s->members[1], row));
+        TRY(write_key(c, duckdb()->struct_vector_get_child(entries, 0), &s->members[0], row));
+        TRY(write_json(c, duckdb()->struct_vector_get_child(entries, 1), &s->members[1], row));
     }
     g_string_append_c(c->text, '}');
     return NULL;
@@ -137,13 +137,13 @@ static tarn_error *write_map(conversion *c, duckdb_vector entries, const shape *
 
 // A union is stored as a struct: the tag, then each member.
 static tarn_error *write_union(conversion *c, duckdb_vector vector, const shape *s, size_t row) {
-    const uint8_t *tags = duckdb_vector_get_data(duckdb_struct_vector_get_child(vector, 0));
+    const uint8_t *tags = duckdb()->vector_get_data(duckdb()->struct_vector_get_child(vector, 0));
     size_t tag = tags[row];
-    return write_json(c, duckdb_struct_vector_get_child(vector, tag + 1), &s->members[tag], row);
+    return write_json(c, duckdb()->struct_vector_get_child(vector, tag + 1), &s->members[tag], row);
 }
 
 static duckdb_list_entry list_at(duckdb_vector vector, size_t row) {
-    return ((const duckdb_list_entry *)duckdb_vector_get_data(vector))[row];
+    return ((const duckdb_list_entry *)duckdb()->vector_get_data(vector))[row];
 }
 
 static tarn_error *write_json(conversion *c, duckdb_vector vector, const shape *s, size_t row) {
@@ -161,16 +161,16 @@ static tarn_error *write_json(conversion *c, duckdb_vector vector, const shape *
         converted = scalar_at(vector, s, row);
         return json_compact_text(c->text, converted.bytes.data, converted.bytes.size);
     case SHAPE_LIST:
-        return write_items(c, duckdb_list_vector_get_child(vector), s->members,
+        return write_items(c, duckdb()->list_vector_get_child(vector), s->members,
                            list_at(vector, row));
     case SHAPE_ARRAY:
-        return write_items(c, duckdb_array_vector_get_child(vector), s->members,
+        return write_items(c, duckdb()->array_vector_get_child(vector), s->members,
                            (duckdb_list_entry){row * s->array_size, s->array_size});
     case SHAPE_STRUCT:
     case SHAPE_TUPLE:
         return write_members(c, vector, s, row);
     case SHAPE_MAP:
-        return write_map(c, duckdb_list_vector_get_child(vector), s, list_at(vector, row));
+        return write_map(c, duckdb()->list_vector_get_child(vector), s, list_at(vector, row));
     case SHAPE_UNION:
         return write_union(c, vector, s, row);
     default:
@@ -220,9 +220,9 @@ static void copy_presence(batch_column *to, const uint64_t *valid, size_t count)
 // As convert_each(), but faster: pandas writes nanoseconds by default, and Spark INT96.
 static tarn_error *convert_timestamps(job *j, duckdb_vector vector, const shape *s,
                                       batch_column *to, size_t count) {
-    const void *cells = duckdb_vector_get_data(vector);
+    const void *cells = duckdb()->vector_get_data(vector);
     conversion c = {0};
-    copy_presence(to, duckdb_vector_get_validity(vector), count);
+    copy_presence(to, duckdb()->vector_get_validity(vector), count);
     for (size_t row = 0; row < count; row++) {
         if (column_has(to, row))
             TRY_AS(convert_timestamp(&c, cells, s, row, (int64_t *)to->cells + row), "column %s",
@@ -249,8 +249,8 @@ static void copy_long_strings(bytes_cell *cells, size_t count, arena *memory) {
 
 static void copy_plain(duckdb_vector vector, column_type type, batch *b, size_t column_index) {
     batch_column *to = &b->columns[column_index];
-    const void *cells = duckdb_vector_get_data(vector);
-    const uint64_t *valid = duckdb_vector_get_validity(vector);
+    const void *cells = duckdb()->vector_get_data(vector);
+    const uint64_t *valid = duckdb()->vector_get_validity(vector);
     size_t cell_size = vector_cell_size(type);
     if (cell_size == type_cell_size(type.kind)) {
         memcpy(to->cells, cells, b->count * cell_size);
@@ -263,11 +263,11 @@ static void copy_plain(duckdb_vector vector, column_type type, batch *b, size_t 
 
 tarn_error *chunk_to_batch(job *j, duckdb_data_chunk chunk, const shape *shapes, const schema *s,
                            batch **out) {
-    size_t count = duckdb_data_chunk_get_size(chunk);
+    size_t count = duckdb()->data_chunk_get_size(chunk);
     g_autoptr(batch) b = batch_new_unzeroed(s, count);
     b->count = count;
     for (size_t i = 0; i < s->column_count; i++) {
-        duckdb_vector vector = duckdb_data_chunk_get_vector(chunk, i);
+        duckdb_vector vector = duckdb()->data_chunk_get_vector(chunk, i);
         if (shapes[i].kind == SHAPE_PLAIN)
             copy_plain(vector, shapes[i].type, b, i);
         else if (shapes[i].type.kind == TYPE_TIMESTAMP)

@@ -1,8 +1,8 @@
 #include "engine/incremental/parse_tree.h"
 
 void tree_codec_clear(tree_codec *c) {
-    duckdb_destroy_prepare(&c->parsing);
-    duckdb_destroy_prepare(&c->printing);
+    duckdb()->destroy_prepare(&c->parsing);
+    duckdb()->destroy_prepare(&c->printing);
 }
 
 json *tree_copy_members(const json *node, tree_editor edit, void *context) {

@@ -120,7 +120,7 @@ void sql_free(sql_query *q) {
     if (!q)
         return;
     if (sql_connection(q))
-        duckdb_interrupt(sql_connection(q)->handle);
+        duckdb()->interrupt(sql_connection(q)->handle);
     lease_end(&q->lease, q->undo->str);
     connection_free_owner(sql_connection(q), free_idle_query, q);
 }
