@@ -17,14 +17,18 @@ export PYTHON
 export TARN_BIN = $(abspath $(BUILD))/tarn
 
 CONFIGURE = scripts/configure.sh $(BUILD) -DTARN_WERROR=$(WERROR) -DTARN_SANITIZE=$(SANITIZE)
-SANITIZED_TESTS = -m "not browser and not many_runs and not measures_memory and not unsanitized"
+LONG = many_runs or measures_memory or unsanitized
+SANITIZED_TESTS = -m "not (browser or $(LONG))"
+# Options for ctest. PYTEST chooses among all tests, the long ones too.
+UNITS ?= --label-exclude long
+CHOSEN = $(or $(PYTEST),-m "not ($(LONG))")
 # Tests spend much of their time waiting, so there is one more process than there are cores.
 SIDE_BY_SIDE = --numprocesses $$(($(JOBS) + 1))
 # For a target that runs pytest more than once: PYTEST may choose no test of this run.
 OR_NONE_CHOSEN = $(if $(PYTEST),|| test $$? = 5)
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: all install package demo test sanitize interop trino spark races soak lint format bench fuzz clean
+.PHONY: all install package demo test long sanitize interop trino spark races soak lint format bench fuzz clean
 .NOTPARALLEL:
 
 all:
@@ -46,13 +50,16 @@ test:
 	@scripts/clients.sh >/dev/null
 	@$(CONFIGURE)
 	@$(COMPILE) --target all unit_tests
-	@ctest --test-dir $(BUILD) --output-on-failure --no-tests=error >$(BUILD)/units.log 2>&1 & \
-		$(PYTHON) -m pytest $(SIDE_BY_SIDE) $(PYTEST); status=$$?; \
+	@ctest --test-dir $(BUILD) $(UNITS) --output-on-failure --no-tests=error >$(BUILD)/units.log 2>&1 & \
+		$(PYTHON) -m pytest $(SIDE_BY_SIDE) $(CHOSEN); status=$$?; \
 		wait $$! || status=$$?; cat $(BUILD)/units.log; exit $$status
+
+long:
+	@$(MAKE) --no-print-directory test UNITS='--label-regex long' PYTEST='-m "$(LONG)" $(PYTEST)'
 
 sanitize:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-sanitize SANITIZE=ON \
-		PYTEST='$(SANITIZED_TESTS) $(PYTEST)'
+		UNITS='$(if $(ONE_IN),$(UNITS))' PYTEST='$(SANITIZED_TESTS) --one-in $(or $(ONE_IN),1) $(PYTEST)'
 
 interop: all
 	@scripts/packages.sh build test

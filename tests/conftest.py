@@ -1,6 +1,7 @@
 """Fixtures for every test that drives the `tarn` command."""
 
 import contextlib
+import itertools
 
 import pytest
 from support.daemons import Daemons
@@ -8,6 +9,16 @@ from support.mirror import SqliteFile
 from support.project import Project
 
 pytest_plugins = ["support.minio", "support.mariadb", "support.postgres", "support.sanitizers"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--one-in", type=int, default=1, help="run only every Nth test of each file")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    files = itertools.groupby(items, lambda item: item.path)
+    items[:] = [item for _, own in files for item in list(own)[:: config.getoption("one_in")]]
 
 
 @pytest.fixture

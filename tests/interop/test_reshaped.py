@@ -6,6 +6,7 @@ from decimal import Decimal
 from deltalake import DeltaTable
 from readers import assert_read, by_id
 from support import s3_proxy
+from support.effort import EFFORT
 
 BEFORE = {"columns": {"id": "int64", "n": "string", "zone": "string?"}, "primary_key": "id"}
 AFTER = {"columns": {"id": "int64", "n": "decimal(9,2)", "odd": "int64"}, "primary_key": "id"}
@@ -43,7 +44,7 @@ def test_both_work_in_a_bucket(project, minio, lake):
     project.tarn("verify", "u")
 
 
-def test_in_a_bucket_both_go_on_after_each_request_that_writes_is_refused(project, lake, proxy):
+def test_in_a_bucket_both_go_on_after_a_request_that_writes_is_refused(project, lake, proxy):
     def cut_short(number, *command):
         """Whether the command came as far as that request, from which on all are refused."""
         writes = itertools.count(1)
@@ -54,7 +55,7 @@ def test_in_a_bucket_both_go_on_after_each_request_that_writes_is_refused(projec
         proxy.fault = lambda *_: None
         return status != 0
 
-    for number in itertools.count(1):
+    for number in itertools.count(1, 1 if EFFORT > 1 else 3):
         old, new = f"t{number}", f"u{number}"
         project.define({"lake": lake, "datasets": {old: BEFORE}})
         project.write(old, "append", OLD)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/job/job.h"
-#include "engine/duckdb/library.h"
+#include "engine/library/library.h"
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_result, duckdb()->destroy_result)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(duckdb_prepared_statement, duckdb()->destroy_prepare)

@@ -1,4 +1,4 @@
-#include "engine/duckdb/library.h"
+#include "engine/library/library.h"
 
 #include <dlfcn.h>
 
