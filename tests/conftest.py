@@ -8,6 +8,7 @@ from support.daemons import Daemons
 from support.mirror import SqliteFile
 from support.project import Project
 
+pytest.register_assert_rewrite("support.export_cases")
 pytest_plugins = ["support.minio", "support.mariadb", "support.postgres", "support.sanitizers"]
 
 

@@ -107,7 +107,7 @@ def test_a_folder_uses_only_itself_and_those_above_it():
 
 def test_no_connector_uses_another():
     def owner(file):
-        found = re.match(r"connectors/(?!(?:common|http|database|vendor)/)(\w+)/", file)
+        found = re.match(r"connectors/(?!(?:common|http|database|target|vendor)/)(\w+)/", file)
         return found and found[1]
 
     pairs = {(owner(file), owner(other)) for file, other, _ in uses()}

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from bench.harness import Bench, Race
 from bench.jobs import (
     checks,
+    export,
     growth,
     incremental,
     load,
@@ -32,6 +33,8 @@ FOR_EACH_WORKLOAD: dict[str, Job] = {
     "mirror-postgres": mirror.postgres,
     "mirror-mysql": mysql.first_mirror,
     "catch-up-mysql": mysql.catch_up,
+    "export-first": export.first,
+    "export-changes": export.changes,
     "step-filter": step.filter_rows,
     "step-join": step.join_and_group,
     "identical-snapshot": snapshot.identical,

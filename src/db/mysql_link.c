@@ -359,6 +359,10 @@ tarn_error *mysql_link_check_whole(mysql_link *link) {
     return mysql_link_query(link, "SHOW WARNINGS", &(mysql_receiver){.row = refuse_cut});
 }
 
+int64_t mysql_link_affected_rows(const mysql_link *link) {
+    return (int64_t)mysql_affected_rows(link->handle);
+}
+
 bool mysql_link_is_mariadb(const mysql_link *link) {
     return link->is_mariadb;
 }

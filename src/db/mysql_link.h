@@ -1,4 +1,5 @@
-// A read-only connection to a MySQL or MariaDB server, in UTF-8 and UTC. For one thread at a time.
+// A connection to a MySQL or MariaDB server, in UTF-8 and UTC, which begins as read-only. For one
+// thread at a time.
 //
 // Each statement sees one snapshot, taken as it starts. Every wait ends when the job is cancelled
 // or the server has been silent for too long. A connection that is lost is TARN_TRANSIENT, and the
@@ -33,6 +34,7 @@ MUST_USE tarn_error *mysql_link_query(mysql_link *link, const char *sql,
 // After a statement that succeeded: fails if the server has only warned that it cut a value or the
 // result at one of its limits.
 MUST_USE tarn_error *mysql_link_check_whole(mysql_link *link);
+int64_t mysql_link_affected_rows(const mysql_link *link); // Likewise.
 // The last cell of the last row, or NULL.
 MUST_USE tarn_error *mysql_link_query_text(mysql_link *link, const char *sql, char **out);
 

@@ -350,6 +350,26 @@ tarn_error *pg_copy(pg_client *c, const char *sql, pg_copy_handler handler, void
     }
 }
 
+// libpq would buffer any amount.
+static tarn_error *send_all(const pg_client *c, bool is_queued) {
+    for (int unsent; is_queued && (unsent = PQflush(c->connection)) >= 0;) {
+        if (!unsent)
+            return NULL;
+        TRY(await_server(c, POLLIN | POLLOUT));
+        is_queued = PQconsumeInput(c->connection);
+    }
+    return lost_connection(c);
+}
+
+tarn_error *pg_copy_in(pg_client *c, const char *bytes, size_t size) {
+    return send_all(c, PQputCopyData(c->connection, bytes, (int)size) > 0);
+}
+
+tarn_error *pg_copy_in_end(pg_client *c) {
+    TRY(send_all(c, PQputCopyEnd(c->connection, NULL) > 0));
+    return collect(c, true, NULL);
+}
+
 tarn_error *pg_start_streaming(pg_client *c, const char *command) {
     return pg_query(c, command, NULL, NULL);
 }

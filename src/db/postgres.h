@@ -53,6 +53,10 @@ MUST_USE tarn_error *pg_describe(pg_client *c, const char *sql, PGresult **out);
 typedef tarn_error *(*pg_copy_handler)(void *context, const char *message, size_t size);
 MUST_USE tarn_error *pg_copy(pg_client *c, const char *sql, pg_copy_handler handler, void *context);
 
+// After a COPY FROM STDIN: sends its bytes, in any pieces, and ends it.
+MUST_USE tarn_error *pg_copy_in(pg_client *c, const char *bytes, size_t size);
+MUST_USE tarn_error *pg_copy_in_end(pg_client *c);
+
 // Runs a replication command that streams in both directions. The client can then only take the
 // next three calls, and be closed.
 MUST_USE tarn_error *pg_start_streaming(pg_client *c, const char *command);

@@ -20,8 +20,8 @@ typedef struct {
     const char *const *sql_paths; // As for variables_fill().
     // In their place, where they depend on the definition. Earlier kinds are declared. May be NULL.
     const char *const *(*sql_paths_of)(const project *p, const options *source);
-    // Whether a file in its folder, with that text, is meant for Tarn. NULL if all are.
-    bool (*claims_file)(const char *text);
+    // It is read only if `folders` names it, since older projects may have another use for it.
+    bool folder_is_optional;
     // Declares the definitions that are written inside this one. May be NULL.
     void (*declare_inner)(project *p, const definition *d, tarn_error **faults);
     // Fills in the struct. All are declared by now, and those of earlier kinds are built.
@@ -33,7 +33,8 @@ typedef struct {
 // Each is defined beside its kind's checks, and listed in project/load/sections.c.
 extern const section connector_section, dataset_section, sync_section, source_section,
     history_section, engine_section, step_section, pipeline_section, schedule_section,
-    alert_section, webhook_section, role_section, projection_section, test_section, subject_section;
+    alert_section, webhook_section, role_section, projection_section, test_section, subject_section,
+    export_section;
 
 struct project {
     const section *const *sections; // By kind.

@@ -26,6 +26,7 @@ static const char *const kind_names[DEFINITION_KINDS] = {
     [DEFINITION_PROJECTION] = "projection",
     [DEFINITION_TEST] = "test",
     [DEFINITION_SUBJECT] = "subject",
+    [DEFINITION_EXPORT] = "export",
 };
 
 project *project_new(const char *folder, project_files *files, const section *const *sections) {
@@ -188,6 +189,10 @@ static tarn_error *unknown_id(const project *p, const definition_kind *kinds, co
     bool none = ids->len == 0;
     g_ptr_array_add(ids, NULL);
     tarn_error *fault = options_unknown(name, what, (const char *const *)ids->pdata);
+    if (none && heading && p->sections[*kinds]->folder_is_optional)
+        return error_hint(
+            fault, "define it under \"%s:\" in " PROJECT_FILE ", or there write folders: [%s]",
+            heading, heading);
     if (none && heading)
         return error_hint(fault, "define it under \"%s:\" in " PROJECT_FILE, heading);
     return fault;
@@ -229,7 +234,8 @@ tarn_error *project_find(const project *p, definition_kind kind, const char *id,
 tarn_error *project_find_runnable(const project *p, const char *id, const definition **out) {
     return find(p,
                 KINDS(DEFINITION_SYNC, DEFINITION_SOURCE, DEFINITION_PIPELINE,
-                      DEFINITION_PROJECTION, DEFINITION_HISTORY, DEFINITION_STEP),
+                      DEFINITION_PROJECTION, DEFINITION_HISTORY, DEFINITION_EXPORT,
+                      DEFINITION_STEP),
                 "sync, source, pipeline, projection or step", id, out);
 }
 

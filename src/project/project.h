@@ -27,8 +27,9 @@ typedef struct {
     const options *secret_key;
     const char *secret_key_path;
     size_t memory_bytes;
-    int threads;          // 0 for the machine's cores.
-    bool keeps_sql_types; // `sql_types: keep`.
+    int threads;                // 0 for the machine's cores.
+    const char *const *folders; // The optional folders of sections that are read.
+    bool keeps_sql_types;       // `sql_types: keep`.
     struct {
         int64_t versions_us, runs_us, grace_us;
     } retention;
@@ -54,6 +55,7 @@ typedef enum {
     DEFINITION_PROJECTION,
     DEFINITION_TEST,
     DEFINITION_SUBJECT,
+    DEFINITION_EXPORT,
     DEFINITION_KINDS,
 } definition_kind;
 
@@ -175,7 +177,7 @@ MUST_USE tarn_error *project_find(const project *p, definition_kind kind, const 
 MUST_USE tarn_error *project_find_dataset(const project *p, const char *id,
                                           const dataset_def **out);
 MUST_USE tarn_error *project_find_sync(const project *p, const char *id, const sync_def **out);
-// A sync, a source, a pipeline, a projection or a history, or else a step.
+// A sync, a source, a pipeline, a projection, a history or an export, or else a step.
 MUST_USE tarn_error *project_find_runnable(const project *p, const char *id,
                                            const definition **out);
 

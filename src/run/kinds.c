@@ -2,6 +2,7 @@
 
 #include "project/branch.h"
 #include "project/schedule/live.h"
+#include "run/export/export.h"
 #include "run/follow/follow.h"
 #include "run/history/history.h"
 #include "run/pipeline.h"
@@ -49,6 +50,11 @@ static tarn_error *history_body(const runner *r, journal *log, const void *d, ru
 static tarn_error *projection_body(const runner *r, G_GNUC_UNUSED journal *log, const void *d,
                                    run_record *record) {
     return projection_run(r, d, record);
+}
+
+static tarn_error *export_body(const runner *r, journal *log, const void *d,
+                               G_GNUC_UNUSED run_record *record) {
+    return export_run(r, log, d);
 }
 
 static tarn_error *upkeep_body(const runner *r, G_GNUC_UNUSED journal *log,
@@ -131,6 +137,8 @@ const run_kind run_kinds[] = {
     {"history", DEFINITION_HISTORY, WORKER_PIPELINE, GRANT(GRANT_RUN_PIPELINE), history_body,
      .writes = step_writes, .without_version = "its position keeps it from repeating a state, so leave it out"},
     {"projection", DEFINITION_PROJECTION, WORKER_PROJECTION, NULL, projection_body,
+     .without_version = "it writes no version, so leave it out"},
+    {"export", DEFINITION_EXPORT, WORKER_SYNC, GRANT(GRANT_RUN_SYNC), export_body,
      .without_version = "it writes no version, so leave it out"},
     {UPKEEP_ID, DEFINITION_KINDS, WORKER_SYNC, .run = upkeep_body},
     {FLUSH_ID, DEFINITION_KINDS, WORKER_SYNC, .run = flush_body},

@@ -132,7 +132,9 @@ static tarn_error *adopt_project(scheduler *s) {
                            : add_timer(s, t));
         if (d->kind == DEFINITION_PROJECTION)
             host_note_fault(s->host, make_due_if_behind(s, p, d));
-        if (d->kind == DEFINITION_HISTORY) // It may be new, or have missed events.
+        // It may be new, or have missed events.
+        if (d->kind == DEFINITION_HISTORY ||
+            (d->kind == DEFINITION_EXPORT && !options_get(d->options, "when")))
             make_due_after_pause(s, d);
     }
     TRY(add_timer(s, (timer){.work = {.kind = UPKEEP_ID, .id = UPKEEP_ID, .trigger = TICK_TRIGGER},

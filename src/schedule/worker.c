@@ -9,6 +9,7 @@
 #include "project/ingest/source.h"
 #include "project/load/load.h"
 #include "project/schedule/schedule.h"
+#include "project/transform/export.h"
 #include "state/history.h"
 #include "state/queue/followers.h"
 
@@ -71,6 +72,8 @@ static int64_t time_limit_us(const project *p, const claim *c) {
         return ((const sync_def *)d)->policy.timeout_us;
     if (d->kind == DEFINITION_SOURCE)
         return ((const source_def *)d)->policy.timeout_us;
+    if (d->kind == DEFINITION_EXPORT)
+        return ((const export_def *)d)->policy.timeout_us;
     const pipeline_def *pipeline = d->kind == DEFINITION_PIPELINE ? (const pipeline_def *)d : NULL;
     int64_t sum_us = 0;
     for (size_t i = 0; pipeline && i < pipeline->step_count; i++) {

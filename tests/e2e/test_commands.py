@@ -85,7 +85,8 @@ def test_every_example_in_help_runs(shop, daemons, tmp_path):
     put_on_path(shop, tmp_path)
     shutil.copytree(ROOT / "examples" / "helpdesk", shop.path / "helpdesk")
     shop.write("shop.orders", "append", [ORDER])
-    shop.file("subjects/customer.yaml", "customer: {shop.orders: id}")
+    with (shop.path / "tarn.yaml").open("a") as definitions:
+        definitions.write("subjects: {customer: {shop.orders: id}}\n")
     for command in shop.json("help"):
         for example in command["examples"]:
             if command["command"] in STAY_UP:
@@ -142,7 +143,7 @@ def test_every_example_in_help_runs(shop, daemons, tmp_path):
         ("write shop.orders", "--mode is missing"),
         ("write shop.orders --mode merg", "did you mean merge?"),
         ("write shop.order --mode merge", "shop.orders"),
-        ("query x --format xml", "one of: table, csv, jsonl, parquet"),
+        ("query x --format xml", "one of: csv, jsonl, parquet, xlsx, table"),
         ("query x --format csv --json", "disagree"),
         ("query x --at yesterday", "--at"),
         ("checkpoint set sync-orders {", "not JSON"),

@@ -171,7 +171,13 @@ def test_a_reader_that_stalls_does_not_hold_off_ctrl_c(project):
 
 @pytest.mark.parametrize(
     "args",
-    [["r.xlsx"], ["r.csv.gz"], ["R.ZIP"], ["r.json"], ["r.csv.zst", "--format", "csv"]],
+    [
+        ["r.xlsx", "--format", "csv"],
+        ["r.parquet.gz"],
+        ["R.ZIP"],
+        ["r.json"],
+        ["r.csv.zst", "--format", "csv"],
+    ],
     ids=" ".join,
 )
 def test_an_output_name_that_promises_another_format_is_refused(project, args):

@@ -173,9 +173,14 @@ def test_a_step_that_reads_changes_is_given_those(project):
     assert project.tarn("test").stdout.endswith("2 passed.\n")
 
 
-def test_the_folder_may_hold_other_tools_files_too(project):
+def test_the_folder_is_read_only_on_request(project):
     define(project, {})
     project.file("tests/compose.yaml", "services: [a, b]\n---\nstep: 1\n")
+    assert "folders: [tests]" in project.tarn("test").stderr
+    (project.path / "tests/compose.yaml").unlink()
+    define(project, {}, folders=["test"])
+    assert "did you mean tests?" in project.fails("check", status=2)
+    define(project, {}, folders=["tests"])
     project.file("tests/mart/t.yml", "t:\n  step: totals\n  given: {}\n  expect: [{n: 1}]\n")
     assert list(outcomes(project, status=1)) == ["t"]
     project.file("tests/mart/t.yml", "t:\n  step: totals\n  given: {}\n  expects: []\n")

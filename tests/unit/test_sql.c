@@ -38,7 +38,12 @@ static int table_setup(void **state) {
     assert_int_equal(symlink(".", folder), 0);
     g_autoptr(sql_query) q = NULL;
     assert_ok(open_query(box, "SELECT range AS n, {a: range} AS doc FROM range(3)", &q));
-    assert_ok(sql_write_parquet(q, path));
+    g_autoptr(parquet_writer) w = NULL;
+    batch *b = NULL;
+    assert_ok(parquet_writer_open(box->engine, sql_result_schema(q), path, &w));
+    assert_ok(sql_next(q, &b));
+    assert_ok(parquet_writer_put(w, b));
+    assert_ok(parquet_writer_close(w));
     return 0;
 }
 #define table_test(test) cmocka_unit_test_setup_teardown(test, table_setup, sandbox_teardown)
@@ -205,12 +210,6 @@ static void a_failure_midway_is_an_error_and_keeps_the_old_output(void **state) 
     }
     assert_error(error, TARN_FAILED, "too late");
     assert_error(run_query(box, "SELECT '[1,]'::JSON AS bad"), TARN_REFUSED, "column bad");
-
-    g_autoptr(sql_query) q = NULL;
-    assert_ok(open_query(box, text, &q));
-    g_autofree char *path = data_path(box);
-    assert_error(sql_write_parquet(q, path), TARN_FAILED, "too late");
-    assert_result(box, "SELECT count(*) AS n FROM t", "{\"n\":3}");
 }
 
 static void running_sql_stops_with_its_job(void **state) {

@@ -36,7 +36,7 @@ function followerFacts({ lag_seconds, retained_log_bytes, tables_behind }: Stand
   };
 }
 
-/** What the pages of a sync, a source and a pipeline share. */
+/** What the pages of a sync, a source, a pipeline and an export share. */
 export function DefinitionFrame({ kind, id, children }: Props) {
   const project = useProject();
   const definition = useResource(url`/api/${kind}s/${id}`, getJson<DefinitionFacts>, (facts) =>

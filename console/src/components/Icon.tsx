@@ -2,6 +2,7 @@ const PATHS: Record<string, string> = {
   overview: "M2 2h5v5H2zM9 2h5v5H9zM2 9h5v5H2zM9 9h5v5H9z",
   source: "M3 4c0-2.6 10-2.6 10 0s-10 2.6-10 0v8c0 2.6 10 2.6 10 0V4M3 8c0 2.6 10 2.6 10 0",
   sync: "M2 5h11l-3-3M14 11H3l3 3",
+  export: "M8 10V2L5 5M8 2l3 3M2.5 9v5h11V9",
   pipeline: "M2 2h4v4H2zM10 10h4v4h-4zM6 4h6v6M4 6v6h6",
   step: "M3 3l5 5-5 5M8 3l5 5-5 5",
   run: "M4 2.5v11L13 8z",

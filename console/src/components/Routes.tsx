@@ -35,6 +35,8 @@ export function Routes() {
       return id ? <DefinitionPage kind="sync" id={id} /> : <DefinitionsPage kind="sync" />;
     case "pipelines":
       return id ? <DefinitionPage kind="pipeline" id={id} /> : <DefinitionsPage kind="pipeline" />;
+    case "exports":
+      return id ? <DefinitionPage kind="export" id={id} /> : <DefinitionsPage kind="export" />;
     case "runs":
       return id ? <RunPage runId={id} /> : <RunsPage />;
     case "datasets":

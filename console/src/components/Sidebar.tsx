@@ -13,6 +13,7 @@ const SECTIONS: [string, string, string[]?][] = [
   ["source", "Sources", ["view:run", "run:sync"]],
   ["sync", "Syncs", ["view:run", "run:sync"]],
   ["pipeline", "Pipelines", ["view:run", "run:pipeline"]],
+  ["export", "Exports", ["view:run", "run:sync"]],
   ["run", "Runs", SEES_RUNS],
   ["dataset", "Datasets", ["view:dataset"]],
   ["sql", "SQL", ["view:dataset"]],

@@ -35,7 +35,7 @@ export function followLinks() {
   });
 }
 
-const KINDS_WITH_PAGES = ["dataset", "sync", "source", "pipeline", "webhook"];
+const KINDS_WITH_PAGES = ["dataset", "sync", "source", "pipeline", "export", "webhook"];
 
 export function pageOf({ kind, id, type }: LineageNode) {
   if (kind === "connector") return "/connections";

@@ -35,8 +35,8 @@ export function stateOf(standing: Standing) {
 }
 
 async function getStandings() {
-  const lists = ["sources", "syncs", "pipelines", "projections", "histories"].map((kinds) =>
-    getAll<Standing>(`/api/${kinds}`),
+  const lists = ["sources", "syncs", "pipelines", "projections", "histories", "exports"].map(
+    (kinds) => getAll<Standing>(`/api/${kinds}`),
   );
   return (await Promise.all(lists)).flat();
 }

@@ -10,7 +10,7 @@ import { Written } from "../components/Written";
 import { inputsOf, readersOf, useProject } from "../lib/project";
 import { whyOutdated } from "../lib/runs";
 
-/** A sync or a pipeline. */
+/** A sync, a pipeline or an export. */
 export function DefinitionPage({ kind, id }: { kind: string; id: string }) {
   const project = useProject();
   const steps = inputsOf(project, `pipeline:${id}`);
@@ -30,9 +30,8 @@ export function DefinitionPage({ kind, id }: { kind: string; id: string }) {
           </History>
           <div class="columns">
             <Written facts={facts} />
-            {kind === "sync" ? (
-              <Checkpoint syncId={id} />
-            ) : (
+            {kind === "sync" && <Checkpoint syncId={id} />}
+            {kind === "pipeline" && (
               <Card title="Steps">
                 <List
                   items={steps}

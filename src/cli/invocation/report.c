@@ -51,6 +51,16 @@ static void append_success(GString *text, const run_record *r) {
         append_counts(text, result);
         return;
     }
+    if (g_str_equal(r->kind, "table") && !r->dataset) { // An export's.
+        g_string_append_printf(text, "%s version %s",
+                               !result->new_version ? "already holds"
+                               : r->dry_run         ? "would send"
+                                                    : "sent",
+                               words_number(result->version).text);
+        if (result->new_version)
+            append_counts(text, result);
+        return;
+    }
     if (!r->dataset) {
         g_string_append(text, "done");
         return;

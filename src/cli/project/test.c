@@ -33,9 +33,19 @@ static void make_room(invocation *call, const GPtrArray *definitions) {
         report_make_room(call, ((const definition *)definitions->pdata[i])->id);
 }
 
+static void warn_of_unread_folder(const invocation *call) {
+    const project_settings *s = project_settings_of(call->project);
+    g_autofree char *path = g_build_filename(s->folder, "tests", NULL);
+    if (project_definitions(call->project, DEFINITION_TEST)->len == 0 &&
+        !g_strv_contains(s->folders, "tests") && g_file_test(path, G_FILE_TEST_IS_DIR))
+        terminal_note(
+            "warning: the folder tests is read only with folders: [tests] in " PROJECT_FILE);
+}
+
 static tarn_error *test(invocation *call) {
     g_auto(test_selection) selection = {0};
     TRY(ops_select_tests(call->ops, call->operands, &selection));
+    warn_of_unread_folder(call);
     make_room(call, selection.tests);
     make_room(call, selection.datasets);
     tally t = {.call = call};

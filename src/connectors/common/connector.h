@@ -5,20 +5,21 @@
 #include "base/options.h"
 #include "connectors/common/connection.h"
 #include "connectors/common/source.h"
+#include "connectors/common/target.h"
 #include "engine/duckdb/engine.h"
 #include "model/batch/sink.h"
 #include "model/checkpoint.h"
 #include "model/cursor_range.h"
 
 // What a connector may use while it is open. All is borrowed.
-typedef struct {
+struct connector_context {
     job *job;
     engine *engine;
     const char *project_id;
     const char *project_folder;
     const char *tarn_bin;         // The running command.
     oauth_connection *connection; // The account to read, where the connector uses OAuth.
-} connector_context;
+};
 
 // The rows of the dataset that a read's `for_each` names, at one version.
 typedef struct parent_rows parent_rows;
@@ -59,4 +60,5 @@ typedef struct {
     tarn_error *(*read)(void *self, const read_request *request, batch_sink *sink);
     void (*close)(void *self);
     const source_ops *source; // NULL if the type cannot serve a source.
+    const target_ops *target; // NULL if it cannot take an export.
 } connector_ops;

@@ -8,6 +8,7 @@
 #include "codec/decode/decode.h"
 #include "codec/stream/window.h"
 #include "connectors/file/file_glob.h"
+#include "connectors/file/file_target.h"
 #include "engine/parquet/parquet.h"
 
 typedef struct {
@@ -316,4 +317,5 @@ const connector_ops file_connector = {
     .open = file_open,
     .read = file_read_rows,
     .close = file_close,
+    .target = &file_target,
 };

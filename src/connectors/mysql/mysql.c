@@ -6,6 +6,7 @@
 #include "connectors/mysql/read/catalog.h"
 #include "connectors/mysql/read/rows.h"
 #include "connectors/mysql/read/types.h"
+#include "connectors/mysql/target.h"
 
 static void server_close(void *self) {
     mysql_server *s = self;
@@ -195,5 +196,6 @@ const connector_ops mysql_connector = {
     .check_config = check_config,
     .open = open_mysql,
     .source = &source,
+    .target = &mysql_target,
     DATABASE_OPS,
 };

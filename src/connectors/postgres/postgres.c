@@ -7,6 +7,7 @@
 #include "connectors/postgres/read/edition.h"
 #include "connectors/postgres/read/fingerprint.h"
 #include "connectors/postgres/read/stream.h"
+#include "connectors/postgres/target.h"
 
 static void check_config(const options *config, tarn_error **faults) {
     options_allow(config, NAMES("type", "url"), faults);
@@ -199,4 +200,5 @@ const connector_ops postgres_connector = {.type = "postgres",
                                           .check_config = check_config,
                                           .open = open_connector,
                                           .source = &source,
+                                          .target = &postgres_target,
                                           DATABASE_OPS};

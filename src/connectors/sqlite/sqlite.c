@@ -6,59 +6,17 @@
 #include "base/json_large.h"
 #include "base/text.h"
 #include "connectors/database/database.h"
+#include "connectors/sqlite/connection.h"
+#include "connectors/sqlite/target.h"
 #include "connectors/sqlite/types.h"
 
 #define QUOTE '`' // In double quotes, a name that does not exist would be read as a string.
 #define INSTANT_FUNCTION "tarn_instant"
 #define FLOAT_FUNCTION "tarn_float"
-#define PATH_HINT "the connector's path must name a SQLite file that you may read"
-#define BUSY_PAUSE_US (10 * MILLISECOND_US)
-enum {
-    BUSY_PAUSES = 1000,
-    STEPS_BETWEEN_CHECKS = 100000,
-};
-
-typedef struct {
-    job *job;
-    sqlite3 *file;
-    char *shown; // The path, for messages.
-} connection;
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 
 static void check_config(const options *config, tarn_error **faults) {
     options_allow(config, NAMES("type", "path"), faults);
     options_expect(options_need(config, "path", faults), OPTIONS_TEXT, faults);
-}
-
-static void close_file(void *self) {
-    connection *c = self;
-    sqlite3_close(c->file);
-    g_free(c->shown);
-    g_free(c);
-}
-
-static tarn_error *fault_of(const connection *c) {
-    TRY(job_check(c->job));
-    int code = sqlite3_errcode(c->file);
-    bool is_busy = code == SQLITE_BUSY || code == SQLITE_LOCKED || code == SQLITE_PROTOCOL;
-    tarn_error *e = error_new(is_busy ? TARN_TRANSIENT : TARN_FAILED, "%s: %s", c->shown,
-                              sqlite3_errmsg(c->file));
-    if (is_busy)
-        return error_hint(e, "with journal_mode WAL, its writers do not keep readers waiting");
-    if (code == SQLITE_CANTOPEN || code == SQLITE_NOTADB)
-        return error_hint(e, PATH_HINT);
-    return e;
-}
-
-static int is_stopped(void *self) {
-    g_autoptr(tarn_error) stop = job_check(((connection *)self)->job);
-    return stop != NULL;
-}
-
-static int wait_for_writer(void *self, int pauses) {
-    g_autoptr(tarn_error) stop = job_sleep(((connection *)self)->job, BUSY_PAUSE_US);
-    return !stop && pauses < BUSY_PAUSES;
 }
 
 // Times are text, in many spellings and zones, so they are compared as Tarn reads them.
@@ -82,26 +40,16 @@ static void float_of_text(sqlite3_context *call, G_GNUC_UNUSED int count, sqlite
 
 static tarn_error *connect_file(const connector_context *context, const options *config,
                                 void **out) {
-    const options *written = options_get(config, "path");
-    g_autofree char *path = g_canonicalize_filename(written->text, context->project_folder);
-    g_autofree char *shown = options_shown(written);
-    // SQLite would wait without end to open a named pipe.
-    if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        return error_hint(error_new(TARN_FAILED, "%s is not a regular file", shown), PATH_HINT);
-    connection *c = g_new(connection, 1);
-    *c = (connection){.job = context->job, .shown = g_steal_pointer(&shown)};
-    if (sqlite3_open_v2(path, &c->file, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, NULL) ||
-        sqlite3_busy_handler(c->file, wait_for_writer, c) ||
-        sqlite3_create_function(c->file, INSTANT_FUNCTION, 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC,
+    connection *c = NULL;
+    TRY(sqlite_file_open(context, config, FILE_READ, &c));
+    if (sqlite3_create_function(c->file, INSTANT_FUNCTION, 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC,
                                 NULL, instant_of_text, NULL, NULL) ||
         sqlite3_create_function(c->file, FLOAT_FUNCTION, 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC,
-                                NULL, float_of_text, NULL, NULL) ||
-        sqlite3_exec(c->file, "SELECT 1 FROM sqlite_schema LIMIT 1", NULL, NULL, NULL)) {
-        tarn_error *fault = fault_of(c);
-        close_file(c);
+                                NULL, float_of_text, NULL, NULL)) {
+        tarn_error *fault = sqlite_file_fault(c);
+        sqlite_file_close(c);
         return fault;
     }
-    sqlite3_progress_handler(c->file, STEPS_BETWEEN_CHECKS, is_stopped, c);
     *out = c;
     return NULL;
 }
@@ -158,7 +106,7 @@ static void write_literal(GString *out, const source_column *field, value v) {
 }
 
 static tarn_error *prepare(const connection *c, const char *sql, sqlite3_stmt **out) {
-    return sqlite3_prepare_v2(c->file, sql, -1, out, NULL) ? fault_of(c) : NULL;
+    return sqlite3_prepare_v2(c->file, sql, -1, out, NULL) ? sqlite_file_fault(c) : NULL;
 }
 
 // SQLite would take a $name for null, and so pass over rows without a word.
@@ -203,7 +151,7 @@ static tarn_error *discover_columns(const connection *c, arena *memory, source_t
         }
         table->column_count++;
     }
-    return status == SQLITE_DONE ? NULL : fault_of(c);
+    return status == SQLITE_DONE ? NULL : sqlite_file_fault(c);
 }
 
 static int64_t count_rows(const connection *c, const source_table *table) {
@@ -234,7 +182,7 @@ static tarn_error *discover(void *self, G_GNUC_UNUSED const source_request *requ
         table->estimated_rows = table->is_view ? -1 : count_rows(c, table);
         g_ptr_array_add(out->tables, table);
     }
-    return status == SQLITE_DONE ? NULL : fault_of(c);
+    return status == SQLITE_DONE ? NULL : sqlite_file_fault(c);
 }
 
 static tarn_error *describe(void *self, const char *from, arena *memory, source_table *out) {
@@ -281,7 +229,7 @@ static tarn_error *stream(void *self, const database_select *select, batch_sink 
                              sqlite3_column_value(rows, (int)i));
         TRY(builder_end(b, NULL, 0));
     }
-    return status == SQLITE_DONE ? builder_finish(b) : fault_of(c);
+    return status == SQLITE_DONE ? builder_finish(b) : sqlite_file_fault(c);
 }
 
 // The first cell of the first row, or NULL.
@@ -291,7 +239,7 @@ static tarn_error *query_text(const connection *c, const char *sql, char **out) 
     int status = sqlite3_step(rows);
     if (status == SQLITE_ROW)
         *out = g_strdup((const char *)sqlite3_column_text(rows, 0));
-    return status == SQLITE_ROW || status == SQLITE_DONE ? NULL : fault_of(c);
+    return status == SQLITE_ROW || status == SQLITE_DONE ? NULL : sqlite_file_fault(c);
 }
 
 // Numbers sort below texts, and texts below blobs, so a mark of one class would hide all new rows
@@ -329,7 +277,7 @@ static tarn_error *read_clock(G_GNUC_UNUSED void *self, int64_t *now_us) {
 
 static const database_dialect dialect = {
     .connect = connect_file,
-    .close = close_file,
+    .close = sqlite_file_close,
     .name_quote = QUOTE,
     .keeps_times_as_text = true,
     .write_comparable = write_comparable,
@@ -353,5 +301,6 @@ const connector_ops sqlite_connector = {
     .check_config = check_config,
     .open = open_file,
     .source = &source,
+    .target = &sqlite_target,
     DATABASE_OPS,
 };

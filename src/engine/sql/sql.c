@@ -188,32 +188,3 @@ schema *schema_with_distinct_names(const schema *result) {
 tarn_error *sql_next(sql_query *q, batch **out) {
     return user_sql_name_variables(&q->sql, stream_next(q->stream, out));
 }
-
-static tarn_error *write_result(sql_query *q, const char *path) {
-    g_autoptr(engine) e = engine_new(q->job);
-    g_autoptr(parquet_writer) w = NULL;
-    g_autoptr(schema) columns = schema_with_distinct_names(sql_result_schema(q));
-    TRY(parquet_writer_open(e, columns, path, &w));
-    for (;;) {
-        batch *b = NULL;
-        TRY(sql_next(q, &b));
-        if (!b)
-            return parquet_writer_close(w);
-        TRY(parquet_writer_put(w, b));
-    }
-}
-
-tarn_error *sql_write_parquet(sql_query *q, const char *path) {
-    // The rename would replace a device or a pipe, not write to it.
-    if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        return error_hint(error_new(TARN_INVALID, "%s is not a regular file", path),
-                          "name a file for the Parquet output");
-    g_autofree char *suffix = text_random_hex(4);
-    g_autofree char *partial = g_strdup_printf("%s.%s.tmp", path, suffix);
-    TRY(write_result(q, partial));
-    if (rename(partial, path) == 0)
-        return NULL;
-    tarn_error *error = error_from_errno("cannot write %s", path);
-    unlink(partial);
-    return error;
-}

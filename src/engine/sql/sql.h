@@ -73,5 +73,3 @@ MUST_USE tarn_error *sql_load(sql_query *q, const char *origin_name, batch_sink 
 typedef tarn_error *(*sql_batch_edit)(const void *context, batch *b);
 MUST_USE tarn_error *sql_load_edited(sql_query *q, const char *origin_name, batch_sink *sink,
                                      const int *sources, sql_batch_edit edit, const void *context);
-// Writes the result in the types of sql_result_schema(). A failure leaves `path` as it was.
-MUST_USE tarn_error *sql_write_parquet(sql_query *q, const char *path);

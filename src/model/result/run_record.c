@@ -10,6 +10,10 @@ enum {
     RUN_ID_BYTES = 8
 };
 
+static bool has_tables(const run_record *r) {
+    return g_str_equal(r->kind, "source") || g_str_equal(r->kind, "export");
+}
+
 run_record *run_record_new(const char *run_id, const char *kind, const char *id,
                            const char *trigger) {
     run_record *r = g_new0(run_record, 1);
@@ -21,7 +25,7 @@ run_record *run_record_new(const char *run_id, const char *kind, const char *id,
     r->started_us = clock_now_us();
     r->result.version = NO_VERSION;
     r->warnings = g_ptr_array_new_with_free_func(g_free);
-    if (g_str_equal(kind, "pipeline") || g_str_equal(kind, "source"))
+    if (g_str_equal(kind, "pipeline") || has_tables(r))
         r->steps = run_records_new();
     return r;
 }
@@ -54,7 +58,7 @@ GPtrArray *run_records_new(void) {
 }
 
 const char *run_part_kind(const run_record *r) {
-    return g_str_equal(r->kind, "source") ? "table" : "step";
+    return has_tables(r) ? "table" : "step";
 }
 
 void run_record_finish(run_record *r, tarn_error *error) {
@@ -106,8 +110,7 @@ json *run_record_to_json(const run_record *r) {
     g_autofree char *error = r->error ? error_describe(r->error) : NULL;
     json_add(j, "error", run_text_to_json(error));
     if (r->steps) {
-        json *steps =
-            json_add(j, g_str_equal(r->kind, "source") ? "tables" : "steps", json_new_array());
+        json *steps = json_add(j, has_tables(r) ? "tables" : "steps", json_new_array());
         for (guint i = 0; i < r->steps->len; i++)
             json_push(steps, run_record_to_json(r->steps->pdata[i]));
     }

@@ -36,7 +36,8 @@ typedef struct run_record {
     // Why it did not succeed, else NULL. Messages do not begin with the run's own id; a
     // pipeline's begin with that of the step that failed.
     tarn_error *error;
-    GPtrArray *steps; // Of run_record: a pipeline's steps or a source's tables. Else NULL.
+    GPtrArray *steps; // Of run_record: a pipeline's steps or the tables of a source or an export.
+                      // Else NULL.
 } run_record;
 
 // One that starts now. With NULL for `run_id` it gets a new one.

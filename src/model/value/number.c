@@ -302,3 +302,10 @@ void float_write(GString *out, double number) {
     write_plainly(out, n);
     g_string_append_printf(out, "e%+" PRId64, order);
 }
+
+bool scaled_fits_float(int128 scaled) {
+    uint128 digits = int128_magnitude(scaled);
+    while (digits >= powers_of_ten[DBL_DIG] && digits % 10 == 0)
+        digits /= 10;
+    return digits < powers_of_ten[DBL_DIG];
+}

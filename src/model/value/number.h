@@ -46,6 +46,8 @@ double float_read(const char *text, size_t size);
 bool float_is_written_in_full(const char *text, size_t size);
 // Whether such a text is one that a float is printed as: its shortest, with 17 digits, or in full.
 bool float_keeps_digits(const char *text, size_t size);
+// Whether it has at most the 15 significant digits that any float keeps.
+bool scaled_fits_float(int128 scaled);
 void float_write(GString *out, double number);
 void scaled_write(GString *out, int128 scaled, int scale); // Without padding zeros.
 

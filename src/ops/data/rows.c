@@ -99,7 +99,3 @@ tarn_error *row_reader_next(row_reader *r, batch **out) {
     r->has_ended = !*out;
     return error_copy(r->failure);
 }
-
-tarn_error *row_reader_write_parquet(row_reader *r, const char *path) {
-    return sql_write_parquet(r->query, path);
-}

@@ -32,7 +32,5 @@ MUST_USE tarn_error *ops_query(ops_context *ops, const char *sql, const int64_t 
 const schema *row_reader_schema(const row_reader *r); // A query's may repeat a name.
 // `*out` is NULL at the end, and never an empty batch. A failure lasts, lest it pass for the end.
 MUST_USE tarn_error *row_reader_next(row_reader *r, batch **out);
-// In place of that, for a query: writes all its rows as one Parquet file.
-MUST_USE tarn_error *row_reader_write_parquet(row_reader *r, const char *path);
 void row_reader_free(row_reader *r); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(row_reader, row_reader_free)

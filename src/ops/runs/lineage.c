@@ -5,6 +5,7 @@
 #include "project/ingest/history.h"
 #include "project/ingest/source.h"
 #include "project/ingest/webhook.h"
+#include "project/transform/export.h"
 #include "project/transform/projection.h"
 
 typedef struct {
@@ -138,6 +139,13 @@ static void link_projection(lineage *l, const definition *d, const json *node) {
         json_add(node_of(l, d), "type", json_new_string(type));
 }
 
+// Its connector is no node: that may also feed the datasets, and the graph has no cycles.
+static void link_export(lineage *l, const definition *d, const json *node) {
+    for (guint i = 0; i < l->datasets->len; i++)
+        if (export_selects((const export_def *)d, l->datasets->pdata[i]))
+            add_edge(find_node(l, DEFINITION_DATASET, l->datasets->pdata[i]), node);
+}
+
 // A source comes after the other writers: it has those datasets of its prefix that they have not.
 static const struct {
     definition_kind kind;
@@ -150,6 +158,7 @@ static const struct {
     {DEFINITION_HISTORY, link_history},
     {DEFINITION_PIPELINE, link_pipeline},
     {DEFINITION_PROJECTION, link_projection},
+    {DEFINITION_EXPORT, link_export},
 };
 
 static void add_definitions(lineage *l) {

@@ -53,6 +53,7 @@ static void build(project *p, definition *d, tarn_error **faults) {
 const section subject_section = {
     .heading = "subjects",
     .size = sizeof(subject_def),
+    .folder_is_optional = true,
     .build = build,
 };
 

@@ -85,18 +85,7 @@ static bool is_heading(const section *s, const options *entry) {
     return true;
 }
 
-static bool is_foreign_file(const loader *l, definition_kind kind, const char *name) {
-    if (!sections[kind]->claims_file)
-        return false;
-    g_autofree char *text = NULL;
-    g_autofree char *path = g_build_filename(l->project->settings.folder, name, NULL);
-    g_autoptr(tarn_error) unreadable = project_files_read(l->project->files, path, name, &text);
-    return !unreadable && !sections[kind]->claims_file(text);
-}
-
 static void load_section_file(loader *l, definition_kind kind, const char *name) {
-    if (is_foreign_file(l, kind, name))
-        return;
     const options *root = read_mapping(l->project, name);
     if (!root) {
         l->project->incomplete[kind] = true;
@@ -157,6 +146,9 @@ static void load_section(loader *l, definition_kind kind, const options *root) {
 }
 
 static void load_section_folder(loader *l, definition_kind kind) {
+    if (sections[kind]->folder_is_optional &&
+        !g_strv_contains(l->project->settings.folders, sections[kind]->heading))
+        return;
     g_autoptr(GHashTable) visited = g_hash_table_new(g_str_hash, g_str_equal);
     load_section_path(l, kind, sections[kind]->heading, visited);
 }

@@ -23,6 +23,7 @@ const section *const sections[DEFINITION_KINDS] = {
     [DEFINITION_PROJECTION] = &projection_section,
     [DEFINITION_TEST] = &test_section,
     [DEFINITION_SUBJECT] = &subject_section,
+    [DEFINITION_EXPORT] = &export_section,
 };
 
 tarn_error *project_finish(project *p) {

@@ -13,8 +13,8 @@ enum {
     MOST_THREADS = 1024
 };
 
-const char *const project_setting_keys[] = {"project",   "lake",       "state",     "limits",
-                                            "retention", "secret_key", "sql_types", NULL};
+const char *const project_setting_keys[] = {
+    "project", "lake", "state", "limits", "retention", "secret_key", "sql_types", "folders", NULL};
 
 static const char *read_id(project *p, const options *source, tarn_error **faults) {
     const char *id = options_text(source, "project", NULL, faults);
@@ -88,6 +88,23 @@ static void read_retention(project_settings *s, const options *retention, tarn_e
     s->tail_retention.grace_us = options_get(retention, "grace") ? s->retention.grace_us : HOUR_US;
 }
 
+static const char *const *read_folders(project *p, const options *source, tarn_error **faults) {
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+    for (definition_kind kind = 0; kind < DEFINITION_KINDS; kind++)
+        if (p->sections[kind]->folder_is_optional)
+            g_ptr_array_add(known, (char *)p->sections[kind]->heading);
+    g_ptr_array_add(known, NULL);
+    g_autoptr(GPtrArray) nodes = options_text_nodes(source, "folders", faults);
+    const char **names = arena_alloc(p->memory, (nodes->len + 1) * sizeof *names);
+    for (guint i = 0; i < nodes->len; i++) {
+        names[i] = ((const options *)nodes->pdata[i])->text;
+        if (!g_strv_contains((const char *const *)known->pdata, names[i]))
+            error_add(faults, options_unknown(nodes->pdata[i], "optional folder",
+                                              (const char *const *)known->pdata));
+    }
+    return names;
+}
+
 void project_configure(project *p, const options *source, tarn_error **faults) {
     project_settings *s = &p->settings;
     s->id = read_id(p, source, faults);
@@ -99,6 +116,7 @@ void project_configure(project *p, const options *source, tarn_error **faults) {
         s->secret_key = options_get(source, "secret_key");
     s->keeps_sql_types =
         options_choice(source, "sql_types", NAMES("keep", "stored"), 1, faults) == 0;
+    s->folders = read_folders(p, source, faults);
     read_limits(s, options_get(source, "limits"), faults);
     read_retention(s, options_get(source, "retention"), faults);
 }

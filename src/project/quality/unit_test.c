@@ -97,20 +97,10 @@ static void build(project *p, definition *d, tarn_error **faults) {
     read_expect(test, faults);
 }
 
-// Other tools keep their files in a folder of this name too. One key may be misspelt.
-static bool claims_file(const char *text) {
-    int found = 0;
-    for (const char *const *key = NAMES("step", "given", "expect"); *key; key++) {
-        g_autofree char *pattern = g_strdup_printf("(^|[\\s{,\"'])%s[\"']?\\s*:", *key);
-        found += g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
-    }
-    return found >= 2;
-}
-
 const section test_section = {
     .heading = "tests",
     .size = sizeof(test_def),
     .keys = keys,
-    .claims_file = claims_file,
+    .folder_is_optional = true,
     .build = build,
 };

@@ -31,8 +31,9 @@ static bool awaits_rows(const definition *d) {
 }
 
 bool definition_is_live(const project *p, const definition *d) {
-    return (d->kind == DEFINITION_PIPELINE || d->kind == DEFINITION_PROJECTION) && awaits_rows(d) &&
-           reads_followed_source(p, d);
+    return (d->kind == DEFINITION_PIPELINE || d->kind == DEFINITION_PROJECTION ||
+            d->kind == DEFINITION_EXPORT) &&
+           awaits_rows(d) && reads_followed_source(p, d);
 }
 
 static bool step_is_live(const project *p, const step_def *step) {

@@ -1,5 +1,4 @@
 // A schedule's definition: its ticks, or the events that it waits for.
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -14,7 +13,7 @@ const char *const schedule_type_names[] = {TYPE_KEYS, NULL};
 static const char *const keys[] = {TYPE_KEYS, "timezone", NULL};
 
 schedule_type schedule_type_of_ending(const char *kind, bool succeeded) {
-    if (g_str_equal(kind, "sync") || g_str_equal(kind, "source"))
+    if (g_strv_contains(NAMES("sync", "source", "export"), kind))
         return succeeded ? SCHEDULE_SYNC_SUCCEEDED : SCHEDULE_SYNC_FAILED;
     if (g_str_equal(kind, "pipeline"))
         return succeeded ? SCHEDULE_PIPELINE_SUCCEEDED : SCHEDULE_PIPELINE_FAILED;
@@ -61,39 +60,6 @@ static bool read_every(project *p, schedule_def *s, tarn_error **faults) {
                                      "write a duration such as 30s, 15m or 4h"));
     s->timetable = arena_printf(p->memory, "every %" PRId64 "s", s->every_us / SECOND_US);
     return s->every_us > 0;
-}
-
-bool subject_is_glob(const char *subject) {
-    return strpbrk(subject, "*?[") != NULL;
-}
-
-bool subjects_match(const GPtrArray *subjects, const char *id) {
-    for (guint i = 0; i < subjects->len; i++)
-        if (fnmatch(subjects->pdata[i], id, 0) == 0)
-            return true;
-    return false;
-}
-
-bool subject_may_be_discovered(const definition *d, const char *subject) {
-    const char *start = d->discovers_under;
-    size_t literal = strcspn(subject, "*?[");
-    if (!start)
-        return false;
-    return strncmp(subject, start,
-                   subject[literal] ? MIN(literal, strlen(start)) : strlen(start)) == 0;
-}
-
-void subject_check(const options *node, const char *what, GPtrArray *ids, tarn_error **faults) {
-    for (guint i = 0; i < ids->len; i++)
-        if (fnmatch(node->text, ids->pdata[i], 0) == 0)
-            return;
-    g_ptr_array_add(ids, NULL);
-    g_autofree char *shown = options_shown(node);
-    if (subject_is_glob(node->text))
-        error_add(faults, error_hint(options_fault(node, "%s matches no %s", shown, what),
-                                     "a glob is matched against whole ids, with their case"));
-    else
-        error_add(faults, options_unknown(node, what, (const char *const *)ids->pdata));
 }
 
 static bool can_raise(definition_kind kind, schedule_type type) {

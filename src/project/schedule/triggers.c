@@ -1,6 +1,7 @@
 #include "project/schedule/triggers.h"
 
 #include "project/ingest/history.h"
+#include "project/transform/export.h"
 #include "project/transform/projection.h"
 
 int64_t triggers_next_us(const triggers *t, int64_t after_us) {
@@ -80,13 +81,17 @@ static const char *followed_by(project *p, const definition *d) {
 
 static void await_dataset(project *p, const definition *d, triggers *t) {
     const char *subject = followed_by(p, d);
-    if (!subject)
+    bool is_plain_export = d->kind == DEFINITION_EXPORT && !options_get(d->options, "when");
+    if (!subject && !is_plain_export)
         return;
     schedule_def *s = arena_alloc(p->memory, sizeof *s);
     *s = (schedule_def){
         .def = *d, .type = SCHEDULE_DATASET_UPDATED, .subjects = project_new_array(p)};
     s->def.kind = DEFINITION_SCHEDULE;
-    g_ptr_array_add(s->subjects, (char *)subject);
+    if (subject)
+        g_ptr_array_add(s->subjects, (char *)subject);
+    else
+        s->subjects = ((const export_def *)d)->subjects;
     g_ptr_array_add(t->schedules, s);
 }
 

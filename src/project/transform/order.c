@@ -1,6 +1,7 @@
 #include "project/transform/order.h"
 
 #include "project/ingest/history.h"
+#include "project/transform/export.h"
 #include "project/transform/projection.h"
 
 typedef struct {
@@ -80,9 +81,18 @@ static GPtrArray *needs_of_history(const history_def *h, bool by_steps) {
     return needs;
 }
 
+static GPtrArray *needs_of_export(const export_def *e) {
+    GPtrArray *needs = g_ptr_array_copy(e->finders, NULL, NULL);
+    for (guint i = 0; i < e->reads->len; i++)
+        g_ptr_array_extend_and_steal(needs, order_runs_that_write(e->reads->pdata[i]));
+    return needs;
+}
+
 static GPtrArray *needs_of(const definition *d, bool with_checks, bool by_steps) {
     if (d->kind == DEFINITION_HISTORY)
         return needs_of_history((const history_def *)d, by_steps);
+    if (d->kind == DEFINITION_EXPORT)
+        return needs_of_export((const export_def *)d);
     if (d->kind == DEFINITION_PROJECTION)
         return order_runs_that_write(((const projection_def *)d)->dataset);
     if (d->kind == DEFINITION_PIPELINE)
@@ -207,6 +217,7 @@ GPtrArray *project_run_order(const project *p) {
     sorter_add_all(&s, project_definitions(p, DEFINITION_PIPELINE));
     sorter_add_all(&s, project_definitions(p, DEFINITION_PROJECTION));
     sorter_add_all(&s, project_definitions(p, DEFINITION_HISTORY));
+    sorter_add_all(&s, project_definitions(p, DEFINITION_EXPORT));
     return sorter_finish(&s);
 }
 

@@ -6,6 +6,7 @@
 #include "project/ingest/history.h"
 #include "project/ingest/source.h"
 #include "project/schedule/live.h"
+#include "run/consumers/export_record.h"
 #include "run/consumers/history_position.h"
 #include "run/consumers/projection_record.h"
 #include "run/consumers/step_position.h"
@@ -91,6 +92,7 @@ static tarn_error *find_in_use(const void *context, const table *head, versions_
     TRY(cut_find_version(NULL, head, &at_cut));
     in_use->all_from = MIN(in_use->all_from, MAX(at_cut, 0));
     TRY(find_step_positions(all, head, in_use));
+    TRY(exports_find_positions(all->project, head, in_use->single));
     if (keeps_history(all->project, head))
         TRY(history_oldest_needed(head, &in_use->all_from));
     return projections_oldest_needed(all->project, table_lake(head), head, &in_use->all_from);

@@ -4,6 +4,7 @@
 #include "lake/records/inbox.h"
 #include "project/ingest/history.h"
 #include "project/ingest/webhook.h"
+#include "run/consumers/export_record.h"
 #include "run/consumers/projection_record.h"
 #include "run/core/perform.h"
 #include "run/kinds.h"
@@ -126,6 +127,39 @@ tarn_error *catch_up_projections(const runner *r, const target *t) {
             TRY(projection_is_behind(r->lake, d, &is_due));
         if (is_due)
             TRY(run(r, t->person, d->def.id, false));
+    }
+    return NULL;
+}
+
+static tarn_error *catch_up_export(const runner *r, const char *id, const GPtrArray *targets,
+                                   json *unreached) {
+    const export_def *e =
+        (const export_def *)project_get(workspace_project(r->workspace), DEFINITION_EXPORT, id);
+    g_autoptr(record_log) log = NULL;
+    TRY(export_record_open(r->lake, id, &log));
+    const person *who = NULL;
+    for (guint i = 0; i < targets->len; i++) {
+        const target *t = targets->pdata[i];
+        g_autoptr(table) head = NULL;
+        TRY(table_open(r->lake, t->table->id, &head));
+        if (t->table->is_exempt || !export_record_find(log, head))
+            continue;
+        if (e && export_selects(e, t->table->id) && table_version(head)->number != NO_VERSION)
+            who = t->person;
+        else
+            unreached_add(unreached, "the copy of %s that the export %s once made", t->table->id,
+                          id);
+    }
+    return who && !r->options.dry_run ? run(r, who, id, false) : NULL;
+}
+
+tarn_error *catch_up_exports(const runner *r, const GPtrArray *targets, json *unreached) {
+    store *s = r->lake->store;
+    g_autoptr(GPtrArray) folders = NULL;
+    TRY(s->ops->list(s, EXPORTS_FOLDER, false, &folders));
+    for (guint i = 0; i < folders->len; i++) {
+        g_autofree char *id = g_path_get_basename(name_at(folders, i));
+        TRY(catch_up_export(r, id, targets, unreached));
     }
     return NULL;
 }

@@ -11,3 +11,6 @@ MUST_USE tarn_error *catch_up_inboxes(const runner *r, const GPtrArray *targets)
 MUST_USE tarn_error *catch_up_table(const runner *r, target *t);
 // Runs the projections of the table that are behind.
 MUST_USE tarn_error *catch_up_projections(const runner *r, const target *t);
+// Runs each export that has sent one of the tables, except in a dry run. Those that no longer can
+// are added to `unreached`.
+MUST_USE tarn_error *catch_up_exports(const runner *r, const GPtrArray *targets, json *unreached);

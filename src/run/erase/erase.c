@@ -114,6 +114,7 @@ static tarn_error *remove_from_tables(void *self) {
         TRY_AS(remove_from_newest(e, t), "%s", t->table->id);
     }
     TRY(traces_note_blobs(e->runner->lake, e->name, &e->person));
+    TRY(catch_up_exports(e->runner, e->targets, e->unreached));
     return each_table(e, remove_past);
 }
 
@@ -135,6 +136,7 @@ static tarn_error *erase_everywhere(erasure *e) {
 
 static tarn_error *preview(erasure *e) {
     TRY(each_table(e, count));
+    TRY(catch_up_exports(e->runner, e->targets, e->unreached));
     e->blobs = g_hash_table_size(e->person.blobs);
     return redact(e);
 }
@@ -173,7 +175,8 @@ static void add_lasting_limits(const erasure *e) {
     unreached_add(list, "the sources, and the project's own files");
     unreached_add(list, "datasets that the subject does not list, unless they are made from one");
     unreached_add(list, "rows and text that name the person only by another value");
-    unreached_add(list, "backups, exports, sent alerts, and other machines' branches and caches");
+    unreached_add(
+        list, "backups, copies of exports, sent alerts, and other machines' branches and caches");
     unreached_add(list, "the scratch files and cached copies of running processes, until they end");
     if (e->runner->lake->store->cache_folder)
         unreached_add(list, "the old versions of objects, if the bucket keeps them");

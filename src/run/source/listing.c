@@ -1,4 +1,5 @@
 // `tarn tables` and `tarn check --connect`: they connect and plan, and change nothing.
+#include "project/transform/export.h"
 #include "run/source/source.h"
 #include "run/source/survey.h"
 
@@ -102,6 +103,31 @@ static tarn_error *try_connector(const runner *r, const connector_def *connector
     return error_wrap(error, "connector %s", connector->def.id);
 }
 
+// An export to the connector, if no sync or source reads from it. Its file need not be there yet.
+static const export_def *find_only_use(const project *p, const connector_def *connector) {
+    const export_def *found = NULL;
+    for (definition_kind kind = DEFINITION_SYNC; kind < DEFINITION_KINDS; kind++) {
+        const GPtrArray *all = project_definitions(p, kind);
+        for (guint i = 0; i < all->len; i++) {
+            if (!g_ptr_array_find(((const definition *)all->pdata[i])->uses, connector, NULL))
+                continue;
+            if (kind != DEFINITION_EXPORT)
+                return NULL;
+            found = all->pdata[i];
+        }
+    }
+    return found;
+}
+
+static tarn_error *try_target(const runner *r, const export_def *e) {
+    TRY(definition_check_usable(&e->def));
+    void *opened = NULL;
+    TRY_AS(e->to->ops->target->open(&r->host, e->to->config, e->write, &opened), "connector %s",
+           e->to->def.id);
+    e->to->ops->target->close(opened);
+    return NULL;
+}
+
 static void assume_columns(binder *b, const mirrored_table *t) {
     g_autoptr(schema) columns = schema_copy(t->schema);
     g_free(columns->columns[--columns->column_count].name); // RAW_COLUMN comes on first need.
@@ -133,7 +159,9 @@ tarn_error *connectors_try(workspace *w, binder *b) {
         bool has_source = false;
         for (guint k = 0; k < sources->len; k++)
             has_source |= ((const source_def *)sources->pdata[k])->from == connectors->pdata[i];
-        tarn_error *fault = try_connector(&r, connectors->pdata[i], has_source);
+        const export_def *only = find_only_use(workspace_project(w), connectors->pdata[i]);
+        tarn_error *fault =
+            only ? try_target(&r, only) : try_connector(&r, connectors->pdata[i], has_source);
         error_add(&faults, fault);
         for (guint k = 0; !fault && k < sources->len; k++) {
             const source_def *source = sources->pdata[k];

@@ -1,0 +1,6 @@
+// Exports to MySQL or MariaDB.
+#pragma once
+
+#include "connectors/common/connector.h"
+
+extern const target_ops mysql_target;
