@@ -8,6 +8,7 @@ from bench.harness import Bench, Race, Rival, Sample, define, measure
 from bench.jobs.mirror import psql, server_url
 
 CHANGES = 1000
+QUIET = "set client_min_messages = warning"
 
 
 def exporting(bench: Bench) -> Path:
@@ -19,12 +20,12 @@ def exporting(bench: Bench) -> Path:
         connectors={"pg": {"type": "postgres", "url": server_url()}},
         exports={"out": {"from": name, "to": "pg", "write": {"schema": "sent"}}},
     )
-    bench.write(project, bench.workload.table("csv"), "snapshot")
+    bench.write(project, "snapshot", bench.workload.table("csv"))
     return project
 
 
 def first_run(bench: Bench, project: Path) -> Sample:
-    subprocess.run(psql("drop schema if exists sent cascade", "checkpoint"), check=True)
+    subprocess.run(psql(QUIET, "drop schema if exists sent cascade", "checkpoint"), check=True)
     return bench.tarn(project, "run", "out", "--json")
 
 
@@ -36,7 +37,7 @@ def first(bench: Bench) -> Race:
 
     def copy() -> Sample:
         empty = ("drop table if exists copied", f"create table copied (like {table})", "checkpoint")
-        subprocess.run(psql(*empty), check=True)
+        subprocess.run(psql(QUIET, *empty), check=True)
         load = f"\\copy copied from '{rows}' (format binary)"
         return measure(
             *psql(
@@ -64,7 +65,7 @@ def changes(bench: Bench) -> Race:
     bench.tarn(project, "query", sql, "--output", str(some))
 
     def tarn() -> Sample:
-        bench.write(project, some, "merge")  # A tail takes each as a change.
+        bench.write(project, "merge", some)  # A tail takes each as a change.
         sample = bench.tarn(project, "run", "out", "--json")
         assert json.loads(sample.output)["updated"] == CHANGES
         return sample
