@@ -224,6 +224,14 @@ await test("a pasted token is offered only what it may do", async () => {
   await other.close();
 });
 
+await test("an export shows what it reads, and its run what it has sent", async () => {
+  await visit("/exports");
+  await follow("to-finance");
+  await see("finance.balances");
+  await visit(await page.locator("main a.code").first().getAttribute("href"));
+  await see("finance.balances", card("Tables"));
+});
+
 await test("every page loads without a fault, and fits a phone", async () => {
   const runOf = async (path) => {
     await visit(path);
@@ -232,7 +240,7 @@ await test("every page loads without a fault, and fits a phone", async () => {
   const paths = [
     ...["/", "/sources", "/sources/shop", "/sources/shop/tables", "/sources/shop/changes"],
     "/sources/shop/definition",
-    ...["/syncs", "/syncs/tickets", "/pipelines/reporting", "/runs"],
+    ...["/syncs", "/syncs/tickets", "/pipelines/reporting", "/exports", "/runs"],
     ...[
       await runOf("/pipelines/reporting"),
       await runOf("/datasets/support.tickets/versions"),

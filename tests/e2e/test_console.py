@@ -104,6 +104,13 @@ def definitions(project, db, crm):
             "balances": {"from": "exports", "into": "finance.balances", "read": {"path": "b.csv"}},
             "rates": {"from": "exports", "into": "finance.rates", "read": {"path": "rates.csv"}},
         },
+        "exports": {
+            "to-finance": {
+                "from": "finance.balances",
+                "to": "exports",
+                "write": {"path": "sent.xlsx"},
+            }
+        },
         "pipelines": {"reporting": {"steps": ["stg.*", "mart.*"]}},
         "webhooks": {
             "payments": {
