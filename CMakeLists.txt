@@ -25,7 +25,7 @@ option(TARN_FUZZ "Instrument for libFuzzer, which needs clang and TARN_SANITIZE"
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET glib-2.0 yaml-0.1 sqlite3 libpq libmariadb
-  libxxhash libzstd libzip zlib libcrypto libcurl>=7.66.0 libmicrohttpd)
+  libxxhash libzstd libzip zlib libssl libcrypto libcurl>=7.66.0 libmicrohttpd)
 find_path(DUCKDB_INCLUDE_DIR duckdb.h HINTS ${DUCKDB_ROOT} PATH_SUFFIXES include REQUIRED)
 find_library(DUCKDB_LIBRARY duckdb HINTS ${DUCKDB_ROOT} PATH_SUFFIXES lib REQUIRED)
 # It is not linked, but loaded from there when it is needed.

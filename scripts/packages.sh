@@ -33,6 +33,13 @@ test  python3-pytest-xdist module  xdist
 test  python3-openpyxl     module  openpyxl
 test  python3-yaml         module  yaml
 test  python3-psycopg2     module  psycopg2
+test  python3-psycopg      module  psycopg
+test  python3-asyncpg      module  asyncpg
+test  python3-sqlalchemy   module  sqlalchemy
+test  python3-pyodbc       module  pyodbc
+test  odbc-postgresql      file    /usr/lib/*/odbc/psqlodbcw.so
+test  default-jdk-headless program javac
+test  libpostgresql-jdbc-java file /usr/share/java/postgresql.jar
 test  postgresql           file    /usr/lib/postgresql/*/bin/initdb
 test  python3-jsonschema   module  jsonschema
 test  python3-pymysql      module  pymysql

@@ -18,6 +18,7 @@ from bench.jobs import (
     snapshot,
     step,
     tail,
+    wire,
 )
 
 Job = Callable[[Bench], Race]
@@ -35,6 +36,7 @@ FOR_EACH_WORKLOAD: dict[str, Job] = {
     "catch-up-mysql": mysql.catch_up,
     "export-first": export.first,
     "export-changes": export.changes,
+    "wire-rows": wire.many_rows,
     "step-filter": step.filter_rows,
     "step-join": step.join_and_group,
     "identical-snapshot": snapshot.identical,
@@ -56,6 +58,7 @@ WITH_THE_FIRST_ONLY: dict[str, Job] = {
     "checks-conditions": checks.conditions,
     "models-up-to-date": models.up_to_date,
     "rest": rest.flat_memory,
+    "wire-query": wire.small_query,
     "load-arrow": load.arrow,
     "load-s3": s3.json_lines,
 }

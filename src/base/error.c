@@ -51,7 +51,7 @@ tarn_error *error_hint(tarn_error *error, const char *format, ...) {
 tarn_error *error_copy(const tarn_error *error) {
     tarn_error *first = NULL;
     for (tarn_error **link = &first; error; error = error->next, link = &(*link)->next) {
-        *link = error_new(error->kind, "%s", error->message);
+        *link = error_sqlstate(error_new(error->kind, "%s", error->message), error->sqlstate);
         (*link)->cause = error->cause;
         (*link)->denial = error->denial;
         (*link)->hint = g_strdup(error->hint);

@@ -37,6 +37,7 @@ struct tarn_error {
     tarn_error_kind kind;
     error_cause cause;
     error_denial denial;
+    char sqlstate[sizeof "42601"]; // SQL's code for a query's fault. Empty if none is known.
     char *message;
     char *hint; // May be NULL.
     struct tarn_error *next;
@@ -51,6 +52,11 @@ MUST_USE tarn_error *error_hint(tarn_error *error, const char *format, ...) PRIN
 static inline MUST_USE tarn_error *error_deny(tarn_error *error, error_denial denial) {
     if (error)
         error->denial = denial;
+    return error;
+}
+static inline MUST_USE tarn_error *error_sqlstate(tarn_error *error, const char *sqlstate) {
+    if (error)
+        g_strlcpy(error->sqlstate, sqlstate, sizeof error->sqlstate);
     return error;
 }
 static inline bool error_is(const tarn_error *error, error_cause cause) {

@@ -34,7 +34,8 @@ tarn_error *name_unknown(const sql_name *name, const char *project_id, const cha
                          const char *what, const char *advice) {
     g_autofree char *dotted = g_strjoinv(".", name->parts);
     g_autofree char *shown = text_excerpt(dotted, strlen(dotted));
-    tarn_error *e = error_new(TARN_INVALID, "there is no %s named %s", what, shown);
+    tarn_error *e =
+        error_sqlstate(error_new(TARN_INVALID, "there is no %s named %s", what, shown), "42P01");
     const char *nearest = nearest_name(name_without_project(project_id, dotted), known);
     return nearest ? error_hint(e, "did you mean %s?", nearest) : error_hint(e, "%s", advice);
 }

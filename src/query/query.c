@@ -33,25 +33,24 @@ static void use_stored_types(sql_table *t) {
     t->schema = schema_without_sql_types(typed);
 }
 
-// The datasets of one query while it opens.
-typedef struct {
+struct dataset_catalog {
     const query_scope *scope;
     GPtrArray *ids;     // The visible ones, sorted, then NULL.
     GHashTable *pinned; // Id to table.
     cut_pins *cuts;
-} catalog;
+};
 
 static bool is_visible(const query_scope *scope, const char *id) {
     return !scope->is_visible || scope->is_visible(scope->context, id);
 }
 
-static void add_id(catalog *c, const char *id) {
+static void add_id(dataset_catalog *c, const char *id) {
     if (is_visible(c->scope, id) &&
         !g_ptr_array_find_with_equal_func(c->ids, id, g_str_equal, NULL))
         g_ptr_array_add(c->ids, g_strdup(id));
 }
 
-static tarn_error *list_ids(catalog *c) {
+static tarn_error *list_ids(dataset_catalog *c) {
     g_autoptr(GPtrArray) stored = NULL;
     TRY(lake_list_folders(c->scope->lake, &stored));
     for (guint i = 0; i < stored->len; i++)
@@ -66,7 +65,7 @@ static tarn_error *list_ids(catalog *c) {
 }
 
 // A follower's versions after the cut are not seen at any instant.
-static tarn_error *open_at_instant(const catalog *c, const char *id, table **out) {
+static tarn_error *open_at_instant(const dataset_catalog *c, const char *id, table **out) {
     g_autoptr(table) at_cut = NULL;
     TRY(table_open_at_cut(c->scope->lake, c->cuts, id, &at_cut));
     if (table_version(at_cut)->created_us > c->scope->instant_us)
@@ -76,34 +75,40 @@ static tarn_error *open_at_instant(const catalog *c, const char *id, table **out
 }
 
 // However often and under whichever names a query uses a dataset, it is opened once.
-static tarn_error *pin(catalog *c, const char *id, const table **out) {
+static tarn_error *pin(dataset_catalog *c, const char *id, const table **out) {
     const query_scope *scope = c->scope;
     table *t = g_hash_table_lookup(c->pinned, id);
     if (!t) {
         TRY(scope->has_instant ? open_at_instant(c, id, &t)
                                : table_open_at_cut(scope->lake, c->cuts, id, &t));
-        g_hash_table_insert(c->pinned, (char *)id, t);
+        g_hash_table_insert(c->pinned, g_strdup(id), t);
     }
     *out = t;
     return NULL;
 }
 
 // A folder of the lake need not be one.
-static tarn_error *is_dataset(const catalog *c, const table *t, bool *out) {
+static tarn_error *is_dataset(const dataset_catalog *c, const table *t, bool *out) {
     const char *const *declared = c->scope->declared_ids;
     *out = table_schema(t) || (declared && g_strv_contains(declared, table_id(t)));
     return *out ? NULL : lake_has(c->scope->lake, table_id(t), out);
 }
 
-static tarn_error *add_dataset_row(catalog *c, const char *id, json *rows) {
+// Leaves `*out` NULL for one that is, with a warning that it is left out of `listing`.
+static tarn_error *pin_unless_damaged(dataset_catalog *c, const char *id, const char *listing,
+                                      const table **out) {
+    g_autoptr(tarn_error) fault = pin(c, id, out);
+    if (!fault || (fault->kind != TARN_FAILED && !error_is(fault, CAUSE_DAMAGE)))
+        return g_steal_pointer(&fault);
+    job_warn(c->scope->lake->job, "%s is left out of %s: %s", id, listing, fault->message);
+    return NULL;
+}
+
+static tarn_error *add_dataset_row(dataset_catalog *c, const char *id, json *rows) {
     const table *t = NULL;
-    g_autoptr(tarn_error) fault = pin(c, id, &t);
-    if (fault && (fault->kind == TARN_FAILED || error_is(fault, CAUSE_DAMAGE))) {
-        job_warn(c->scope->lake->job, "%s is left out of " LIST_OF_DATASETS ": %s", id,
-                 fault->message);
+    TRY(pin_unless_damaged(c, id, LIST_OF_DATASETS, &t));
+    if (!t)
         return NULL;
-    }
-    TRY(g_steal_pointer(&fault));
     bool exists = false;
     TRY(is_dataset(c, t, &exists));
     if (!exists)
@@ -115,7 +120,7 @@ static tarn_error *add_dataset_row(catalog *c, const char *id, json *rows) {
     return NULL;
 }
 
-static tarn_error *describe_datasets(catalog *c, sql_table *out) {
+static tarn_error *describe_datasets(dataset_catalog *c, sql_table *out) {
     out->schema = schema_new();
     schema_add_column(out->schema, "id", (column_type){.kind = TYPE_STRING}, false);
     schema_add_column(out->schema, "version", (column_type){.kind = TYPE_INT64}, true);
@@ -128,7 +133,7 @@ static tarn_error *describe_datasets(catalog *c, sql_table *out) {
     return NULL;
 }
 
-static tarn_error *describe_dataset(catalog *c, const char *id, sql_table *out) {
+static tarn_error *describe_dataset(dataset_catalog *c, const char *id, sql_table *out) {
     const query_scope *scope = c->scope;
     if (g_strcmp0(id, scope->staged.id) == 0) {
         out->schema = schema_ref(scope->staged.schema);
@@ -158,7 +163,7 @@ static const schema *expected_schema(const query_scope *scope, const char *dotte
     return s;
 }
 
-static tarn_error *find_dataset(catalog *c, const sql_name *name, sql_table *out) {
+static tarn_error *find_dataset(dataset_catalog *c, const sql_name *name, sql_table *out) {
     g_autofree char *dotted = g_strjoinv(".", name->parts);
     if (text_same_name(dotted, LIST_OF_DATASETS))
         return describe_datasets(c, out);
@@ -183,41 +188,65 @@ static tarn_error *find_dataset(catalog *c, const sql_name *name, sql_table *out
                         "tarn datasets lists them");
 }
 
-static tarn_error *resolve_dataset(void *context, const sql_name *name, sql_table *out) {
-    catalog *c = context;
+tarn_error *dataset_catalog_resolve(void *catalog, const sql_name *name, sql_table *out) {
+    dataset_catalog *c = catalog;
     TRY(find_dataset(c, name, out));
     if (!c->scope->lake->keeps_sql_types)
         use_stored_types(out);
     return NULL;
 }
 
-static tarn_error *catalog_open(const query_scope *scope, catalog *out) {
-    *out = (catalog){
-        .scope = scope,
-        .ids = g_ptr_array_new_with_free_func(g_free),
-        .pinned = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)table_free),
-        .cuts = scope->cuts ?: cut_pins_new()};
-    return list_ids(out);
+GHashTable *query_pins_new(void) {
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)table_free);
 }
 
-static void catalog_clear(catalog *c) {
+tarn_error *dataset_catalog_open(const query_scope *scope, dataset_catalog **out) {
+    g_autoptr(dataset_catalog) c = g_new(dataset_catalog, 1);
+    *c = (dataset_catalog){.scope = scope,
+                           .ids = g_ptr_array_new_with_free_func(g_free),
+                           .pinned = scope->pins ? g_hash_table_ref(scope->pins) : query_pins_new(),
+                           .cuts = scope->cuts ?: cut_pins_new()};
+    TRY(list_ids(c));
+    *out = g_steal_pointer(&c);
+    return NULL;
+}
+
+void dataset_catalog_free(dataset_catalog *c) {
+    if (!c)
+        return;
     if (!c->scope->cuts)
         cut_pins_free(c->cuts);
     g_hash_table_unref(c->pinned);
     g_ptr_array_unref(c->ids);
+    g_free(c);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(catalog, catalog_clear)
+
+const char *const *dataset_catalog_ids(const dataset_catalog *c) {
+    return (const char *const *)c->ids->pdata;
+}
+
+tarn_error *dataset_catalog_look(dataset_catalog *c, const char *id, const table **t,
+                                 schema **columns) {
+    const query_scope *scope = c->scope;
+    TRY(pin_unless_damaged(c, id, "the catalog", t));
+    const schema *declared =
+        scope->declared_schema ? scope->declared_schema(scope->context, id) : NULL;
+    const schema *s = *t ? table_columns(*t, declared) : NULL;
+    if (s)
+        *columns = scope->lake->keeps_sql_types ? schema_ref(s) : schema_without_sql_types(s);
+    return NULL;
+}
 
 tarn_error *query_open(const query_scope *scope, const char *text, sql_query **out) {
-    g_auto(catalog) c = {0};
-    TRY(catalog_open(scope, &c));
-    return sql_open(scope->lake->engine, text, resolve_dataset, &c, out);
+    g_autoptr(dataset_catalog) c = NULL;
+    TRY(dataset_catalog_open(scope, &c));
+    return sql_open(scope->lake->engine, text, dataset_catalog_resolve, c, out);
 }
 
 tarn_error *query_list_numbers(const query_scope *scope, const char *text, GArray *numbers) {
-    g_auto(catalog) c = {0};
-    TRY(catalog_open(scope, &c));
-    return sql_list_numbers(scope->lake->engine, text, resolve_dataset, &c, numbers);
+    g_autoptr(dataset_catalog) c = NULL;
+    TRY(dataset_catalog_open(scope, &c));
+    return sql_list_numbers(scope->lake->engine, text, dataset_catalog_resolve, c, numbers);
 }
 
 typedef struct {

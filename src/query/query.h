@@ -23,6 +23,7 @@ typedef struct {
     bool (*is_visible)(void *context, const char *dataset_id);
 
     cut_pins *cuts;   // NULL to pin the last ones for this query alone.
+    GHashTable *pins; // Likewise for the versions: see query_pins_new().
     bool has_instant; // Each dataset is read as it was at `instant_us`.
     int64_t instant_us;
 
@@ -33,6 +34,23 @@ typedef struct {
         const version_files *files; // NULL for none.
     } staged;
 } query_scope;
+
+// Queries whose scopes share it read each dataset at the version that the first of them read. The
+// lake must outlive it.
+GHashTable *query_pins_new(void);
+
+// The datasets of a scope, for those that resolve some names themselves. It borrows the scope.
+typedef struct dataset_catalog dataset_catalog;
+MUST_USE tarn_error *dataset_catalog_open(const query_scope *scope, dataset_catalog **out);
+void dataset_catalog_free(dataset_catalog *c); // Accepts NULL.
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(dataset_catalog, dataset_catalog_free)
+// Of those that may exist: sorted, and then NULL.
+const char *const *dataset_catalog_ids(const dataset_catalog *c);
+// Pins one, and gives its columns as SQL sees them. `*columns` stays NULL for one that is damaged
+// or has none yet.
+MUST_USE tarn_error *dataset_catalog_look(dataset_catalog *c, const char *id, const table **t,
+                                          schema **columns);
+MUST_USE tarn_error *dataset_catalog_resolve(void *catalog, const sql_name *name, sql_table *out);
 
 // A query that names datasets as `erp.invoices`, `"erp.invoices"` or, in the project acme,
 // `acme.erp.invoices`, without regard to case. It may also name `_tarn.datasets`.

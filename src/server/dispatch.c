@@ -3,7 +3,7 @@
 #include <openssl/crypto.h>
 
 #include "base/text.h"
-#include "ops/admin/tokens.h"
+#include "ops/token.h"
 #include "server/http/browser.h"
 #include "server/routes/routes.h"
 
@@ -134,19 +134,13 @@ static tarn_error *dispatch(request *r) {
     return NULL;
 }
 
-// Its message may name paths and datasets that are not the caller's to see.
 static tarn_error *conceal(request *r, tarn_error *fault) {
-    bool will_pass = fault->kind == TARN_TRANSIENT || fault->kind == TARN_CANCELLED;
-    const char *told = will_pass ? "the server is busy or stopping; try again"
-                                 : "the server failed; its log has the cause";
-    if (error_is(fault, CAUSE_DAMAGE))
-        told = "a dataset's file is damaged or missing; the server's log says what to do";
-    host_note_fault(r->services->host,
-                    error_wrap(fault, "%s", r->route ? r->route->path : "a request"));
-    if (!will_pass)
-        return request_refuse(r, HTTP_SERVER_FAULT, error_new(TARN_FAILED, "%s", told));
+    tarn_error *told =
+        services_conceal(r->services, r->route ? r->route->path : "a request", fault);
+    if (told->kind != TARN_TRANSIENT)
+        return request_refuse(r, HTTP_SERVER_FAULT, told);
     reply_header(r, "Retry-After", "1");
-    return request_refuse(r, HTTP_UNAVAILABLE, error_new(TARN_TRANSIENT, "%s", told));
+    return request_refuse(r, HTTP_UNAVAILABLE, told);
 }
 
 void route_answer(request *r) {

@@ -9,12 +9,12 @@
 #include "server/dispatch.h"
 #include "server/http/connections.h"
 #include "server/http/listener.h"
+#include "server/postgres/endpoint.h"
 
 #define USUAL_BODY_BYTES MIB
 // Bodies are held before their senders are known, so all together have a limit too.
 #define ALL_BODIES_BYTES (256 * MIB)
 enum {
-    MOST_CONNECTIONS = 512,
     HEADER_BYTES = 64 * 1024,
 };
 
@@ -23,6 +23,7 @@ struct server {
     char *url;
     connections *connections;
     struct MHD_Daemon *daemon;
+    endpoint *postgres; // May be NULL.
     atomic_size_t held_bytes;
 };
 
@@ -165,8 +166,12 @@ static struct MHD_Daemon *start_daemon(server *s, int fd) {
 tarn_error *server_start(host *h, const server_settings *settings, server **out) {
     g_autoptr(server) s = g_new0(server, 1);
     g_auto(descriptor) fd = -1;
-    TRY(listener_open(settings->listen, &fd, &s->url));
+    TRY(listener_open(
+        &(listener_settings){.address = settings->listen, .flag = "--listen", .scheme = "http"},
+        &fd, &s->url));
     TRY(services_open(h, settings, &s->services));
+    if (settings->postgres.listen)
+        TRY(endpoint_start(&s->services, &s->postgres));
     s->connections = connections_new(settings->request_timeout_us);
     s->daemon = start_daemon(s, fd);
     if (!s->daemon)
@@ -180,9 +185,14 @@ const char *server_url(const server *s) {
     return s->url;
 }
 
+const char *server_postgres_url(const server *s) {
+    return s->postgres ? endpoint_url(s->postgres) : NULL;
+}
+
 void server_stop(server *s) {
     if (!s)
         return;
+    endpoint_stop(s->postgres);
     if (s->daemon) {
         connections_drain(s->connections);
         MHD_stop_daemon(s->daemon);

@@ -11,5 +11,6 @@ typedef struct server server;
 // `h` must outlive the server.
 MUST_USE tarn_error *server_start(host *h, const server_settings *settings, server **out);
 const char *server_url(const server *s);
-void server_stop(server *s); // Waits for the requests at work. Accepts NULL.
+const char *server_postgres_url(const server *s); // NULL unless it speaks that protocol too.
+void server_stop(server *s);                      // Waits for the requests at work. Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(server, server_stop)

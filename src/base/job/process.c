@@ -162,12 +162,18 @@ tarn_error *process_write(process *p, const char *bytes, size_t size) {
         } else if (errno == EPIPE) {
             p->input_unwanted = true;
         } else if (errno == EAGAIN || errno == EINTR) {
+            if (p->settings.takes_requests)
+                TRY(job_check(p->settings.job));
             poll(&(struct pollfd){.fd = p->input, .events = POLLOUT}, 1, JOB_POLL_MS);
         } else {
             return error_from_errno("cannot write to %s", p->name);
         }
     }
     return size ? error_new(TARN_CANCELLED, "%s wants no more input", p->name) : NULL;
+}
+
+void process_end_requests(process *p) {
+    descriptor_close(&p->input);
 }
 
 static void *run_stdin_writer(void *context) {
@@ -220,7 +226,7 @@ tarn_error *process_start(const process_settings *settings, process **out) {
     TRY_AS(start_group(p), "cannot start %s", p->name);
     if (settings->write_stdin)
         p->stdin_thread = g_thread_new("tarn-stdin", run_stdin_writer, p);
-    else
+    else if (!settings->takes_requests)
         descriptor_close(&p->input);
     *out = g_steal_pointer(&p);
     return NULL;

@@ -13,7 +13,8 @@ typedef struct process process;
 // program never sees its input end.
 typedef tarn_error *(*stdin_writer)(void *context, process *p);
 
-// All is borrowed, and must outlive the process. The lists end with NULL.
+// All is borrowed. But for `command`, `folder` and `environment` it must outlive the process. The
+// lists end with NULL.
 typedef struct {
     job *job;
     const char *const *command;
@@ -26,6 +27,9 @@ typedef struct {
     void *secrets_context;
     stdin_writer write_stdin; // NULL for an empty input.
     void *stdin_context;
+    // In place of those two: the caller writes requests itself, each of which the program must read
+    // whole before it says anything.
+    bool takes_requests;
     // How long one process_read() may wait while neither output stream has a byte. 0 for no limit.
     int64_t read_timeout_us;
     int64_t stop_grace_us; // From SIGTERM to SIGKILL.
@@ -40,9 +44,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(process, process_free)
 // program has exited with status 0. Any other ending is an error that quotes the end of its
 // standard error.
 MUST_USE tarn_error *process_read(process *p, char *bytes, size_t capacity, size_t *size);
-// Only for the stdin_writer, which must return any error from it. Such an error may just mean that
-// the program wants no more input.
+// Only for requests, and for the stdin_writer, which must return any error from it. Such an error
+// may just mean that the program wants no more input.
 MUST_USE tarn_error *process_write(process *p, const char *bytes, size_t size);
+void process_end_requests(process *p);
 
 // Output of the program, made fit for a message: valid UTF-8, without NULs or secrets.
 char *process_quote(const process *p, const char *bytes, size_t size);

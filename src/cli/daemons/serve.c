@@ -11,6 +11,20 @@ static tarn_error *read_timeout(const invocation *call, const char *name, int64_
                                       : error_new(TARN_INVALID, "%s must be from 1s to 1d", name);
 }
 
+static tarn_error *read_postgres_flags(const invocation *call, server_settings *out) {
+    out->postgres.listen = flag_text(call, "--postgres");
+    out->postgres.certificate = flag_text(call, "--postgres-cert");
+    out->postgres.key = flag_text(call, "--postgres-key");
+    out->postgres.allows_plaintext = flag_given(call, "--postgres-plaintext");
+    if (!out->postgres.certificate != !out->postgres.key)
+        return error_new(TARN_INVALID, "--postgres-cert and --postgres-key go together");
+    if (!out->postgres.listen && (out->postgres.key || out->postgres.allows_plaintext))
+        return error_hint(error_new(TARN_INVALID, "%s needs --postgres",
+                                    out->postgres.key ? "--postgres-cert" : "--postgres-plaintext"),
+                          "add an address, such as --postgres 127.0.0.1:5433");
+    return NULL;
+}
+
 tarn_error *serve_start(const invocation *call, host *h, bool signs_in, server **out) {
     server_settings settings = {
         .listen = flag_given(call, "--listen") ? flag_text(call, "--listen") : "127.0.0.1:7411",
@@ -21,10 +35,14 @@ tarn_error *serve_start(const invocation *call, host *h, bool signs_in, server *
     TRY(read_timeout(call, "--request-timeout", &settings.request_timeout_us));
     TRY(read_timeout(call, "--query-timeout", &settings.query_timeout_us));
     TRY(flag_count(call, "--query-rows", &settings.query_rows));
+    TRY(read_postgres_flags(call, &settings));
     g_autofree char *secret = signs_in ? text_random_hex(SIGN_IN_SECRET_BYTES) : g_strdup("");
     g_strlcpy(settings.sign_in_secret, secret, sizeof settings.sign_in_secret);
     TRY(server_start(h, &settings, out));
     host_note(h, LOG_INFO, "listening on %s", server_url(*out));
+    if (server_postgres_url(*out))
+        host_note(h, LOG_INFO, "for BI tools: %s, with a token as the password",
+                  server_postgres_url(*out));
     // A browser sends no fragment, so the secret reaches no proxy's log.
     host_note(h, LOG_INFO, "the console: %s/%s%s", server_url(*out), signs_in ? "#token=" : "",
               secret);
@@ -48,7 +66,7 @@ const command command_serve = {
     .details = "It only queues runs: a worker does them. It speaks plain HTTP, so put a proxy\n"
                "with TLS before it.",
     .flags = FLAGS(SERVER_FLAGS),
-    .examples = NAMES("tarn serve"),
+    .examples = NAMES("tarn serve", "tarn serve --postgres 127.0.0.1:5433"),
     .writes = true,
     .run = serve,
 };

@@ -144,6 +144,12 @@ tarn_error *connection_ready_for_streams(connection *c) {
     return NULL;
 }
 
+tarn_error *connection_set_time_zone(connection *c, const char *name) {
+    g_autoptr(GString) sql = g_string_new("SET SESSION TimeZone = ");
+    quote_text(sql, name);
+    return connection_run_users(c, sql->str);
+}
+
 void connection_close(connection *c) {
     if (!c)
         return;
@@ -177,6 +183,26 @@ static tarn_error *error_from_message(tarn_error_kind kind, const char *message)
     return error_hint(error, "%s", g_strdelimit(parts[1], "\n\t", ' '));
 }
 
+static const char *sqlstate_of(const json *report) {
+    static const char *const states[][3] = {
+        {"error_subtype", "COLUMN_NOT_FOUND", "42703"},
+        {"error_subtype", "NO_MATCHING_FUNCTION", "42883"},
+        {"type", "Scalar Function", "42883"},
+        {"exception_type", "Catalog", "42704"},
+        {"exception_type", "Parser", "42601"},
+        {"exception_type", "Conversion", "22P02"},
+        {"exception_type", "Out of Range", "22003"},
+        {"exception_type", "Divide by Zero", "22012"},
+        {"exception_type", "Invalid Input", "22023"},
+        {"exception_type", "Not implemented", "0A000"},
+        {"exception_type", "IO", "58030"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(states); i++)
+        if (json_says(report, states[i][0], states[i][1]))
+            return states[i][2];
+    return "";
+}
+
 // `text` is the statement if the error is to name a line in it, else NULL.
 static tarn_error *error_from_report(connection *c, tarn_error_kind kind, const char *report,
                                      const char *text) {
@@ -189,10 +215,10 @@ static tarn_error *error_from_report(connection *c, tarn_error_kind kind, const 
     if (json_says(fields, "exception_type", "Out of Memory")) {
         tarn_error *e =
             error_new(TARN_FAILED, "out of memory: %.*s", (int)strcspn(message, "\n"), message);
-        return error_hint(e, "raise limits.memory, which is %zuMiB",
+        return error_hint(error_sqlstate(e, "53200"), "raise limits.memory, which is %zuMiB",
                           job_memory_bytes(c->job) / MIB);
     }
-    tarn_error *error = error_from_message(kind, message);
+    tarn_error *error = error_sqlstate(error_from_message(kind, message), sqlstate_of(fields));
     const char *position = json_text_at(fields, "position");
     if (!text || !position)
         return error;
@@ -300,13 +326,15 @@ static void write_list(GString *sql, const char *setting, const GPtrArray *texts
     g_string_append(sql, "]; ");
 }
 
-tarn_error *connection_lock(connection *c, const GPtrArray *paths, const GPtrArray *folders) {
+tarn_error *connection_lock(connection *c, const GPtrArray *paths, const GPtrArray *folders,
+                            bool leaves_time_zone) {
     g_autoptr(GString) sql = g_string_new(NULL);
     write_list(sql, "allowed_paths", paths);
     if (folders)
         write_list(sql, "allowed_directories", folders);
-    // For connection_ready_for_streams().
-    g_string_append(sql, "SET allowed_configs = ['streaming_buffer_size']; ");
+    // For connection_ready_for_streams() and connection_set_time_zone().
+    g_string_append_printf(sql, "SET allowed_configs = ['streaming_buffer_size'%s]; ",
+                           leaves_time_zone ? ", 'TimeZone'" : "");
     g_string_append(sql, "SET enable_external_access = false; SET lock_configuration = true");
     return connection_run(c, sql->str);
 }

@@ -45,6 +45,7 @@ void connection_close(connection *c); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(connection, connection_close)
 // Call it before a result is streamed.
 MUST_USE tarn_error *connection_ready_for_streams(connection *c);
+MUST_USE tarn_error *connection_set_time_zone(connection *c, const char *name);
 
 // Failures of these two are TARN_FAILED.
 MUST_USE tarn_error *connection_run(connection *c, const char *statements);
@@ -69,9 +70,9 @@ MUST_USE tarn_error *connection_error(connection *c, const char *report);
 // Gives it half of the job's memory, and if `may_spill` a scratch folder for the rest.
 MUST_USE tarn_error *connection_limit_memory(connection *c, bool may_spill);
 // From here on no setting changes, and no file opens but `paths` and those below `folders`. Either
-// may be NULL.
+// may be NULL. If it `leaves_time_zone`, each connection may still set its own.
 MUST_USE tarn_error *connection_lock(connection *c, const GPtrArray *paths,
-                                     const GPtrArray *folders);
+                                     const GPtrArray *folders, bool leaves_time_zone);
 
 void quote_text(GString *sql, const char *text);
 void quote_name(GString *sql, const char *name);

@@ -14,6 +14,7 @@ void engine_free(engine *e) {
     instance_close(e->shared);
     instance_close(e->streaming);
     g_clear_pointer(&e->shared_folders, g_ptr_array_unref);
+    g_free(e->time_zone);
     g_mutex_clear(&e->lock);
     g_free(e);
 }
@@ -22,6 +23,16 @@ void engine_share_instance(engine *e, const char *folder, bool may_spill) {
     e->shared_folders = e->shared_folders ?: g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_add(e->shared_folders, g_strdup(folder));
     e->may_spill = may_spill;
+}
+
+void engine_keep_instance_warm(engine *e) {
+    e->shared_folders = g_ptr_array_new_with_free_func(g_free);
+    e->may_spill = e->is_kept_warm = true;
+}
+
+void engine_set_time_zone(engine *e, const char *name) {
+    g_free(e->time_zone);
+    e->time_zone = g_strdup(name);
 }
 
 static tarn_error *start_once(engine *e) {

@@ -65,7 +65,7 @@ static tarn_error *lock_to(const engine *e, connection *c, const GPtrArray *path
     g_autoptr(GPtrArray) allowed_paths = with_patterns(paths);
     g_autoptr(GPtrArray) allowed_folders = with_patterns(folders);
     TRY(connection_limit_memory(c, may_spill));
-    return connection_lock(c, allowed_paths, allowed_folders);
+    return connection_lock(c, allowed_paths, allowed_folders, e->is_kept_warm);
 }
 
 static tarn_error *prepare_shared(const engine *e, instance *i) {
@@ -123,10 +123,8 @@ static bool lies_in(const char *path, const GPtrArray *real_folders) {
     return false;
 }
 
-bool lease_reaches(const lease *l, const GPtrArray *paths) {
-    if (!l->shared || paths->len == 0)
-        return true;
-    g_autoptr(GPtrArray) folders = shared_folders(l->engine);
+static bool folders_hold(const engine *e, const GPtrArray *paths) {
+    g_autoptr(GPtrArray) folders = shared_folders(e);
     for (guint i = 0; i < folders->len; i++) {
         g_autofree char *folder = folders->pdata[i];
         folders->pdata[i] = realpath(folder, NULL);
@@ -135,6 +133,31 @@ bool lease_reaches(const lease *l, const GPtrArray *paths) {
         if (!lies_in(paths->pdata[i], folders))
             return false;
     return true;
+}
+
+bool lease_reaches(const lease *l, const GPtrArray *paths) {
+    return !l->shared || paths->len == 0 || folders_hold(l->engine, paths);
+}
+
+static void add_folders(engine *e, const GPtrArray *paths) {
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&e->lock);
+    for (guint i = 0; i < paths->len; i++) {
+        g_autofree char *folder = g_path_get_dirname(paths->pdata[i]);
+        if (!g_ptr_array_find_with_equal_func(e->shared_folders, folder, g_str_equal, NULL))
+            g_ptr_array_add(e->shared_folders, g_steal_pointer(&folder));
+    }
+    drop_shared(e);
+}
+
+tarn_error *lease_move(lease *l, const GPtrArray *paths) {
+    engine *e = l->engine;
+    lease_end(l, NULL);
+    g_clear_pointer(&l->connection, connection_close);
+    if (e->is_kept_warm)
+        add_folders(e, paths);
+    // A link may lead out of its folder.
+    bool will_reach = e->is_kept_warm && folders_hold(e, paths);
+    return lease_open(e, will_reach ? l->kind : LEASE_ALONE, l);
 }
 
 tarn_error *lease_lock(const lease *l, const GPtrArray *paths, bool may_spill) {

@@ -23,6 +23,8 @@ typedef struct {
 MUST_USE tarn_error *lease_open(engine *e, lease_kind kind, lease *out);
 // Whether its SQL could open these files. An instance of its own can open any, until it is locked.
 bool lease_reaches(const lease *l, const GPtrArray *paths);
+// For one that does not reach them and has created nothing: gives it another connection, that does.
+MUST_USE tarn_error *lease_move(lease *l, const GPtrArray *paths);
 // Limits and locks an instance of its own, before any of the user's SQL is bound. `paths` may be
 // NULL.
 MUST_USE tarn_error *lease_lock(const lease *l, const GPtrArray *paths, bool may_spill);

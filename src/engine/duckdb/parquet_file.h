@@ -9,4 +9,6 @@ typedef struct {
     // NULL, or an object whose values (text to cast, or null) stand for the columns that it names:
     // other engines leave partition columns out of their files.
     json *constants;
+    bool is_foreign; // Another engine wrote it, and its timestamps may name no zone.
+    bool spells_utc; // A query says that they are in UTC, at the cost of filters on them.
 } parquet_file;

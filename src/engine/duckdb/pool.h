@@ -11,6 +11,8 @@ struct engine {
     instance *(*take_spare)(struct sql_globals *globals);
     GPtrArray *shared_folders; // NULL without engine_share_instance().
     bool may_spill;
+    bool is_kept_warm;
+    char *time_zone; // Of users' queries. NULL for UTC.
 
     GMutex lock; // Guards all below.
     instance *streaming;

@@ -82,6 +82,9 @@ static void write_source(GString *sql, const schema *stored, const parquet_file 
         quote_text(sql, json_text(constant));
     } else if (constant || index < 0 || (size_t)index >= file->width) {
         g_string_append(sql, "NULL");
+    } else if (file->spells_utc && stored->columns[index].type.kind == TYPE_TIMESTAMP) {
+        quote_name(g_string_append(sql, "make_timestamptz(epoch_us(f."), name);
+        g_string_append(sql, "))");
     } else {
         g_string_append(sql, "f.");
         quote_name(sql, name);
@@ -98,7 +101,7 @@ static void write_select_list(GString *sql, const schema *stored, const schema *
 }
 
 static bool same_layout(const parquet_file *a, const parquet_file *b) {
-    if (a->width != b->width || !a->constants != !b->constants)
+    if (a->width != b->width || a->spells_utc != b->spells_utc || !a->constants != !b->constants)
         return false;
     return !a->constants || json_equal(a->constants, b->constants);
 }

@@ -98,6 +98,19 @@ tarn_error *stream_open_users(connection *c, const char *query, bool has_union, 
     return bind_query(c, query, true, has_union, NULL, out);
 }
 
+tarn_error *stream_describe(connection *c, const char *query, schema **out) {
+    g_autoptr(stream) s = g_new0(stream, 1);
+    s->memory = arena_new();
+    TRY(connection_prepare(c, query, true, &s->statement));
+    g_auto(duckdb_logical_type) first =
+        duckdb()->prepared_statement_column_logical_type(s->statement, 0);
+    if (!first || duckdb()->get_type_id(first) == DUCKDB_TYPE_INVALID)
+        return NULL;
+    find_shapes(s);
+    *out = typed_schema(s);
+    return NULL;
+}
+
 const schema *stream_schema(const stream *s) {
     return s->schema;
 }

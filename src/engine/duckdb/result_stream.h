@@ -14,6 +14,9 @@ MUST_USE tarn_error *stream_open(connection *c, const char *query, const schema 
 // A query that has passed syntax_check(). See connection_prepare() for its faults.
 MUST_USE tarn_error *stream_open_users(connection *c, const char *query, bool has_union,
                                        stream **out);
+// The schema that its stream would have, for one that may hold parameters. `*out` stays NULL if
+// that depends on their values.
+MUST_USE tarn_error *stream_describe(connection *c, const char *query, schema **out);
 
 const schema *stream_schema(const stream *s);
 // Lets `edit` change the columns' names and how their cells are read, before the first batch. It

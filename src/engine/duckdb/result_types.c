@@ -117,6 +117,10 @@ static sql_type *sql_type_of(duckdb_logical_type type, int depth) {
     return t;
 }
 
+sql_type *sql_type_of_logical(duckdb_logical_type type) {
+    return sql_type_of(type, 0);
+}
+
 sql_type *sql_type_of_column(duckdb_logical_type type, column_type stored) {
     g_autoptr(sql_type) t = sql_type_of(type, 0);
     bool adds_nothing = sql_kind_is_implied(t->kind) || stored.kind == TYPE_FILE_REF;

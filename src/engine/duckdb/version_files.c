@@ -43,6 +43,13 @@ void version_files_unref(version_files *v) {
         g_atomic_rc_box_release_full(v, version_files_clear);
 }
 
+void version_files_ignore_time_zone(version_files *v) {
+    for (guint i = 0; v->base && i < v->base->len; i++) {
+        parquet_file *file = &g_array_index(v->base, parquet_file, i);
+        file->spells_utc = file->is_foreign;
+    }
+}
+
 static void write_files(GString *sql, const schema *stored, const schema *wanted,
                         const GArray *files) {
     relation_write_files(sql, stored, wanted, files ? (const void *)files->data : NULL,

@@ -39,6 +39,8 @@ version_files *version_files_new(void);
 version_files *version_files_ref(const version_files *v);
 void version_files_unref(version_files *v); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(version_files, version_files_unref)
+// For a query whose time zone is not UTC, in which DuckDB would read a timestamp without a zone.
+void version_files_ignore_time_zone(version_files *v);
 
 // Appends a query for the version's rows, in the SQL types of `s`. `s` may have more columns than
 // are stored, which are null. `v` may be NULL, for no rows.

@@ -11,7 +11,7 @@
 // clang-format off
 #define DUCKDB_FUNCTIONS(X) \
     X(array_type_array_size) X(array_type_child_type) X(array_vector_get_child) \
-    X(bind_add_result_column) X(bind_get_parameter) X(bind_set_bind_data) X(bind_varchar) \
+    X(bind_add_result_column) X(bind_get_parameter) X(bind_parameter_index) X(bind_set_bind_data) X(bind_varchar) \
     X(close) X(column_type) X(connect) X(create_config) X(create_decimal_type) \
     X(create_logical_type) X(create_scalar_function) X(create_table_function) \
     X(data_chunk_get_size) X(data_chunk_get_vector) X(data_chunk_set_size) X(decimal_scale) \
@@ -21,7 +21,7 @@
     X(execute_prepared) X(execute_prepared_streaming) X(fetch_chunk) X(free) \
     X(function_get_bind_data) X(get_type_id) X(get_uint64) X(init_set_max_threads) X(interrupt) \
     X(list_type_child_type) X(list_vector_get_child) X(logical_type_get_alias) \
-    X(map_type_key_type) X(map_type_value_type) X(open_ext) X(prepare) X(prepare_error) \
+    X(map_type_key_type) X(map_type_value_type) X(open_ext) X(param_logical_type) X(prepare) X(prepare_error) \
     X(prepared_statement_column_count) X(prepared_statement_column_logical_type) \
     X(prepared_statement_column_name) X(query) X(register_scalar_function) \
     X(register_table_function) X(result_error) X(result_error_type) \

@@ -78,7 +78,9 @@ tarn_error *parquet_reader_open(engine *e, const parquet_scan *scan, parquet_rea
         r->offset = scan->offset;
         for (size_t i = 0; i < scan->file_count; i++) {
             const parquet_file *file = &scan->files[i];
-            parquet_file copy = {g_strdup(file->path), file->width, json_copy(file->constants)};
+            parquet_file copy = {.path = g_strdup(file->path),
+                                 .width = file->width,
+                                 .constants = json_copy(file->constants)};
             g_array_append_val(r->files, copy);
         }
     }

@@ -4,7 +4,8 @@
 
 struct sql_globals {
     GPtrArray *variables, *macros; // As written.
-    job *job;                      // The parser's.
+    GPtrArray *parameters;
+    job *job; // The parser's.
 
     GMutex lock; // Guards all below.
     instance *instance;
@@ -15,6 +16,7 @@ struct sql_globals {
 sql_globals *sql_globals_new(void) {
     sql_globals *g = g_new0(sql_globals, 1);
     g->variables = g_ptr_array_new_with_free_func((GDestroyNotify)variable_free);
+    g->parameters = g_ptr_array_new_with_free_func((GDestroyNotify)variable_free);
     g->macros = g_ptr_array_new_with_free_func((GDestroyNotify)macro_free);
     g->job = job_new(&(job_settings){0});
     g_mutex_init(&g->lock);
@@ -31,6 +33,7 @@ void sql_globals_free(sql_globals *g) {
     instance_close(g->instance);
     g_mutex_clear(&g->lock);
     job_free(g->job);
+    g_ptr_array_unref(g->parameters);
     g_ptr_array_unref(g->macros);
     g_ptr_array_unref(g->variables);
     g_free(g);
@@ -87,7 +90,30 @@ tarn_error *sql_globals_find_tables(sql_globals *g, const char *text, GArray **o
     return NULL;
 }
 
+void sql_globals_set_parameters(sql_globals *g, const json *parameters) {
+    g_ptr_array_unref(g->parameters);
+    g->parameters = g_ptr_array_new_with_free_func((GDestroyNotify)variable_free);
+    for (size_t i = 0; i < json_count(parameters); i++) {
+        sql_variable *v = g_new(sql_variable, 1);
+        *v = (sql_variable){.name = g_strdup_printf("%zu", i + 1),
+                            .value = json_copy(json_get(json_at(parameters, i), "value")),
+                            .is_parameter = true,
+                            .cast = g_strdup(json_text_at(json_at(parameters, i), "type"))};
+        g_ptr_array_add(g->parameters, v);
+    }
+}
+
+GPtrArray *globals_parameters(const sql_globals *g) {
+    return g ? g_ptr_array_ref(g->parameters) : NULL;
+}
+
 const sql_variable *globals_variable_named(const sql_globals *g, const char *name) {
+    guint64 number = 0;
+    if (g && g_str_has_prefix(name, PARAMETER_PREFIX) &&
+        g_ascii_string_to_unsigned(name + strlen(PARAMETER_PREFIX), 10, 0, g->parameters->len,
+                                   &number, NULL) &&
+        number)
+        return g->parameters->pdata[number - 1];
     for (guint i = 0; g && i < g->variables->len; i++)
         if (g_ascii_strcasecmp(((sql_variable *)g->variables->pdata[i])->name, name) == 0)
             return g->variables->pdata[i];

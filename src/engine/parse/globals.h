@@ -27,6 +27,14 @@ MUST_USE tarn_error *sql_globals_excuse_unusable(const sql_globals *g, tarn_erro
 // Overrides a variable. TARN_INVALID if it is unknown, or `text` is not of its type.
 MUST_USE tarn_error *sql_globals_set_variable(sql_globals *g, const char *name, const char *text);
 
+// DuckDB lets no query have both `$1` and `$name`, so a parameter is written as a variable whose
+// name is this and its number.
+#define PARAMETER_PREFIX "_parameter_"
+// Gives the queries that open from here on their parameters. Each object of the array has a
+// `type`, which is SQL and never a caller's text, and a `value`: a string that is cast to it, a
+// null, or a list of those. For sql_describe() there is no `value`, and `type` may be missing.
+void sql_globals_set_parameters(sql_globals *g, const json *parameters);
+
 // For a remote caller's query, which cannot use a variable whose value came from the environment.
 json *sql_globals_to_json(const sql_globals *g);
 MUST_USE tarn_error *sql_globals_from_json(const json *j, sql_globals **out);

@@ -11,6 +11,7 @@ const sql_macro *globals_find_macro(const sql_globals *g, const char *name);    
 MUST_USE tarn_error *globals_find_variable(const sql_globals *g, const char *name,
                                            const sql_variable **out);
 const GPtrArray *globals_macros(const sql_globals *g); // As written. Needs a `g`.
+GPtrArray *globals_parameters(const sql_globals *g);   // A reference to their sql_variables.
 
 bool globals_have_parsed(sql_globals *g, const char *text);
 // As syntax_check(), but a text that the project's parser has read before is not parsed again. With

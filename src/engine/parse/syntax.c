@@ -86,7 +86,7 @@ static tarn_error *refuse_function(const inspection *in, const json *call) {
     g_autofree char *shown = text_excerpt(name, strlen(name));
     tarn_error *e = error_new(TARN_INVALID, "the function %s is not available", shown);
     e = error_hint(e, "SQL sees only its tables, not files or settings; a sync brings a file in");
-    return error_at_line(e, line_of(in, call));
+    return error_at_line(error_sqlstate(e, "42501"), line_of(in, call));
 }
 
 static bool calls_one_of(const json *call, const char *const *names) {
@@ -189,12 +189,14 @@ static tarn_error *hint_at_quotes(tarn_error *error, const char *text, const cha
 static tarn_error *parse_fault(const char *text, const json *tree) {
     const char *message = field(tree, "error_message");
     if (g_str_has_prefix(message, "Only SELECT"))
-        return error_hint(error_new(TARN_INVALID, "the SQL must be a query that only reads"),
-                          "write one SELECT; a PIVOT must list its values: ON column IN (...)");
+        return error_hint(
+            error_sqlstate(error_new(TARN_INVALID, "the SQL must be a query that only reads"),
+                           "25006"),
+            "write one SELECT; a PIVOT must list its values: ON column IN (...)");
     if (g_str_has_prefix(message, "NameListToString"))
         return error_hint(error_new(TARN_INVALID, "a table's name has too many parts"),
                           "put the dataset's whole id in double quotes");
-    tarn_error *error = error_new(TARN_INVALID, "%s", message);
+    tarn_error *error = error_sqlstate(error_new(TARN_INVALID, "%s", message), "42601");
     if (!json_get(tree, "position"))
         return error;
     // The parser counts characters, where all else counts bytes.

@@ -36,7 +36,10 @@ static void write_with_values(GString *sql, const sql_globals *g, const char *te
 }
 
 tarn_error *user_sql_read(sql_globals *g, connection *c, const char *text, user_sql *out) {
-    *out = (user_sql){.globals = g, .macros = g_ptr_array_new(), .variables = g_ptr_array_new()};
+    *out = (user_sql){.globals = g,
+                      .macros = g_ptr_array_new(),
+                      .variables = g_ptr_array_new(),
+                      .parameters = globals_parameters(g)};
     TRY(globals_check_syntax(g, c, text, &out->syntax));
     for (guint i = 0; i < out->syntax->variables->len; i++) {
         const variable_use *use = use_at(out->syntax, i);
@@ -50,15 +53,21 @@ tarn_error *user_sql_read(sql_globals *g, connection *c, const char *text, user_
         for (guint k = 0; k < m->syntax->variables->len; k++)
             TRY_AS(add_variable(out, use_at(m->syntax, k)->name), "macro %s", m->name);
     }
-    GString *sql = g_string_new(NULL);
-    write_with_values(sql, g, text, out->syntax, 0);
-    out->text = g_string_free(sql, FALSE);
+    user_sql_rewrite(out, text);
     return NULL;
+}
+
+void user_sql_rewrite(user_sql *u, const char *text) {
+    GString *sql = g_string_new(NULL);
+    write_with_values(sql, u->globals, text, u->syntax, 0);
+    g_free(u->text);
+    u->text = g_string_free(sql, FALSE);
 }
 
 void user_sql_clear(user_sql *u) {
     g_clear_pointer(&u->syntax, syntax_unref);
     g_clear_pointer(&u->text, g_free);
+    g_clear_pointer(&u->parameters, g_ptr_array_unref);
     g_clear_pointer(&u->macros, g_ptr_array_unref);
     g_clear_pointer(&u->variables, g_ptr_array_unref);
 }

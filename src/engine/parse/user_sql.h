@@ -6,13 +6,16 @@
 typedef struct {
     const sql_globals *globals;
     syntax *syntax;
-    char *text;           // With the variables' values in their places, on the same lines.
-    GPtrArray *macros;    // Each after those that it calls.
-    GPtrArray *variables; // Each once.
+    char *text;            // With the variables' values in their places, on the same lines.
+    GPtrArray *macros;     // Each after those that it calls.
+    GPtrArray *variables;  // Each once.
+    GPtrArray *parameters; // All that it was given. May be NULL.
 } user_sql;
 
 // Fills the zeroed `out`. `g` and `c` are as for globals_check_syntax(). Faults are TARN_INVALID.
 MUST_USE tarn_error *user_sql_read(sql_globals *g, connection *c, const char *text, user_sql *out);
+// Writes its `text` again from the one that it was read from, after a change to its parameters.
+void user_sql_rewrite(user_sql *u, const char *text);
 void user_sql_clear(user_sql *u);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(user_sql, user_sql_clear)
 

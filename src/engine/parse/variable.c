@@ -126,6 +126,7 @@ tarn_error *variable_read(const options *entry, sql_variable **out) {
 
 void variable_free(sql_variable *v) {
     g_free(v->name);
+    g_free(v->cast);
     json_free(v->value);
     error_free(v->unusable);
     g_free(v);
@@ -198,8 +199,33 @@ static const char *integer_type(const json *value) {
     return number >= INT32_MIN && number <= INT32_MAX ? "INTEGER" : "BIGINT";
 }
 
+static void write_texts(GString *sql, const json *value) {
+    if (json_text(value)) {
+        write_text(sql, json_text(value));
+    } else if (json_kind_of(value) == JSON_ARRAY) {
+        g_string_append_c(sql, '[');
+        for (size_t i = 0; i < json_count(value); i++)
+            write_texts(g_string_append(sql, i ? ", " : ""), json_at(value, i));
+        g_string_append_c(sql, ']');
+    } else {
+        g_string_append(sql, "NULL");
+    }
+}
+
+static void write_parameter(GString *sql, const sql_variable *v) {
+    if (v->value)
+        write_texts(g_string_append_c(sql, '('), v->value);
+    else
+        g_string_append_printf(sql, "($" OPEN_PARAMETER "%s", v->name);
+    g_string_append_printf(sql, "%s%s)", v->cast ? "::" : "", v->cast ?: "");
+}
+
 // A number is cast, since a bare one after ORDER BY or GROUP BY would name a column.
 void variable_write(GString *sql, const sql_variable *v) {
+    if (v->is_parameter) {
+        write_parameter(sql, v);
+        return;
+    }
     const char *text = json_text(v->value);
     g_string_append_c(sql, '(');
     switch (kind_of(v->value)) {

@@ -10,6 +10,7 @@
 #include "engine/duckdb/result_stream.h"
 #include "engine/parse/user_sql.h"
 #include "engine/sql/open_query.h"
+#include "engine/sql/parameters.h"
 #include "engine/sql/parser.h"
 #include "engine/sql/views.h"
 
@@ -62,12 +63,6 @@ static tarn_error *create_views(sql_query *q, const GArray *names, const GArray 
     return NULL;
 }
 
-static tarn_error *move_to_own_instance(sql_query *q, engine *e) {
-    lease_end(&q->lease, NULL);
-    g_clear_pointer(&q->lease.connection, connection_close);
-    return lease_open(e, LEASE_ALONE, &q->lease);
-}
-
 // Vets the text, and gives the zeroed `q` a connection that sees its tables and macros.
 static tarn_error *set_up(sql_query *q, engine *e, const char *text, sql_resolver resolve,
                           void *context) {
@@ -81,7 +76,9 @@ static tarn_error *set_up(sql_query *q, engine *e, const char *text, sql_resolve
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
     TRY(resolve_names(names, resolve, context, tables, paths));
     if (!lease_reaches(&q->lease, paths))
-        TRY(move_to_own_instance(q, e));
+        TRY(lease_move(&q->lease, paths));
+    if (e->time_zone)
+        TRY(connection_set_time_zone(sql_connection(q), e->time_zone));
     TRY(create_views(q, names, tables));
     // Binding a query to tables without rows leaves no trace on disk.
     TRY(lease_lock(&q->lease, paths, paths->len > 0 || names->len == 0));
@@ -105,6 +102,13 @@ tarn_error *sql_open(engine *e, const char *text, sql_resolver resolve, void *co
                                                            q->sql.syntax->has_union, &q->stream)));
     *out = g_steal_pointer(&q);
     return NULL;
+}
+
+tarn_error *sql_describe(engine *e, const char *text, sql_resolver resolve, void *context,
+                         GPtrArray *parameter_types, schema **columns) {
+    g_autoptr(sql_query) q = g_new0(sql_query, 1);
+    TRY(set_up(q, e, text, resolve, context));
+    return parameters_describe(&q->sql, text, sql_connection(q), parameter_types, columns);
 }
 
 static void free_idle_query(void *query) {

@@ -29,6 +29,12 @@ MUST_USE tarn_error *sql_open(engine *e, const char *text, sql_resolver resolve,
 void sql_free(sql_query *q); // Stops it, if it is running. Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sql_query, sql_free)
 
+// For a query whose parameters have no values yet: see sql_globals_set_parameters(). Appends to
+// `parameter_types` a sql_type for each that has no type, and NULL for each other. `*columns` is as
+// sql_result_schema().
+MUST_USE tarn_error *sql_describe(engine *e, const char *text, sql_resolver resolve, void *context,
+                                  GPtrArray *parameter_types, schema **columns);
+
 // Runs a query that gives a few rows of one BIGINT, never null, and appends them. It is planned
 // once, whereas DuckDB plans an open query over files again when it runs. Its faults name no line.
 MUST_USE tarn_error *sql_list_numbers(engine *e, const char *text, sql_resolver resolve,

@@ -186,7 +186,8 @@ tarn_error *data_files_fetch(const file_layout *layout, const GPtrArray *files, 
         const data_file *f = data_files_at(files, i);
         parquet_file file = {.path = g_strdup(f->local ? f->local : paths->pdata[next++]),
                              .width = f->width,
-                             .constants = f->foreign ? json_copy(f->partition) : NULL};
+                             .constants = f->foreign ? json_copy(f->partition) : NULL,
+                             .is_foreign = f->foreign};
         g_array_append_val(*out, file);
     }
     return NULL;

@@ -72,9 +72,3 @@ tarn_error *ops_revoke_token(ops_context *ops, const char *name, json **out) {
     return error_hint(error_new(TARN_INVALID, "no token has that name"),
                       "`tarn token list` shows the names");
 }
-
-tarn_error *ops_admit_token(ops_context *ops, const char *secret) {
-    g_autofree char *role = NULL;
-    TRY(tokens_find_role(ops->state, secret, &role));
-    return role ? ops_admit(ops, role) : NULL;
-}

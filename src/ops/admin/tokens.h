@@ -8,7 +8,3 @@ MUST_USE tarn_error *ops_create_token(ops_context *ops, const char *name, const 
                                       int64_t life_us, json **out);
 MUST_USE tarn_error *ops_list_tokens(ops_context *ops, json **out); // An array, by name.
 MUST_USE tarn_error *ops_revoke_token(ops_context *ops, const char *name, json **out);
-
-// Admits a remote caller in the token's role. If the token is unknown, revoked or expired, the
-// caller stays without one.
-MUST_USE tarn_error *ops_admit_token(ops_context *ops, const char *secret);

@@ -7,11 +7,12 @@
 #include "base/json.h"
 
 // The hidden command that it is started with. That reads an order from standard input, and prints
-// the answer: a line with the query's faults as a JSON list, and if that is empty, the result.
+// the answer: a line with the query's faults as a JSON list, and if that is empty, the result. An
+// order that begins a session is followed by others: see session_child.h.
 #define QUERY_CHILD_COMMAND "answer-query"
 
-// An order has `sql`, `project`, `lake`, `scratch`, `memory`, `threads`, `rows` (the most),
-// `cuts` (true if more rows are no fault), `csv` and `datasets`: by id, `read_us` and any `schema`.
+// Beside what query_order.h puts there, an order has `sql`, `vars`, `rows` (the most), `cuts` (true
+// if more rows are no fault) and `csv`.
 // An error is a fault of the server's; one of the query's is an answer.
 MUST_USE tarn_error *query_child_answer(const json *order, GString *answer);
 
@@ -19,6 +20,3 @@ MUST_USE tarn_error *query_child_answer(const json *order, GString *answer);
 // second's answer and end.
 bool query_child_is_too_large(const json *order);
 void query_child_answer_too_large(const json *order, GString *answer);
-
-// In the server: leaves only the result in `answer`, or returns the query's faults.
-MUST_USE tarn_error *query_child_read_answer(GString *answer);

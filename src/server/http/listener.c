@@ -34,15 +34,28 @@ static bool listen_at(int fd, const address_list *at, char port[static NI_MAXSER
                        NI_NUMERICSERV) == 0;
 }
 
-tarn_error *listener_open(const char *address, descriptor *fd, char **url) {
+static bool is_loopback(const struct sockaddr *address) {
+    if (address->sa_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
+    return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> IN_CLASSA_NSHIFT ==
+           IN_LOOPBACKNET;
+}
+
+tarn_error *listener_open(const listener_settings *settings, descriptor *fd, char **url) {
+    const char *address = settings->address;
     const char *colon = strrchr(address, ':');
     g_autoptr(address_list) at = NULL;
     TRY(resolve(address, colon, &at));
+    if (settings->why_only_loopback && !is_loopback(at->ai_addr))
+        return error_hint(error_new(TARN_INVALID, "%s %s can be reached from other machines",
+                                    settings->flag, address),
+                          "%s", settings->why_only_loopback);
     char port[NI_MAXSERV];
     *fd = socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (*fd < 0 || !listen_at(*fd, at, port))
         return error_hint(error_from_errno("cannot listen on %s", address),
-                          "choose another address with --listen; port 0 takes a free one");
-    *url = g_strdup_printf("http://%.*s:%s", (int)(colon - address), address, port);
+                          "choose another address with %s; port 0 takes a free one",
+                          settings->flag);
+    *url = g_strdup_printf("%s://%.*s:%s", settings->scheme, (int)(colon - address), address, port);
     return NULL;
 }

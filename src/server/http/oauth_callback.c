@@ -58,7 +58,9 @@ tarn_error *callback_connect(ops_context *ops, const char *connector_id, const c
                              const char *address, void (*show)(const char *url), json **out) {
     g_auto(descriptor) fd = -1;
     g_autofree char *home = NULL, *url = NULL;
-    TRY(listener_open(address, &fd, &home));
+    TRY(listener_open(
+        &(listener_settings){.address = address, .flag = "--listen", .scheme = "http"}, &fd,
+        &home));
     g_autofree char *redirect_uri = g_strconcat(home, CALLBACK_PATH, NULL);
     TRY(ops_begin_consent(ops, connector_id, slot, redirect_uri, &url));
     waiting w = {.ops = ops};

@@ -49,3 +49,13 @@ void services_clear(services *s) {
     metrics_free(s->metrics);
     webhook_intake_close(s->intake);
 }
+
+tarn_error *services_conceal(services *s, const char *place, tarn_error *fault) {
+    bool will_pass = fault->kind == TARN_TRANSIENT || fault->kind == TARN_CANCELLED;
+    const char *told = will_pass ? "the server is busy or stopping; try again"
+                                 : "the server failed; its log has the cause";
+    if (error_is(fault, CAUSE_DAMAGE))
+        told = "a dataset's file is damaged or missing; the server's log says what to do";
+    host_note_fault(s->host, error_wrap(fault, "%s", place));
+    return error_new(will_pass ? TARN_TRANSIENT : TARN_FAILED, "%s", told);
+}
