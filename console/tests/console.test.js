@@ -228,7 +228,7 @@ await test("an export shows what it reads, and its run what it has sent", async 
   await visit("/exports");
   await follow("to-finance");
   await see("finance.balances");
-  await visit(await page.locator("main a.code").first().getAttribute("href"));
+  await visit(await page.locator("main a.code").last().getAttribute("href"));
   await see("finance.balances", card("Tables"));
 });
 

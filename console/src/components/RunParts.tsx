@@ -22,11 +22,11 @@ export function workColumns(): ListColumn<RunRecord>[] {
   ];
 }
 
-/** A pipeline's steps, or a source's tables. */
+/** A pipeline's steps, or the tables of a source or an export. */
 export function RunParts({ run }: { run: RunRecord }) {
   const columns: ListColumn<RunRecord>[] = [
     ["Status", (part) => <Badge state={part.status} />],
-    ["Dataset", (part) => part.dataset && <Name kind="dataset" id={part.dataset} />],
+    ["Dataset", (part) => <Name kind="dataset" id={part.dataset ?? part.id} />],
     ...workColumns(),
     ["Version", (part) => part.version ?? "–", "number"],
     ["", (part) => <FaultLine run={part} />, "wide"],

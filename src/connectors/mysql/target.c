@@ -283,6 +283,7 @@ static const target_dialect dialect = {
     .quote = '`',
     .longest_name = 64,
     .longest_comment = 1024,
+    .marks_column = true,
     .name_type = "varchar(64)",
     .table_options = table_options,
     .connect = connect_server,

@@ -61,7 +61,9 @@ const char *target_column_sql(const target_table *t, size_t column_index) {
 // MySQL wants its name to differ from those of all other tables' constraints.
 const char *target_own_constraint(const target_table *t) {
     g_autofree char *random = text_random_hex(8);
-    return arena_printf(t->memory, "CONSTRAINT " OWN_PREFIX "%s CHECK (1 = 1)", random);
+    const column *c = &t->columns->columns[t->columns->key_count ? t->columns->key[0] : 0];
+    return arena_printf(t->memory, "CONSTRAINT " OWN_PREFIX "%s CHECK (1 = 1 OR %s IS NULL)",
+                        random, t->dialect->marks_column ? target_name(t, c->name) : "1");
 }
 
 const char *target_options(const target_table *t) {

@@ -47,6 +47,7 @@ struct target_dialect {
     size_t longest_comment; // In characters, or 0.
     bool tells_case;        // Of columns' names.
     bool shares_identity;   // All tables have one, which changes with any of them.
+    bool marks_column;      // A constraint that names no column would go when any is dropped.
     const char *name_type;  // For a key that holds a table's name.
     const char *(*table_options)(const target_table *t); // End a CREATE TABLE. May be NULL.
 
