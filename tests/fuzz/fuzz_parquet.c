@@ -21,8 +21,8 @@ static void read_as_own(char *path, const footer *f) {
             schema_add_column(s, field->name,
                               (column_type){.kind = is_text ? TYPE_STRING : TYPE_INT64}, true);
     }
-    g_autoptr(own_file) own =
-        own_file_open(fuzz_sandbox()->job, &(parquet_file){path, s->column_count, NULL}, s, s);
+    g_autoptr(own_file) own = own_file_open(
+        fuzz_sandbox()->job, &(parquet_file){.path = path, .width = s->column_count}, s, s);
     for (int i = 0; own && i < 3; i++) {
         g_autoptr(batch) b = NULL;
         if (!fuzz_passes(own_file_next(own, &b)))

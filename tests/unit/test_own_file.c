@@ -144,7 +144,7 @@ static void random_files_read_as_written_from_any_row(void **state) {
     sandbox *box = *state;
     g_autoptr(schema) s = every_type();
     g_autofree char *path = g_build_filename(box->folder, "f", NULL);
-    parquet_file file = {path, s->column_count, NULL};
+    parquet_file file = {.path = path, .width = s->column_count};
     for (size_t i = 0; i < G_N_ELEMENTS(sizes) * (size_t)rig_effort(); i++) {
         size_t rows = sizes[i % G_N_ELEMENTS(sizes)];
         g_autoptr(GRand) random = g_rand_new_with_seed(i);
@@ -165,7 +165,7 @@ static void other_writers_and_changed_types_are_left_to_duckdb(void **state) {
     g_autofree char *path = g_build_filename(box->folder, "f", NULL);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     g_ptr_array_unref(write_random_file(box->engine, random, s, path, 10));
-    parquet_file file = {path, s->column_count, NULL};
+    parquet_file file = {.path = path, .width = s->column_count};
     for (size_t i = 0; i < s->column_count; i++) {
         for (size_t k = 0; k < G_N_ELEMENTS(types); k++) {
             g_autoptr(schema) changed = schema_copy(s);
@@ -222,7 +222,7 @@ static void a_damaged_byte_gives_an_error_or_as_many_well_formed_rows(void **sta
         assert_true(g_file_set_contents_full(path, bytes, (gssize)size, 0, 0600, NULL));
         *byte ^= flipped;
         g_autoptr(own_file) f =
-            own_file_open(box->job, &(parquet_file){path, s->column_count, NULL}, s, s);
+            own_file_open(box->job, &(parquet_file){.path = path, .width = s->column_count}, s, s);
         refused += f && read_damaged(f, ROWS);
     }
     assert_true(refused > size / 10);

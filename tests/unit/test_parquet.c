@@ -166,7 +166,9 @@ static void narrow_files_read_as_null_and_constants_stand_for_columns(void **sta
     json_add(day, "day", json_new_string("2024-02-29"));
     g_autoptr(json) no_day = json_new_object();
     json_add(no_day, "day", NULL);
-    parquet_file files[] = {{path, 1, NULL}, {path, 2, day}, {path, 2, no_day}};
+    parquet_file files[] = {{.path = path, .width = 1},
+                            {.path = path, .width = 2, .constants = day},
+                            {.path = path, .width = 2, .constants = no_day}};
 
     parquet_scan scan = {.schema = s, .files = files, .file_count = 3, .offset = 1};
     assert_scan(e, &scan,
@@ -241,7 +243,8 @@ static void threads_share_an_engine_and_rows_keep_their_order(void **state) {
     assert_ok(job_parallel(box->job, 2, write_numbered_file, &(shared_engine){box, e, s}));
     for (size_t i = 0; i < 2; i++) {
         g_autofree char *path = g_strdup_printf("%s/%zu", box->folder, i);
-        parquet_scan scan = {.schema = s, .files = &(parquet_file){path, 2, NULL}, .file_count = 1};
+        parquet_scan scan = {
+            .schema = s, .files = &(parquet_file){.path = path, .width = 2}, .file_count = 1};
         assert_int_equal(count_in_order(e, &scan, MANY_ROWS, -1), MANY_ROWS);
         scan.offset = 200001;
         assert_int_equal(count_in_order(e, &scan, MANY_ROWS - 200001, -1), MANY_ROWS - 200001);
@@ -259,7 +262,7 @@ static void a_sort_larger_than_its_memory_spills(void **state) {
     g_autofree char *path = path_in(box, "f");
     assert_ok(write_many(&(shared_engine){box, e, s}, path, LIMIT_LEAST_MEMORY_BYTES / MANY_ROWS));
     parquet_scan scan = {.schema = s,
-                         .files = &(parquet_file){path, 2, NULL},
+                         .files = &(parquet_file){.path = path, .width = 2},
                          .file_count = 1,
                          .order_by = (size_t[]){0},
                          .order_count = 1};
