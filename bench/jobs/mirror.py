@@ -40,6 +40,7 @@ def psql(*statements: str) -> list[str | Path]:
 def fill_table(workload: Workload) -> None:
     columns = (f'"{n}" {TYPES[kind.rstrip("?")]}' for n, kind in workload.shape.columns.items())
     statements = (
+        "set client_min_messages = warning",
         f"drop table if exists {workload.name}",
         f"create table {workload.name} ({', '.join(columns)})",
         f"copy {workload.name} from stdin (format csv, header)",

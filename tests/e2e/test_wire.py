@@ -3,10 +3,10 @@
 import contextlib
 import datetime as dt
 import random
+import select
 import struct
 import subprocess
 import uuid
-from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import psycopg
@@ -418,20 +418,33 @@ def test_the_query_of_a_client_that_has_gone_is_ended(server):
     wait_until(lambda: set(server.children()) <= before)
 
 
+def test_a_fifth_query_waits_for_one_of_the_four_that_are_at_work(server):
+    with contextlib.ExitStack() as stack:
+        *stalled, fifth = (stack.enter_context(Bare(server)) for _ in range(5))
+        for client in stalled:
+            client.send(b"Q", text("select repeat('x', 9000) from range(1e9::bigint)"))
+            assert client.reply()[0] == "T"
+        before = set(server.children())
+        fifth.send(b"Q", text("select 1"))
+        assert select.select([fifth.socket], [], [], 0.3)[0] == []
+        assert set(server.children()) <= before
+        stalled[0].close()
+        assert fifth.summary() == "T D C Z"
+
+
 def test_the_limits_of_time_and_connections_hold(project, daemons):
     project.define(DEFINITIONS)
     server = WireServer(daemons, "--query-timeout", "1s", "--request-timeout", "2s")
-    with contextlib.ExitStack() as stack, ThreadPoolExecutor() as pool:
-        session = stack.enter_context(server.session(options="-c statement_timeout=1h"))
-        silent = [stack.enter_context(Bare(server, signs_in=False)) for _ in range(511)]
+    with contextlib.ExitStack() as stack:
+        silent = stack.enter_context(Bare(server, signs_in=False))
+        with server.session(options="-c statement_timeout=1h") as session:
+            late = fault(session, ENDLESS)
+        assert (late.sqlstate, "time limit of 1 s" in str(late)) == ("57014", True)
+        assert silent.summary() == "08006"
+        admitted = [stack.enter_context(Bare(server)) for _ in range(512)]
         assert "its 512 connections" in refusal(server.session)
-        late = pool.submit(fault, session, ENDLESS)
-        assert {client.summary() for client in silent} == {"08006"}
-        assert late.result().sqlstate == "57014"
-        assert "time limit of 1 s" in str(late.result())
-        with Bare(server) as client:
-            server.daemon.stop()
-            assert client.summary() == "57P01"
+        server.daemon.stop()
+        assert {client.summary() for client in admitted} == {"57P01"}
 
 
 @pytest.mark.measures_memory

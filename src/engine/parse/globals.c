@@ -259,11 +259,12 @@ json *sql_globals_to_json(const sql_globals *g) {
 }
 
 static tarn_error *withheld_from_callers(const char *name) {
-    return error_hint(error_new(TARN_INVALID,
-                                "$%s comes from the server's environment, which a query over HTTP "
-                                "cannot read",
-                                name),
-                      "give it a value of your own, under vars in the body");
+    return error_hint(
+        error_new(TARN_INVALID,
+                  "$%s comes from the server's environment, which a remote query "
+                  "cannot read",
+                  name),
+        "write its value in the query, or over HTTP give it one under vars in the body");
 }
 
 tarn_error *sql_globals_from_json(const json *j, sql_globals **out) {

@@ -21,7 +21,7 @@ enum {
 };
 
 static tarn_error *check_ending(const session *s) {
-    switch (s->link->ending) {
+    switch (atomic_load(&s->link->ending)) {
     case NOT_ENDING:
         return NULL;
     case ENDING_REVOKED:
