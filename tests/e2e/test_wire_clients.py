@@ -130,6 +130,12 @@ def test_sqlalchemy_reflects_and_reads_as_superset_has_it_do(server):
         assert ask("SELECT pg_backend_pid()").scalar() == session.connection.get_backend_pid()
         ask('set search_path = "shop"')
         assert ask("SELECT DATE_TRUNC('month', max(day)) FROM kinds").scalar().day == 1
+        grain = "DATE_TRUNC('hour', seen)"
+        grain += " + INTERVAL '20 minutes' * FLOOR(EXTRACT(MINUTE FROM seen) / 20)"
+        assert ask(f"SELECT max({grain}) FROM kinds").scalar().minute == 20
+        bounds = "day >= TO_DATE('2026-01-31', 'YYYY-MM-DD') AND seen < "
+        bounds += "TO_TIMESTAMP('2026-01-31 09:30:00.000124', 'YYYY-MM-DD HH24:MI:SS.US')"
+        assert ask(f"SELECT count(*) FROM kinds WHERE {bounds}").scalar() == 1
     engine.dispose()
 
 

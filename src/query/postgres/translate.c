@@ -496,6 +496,23 @@ static tarn_error *write_until(translation *t, const char *ends, bool wants_text
     return NULL;
 }
 
+// Superset writes the bounds of a time range as calls that DuckDB lacks. Returns whether one came
+// next.
+static bool write_time_constant(translation *t, GString *sql) {
+    const sql_token *at = t->at;
+    bool is_date = tokens_take(&at, "to_date (");
+    if ((!is_date && !tokens_take(&at, "to_timestamp (")) || at->kind != TOKEN_STRING ||
+        !token_is(at + 1, ",") || at[2].kind != TOKEN_STRING || !token_is(at + 3, ")"))
+        return false;
+    g_autofree char *format = token_value(at + 2);
+    if (!g_str_equal(format, is_date ? "YYYY-MM-DD" : "YYYY-MM-DD HH24:MI:SS.US"))
+        return false;
+    g_string_append_printf(sql, "(%.*s::%s)", (int)at->size, at->text,
+                           is_date ? "DATE" : "TIMESTAMPTZ");
+    t->at = at + 4;
+    return true;
+}
+
 // All but the calls and what write_token() changes stays as it is, to the byte.
 static tarn_error *write_with_session_calls(translation *t, GString *sql) {
     const sql_token *first = t->at;
@@ -504,6 +521,8 @@ static tarn_error *write_with_session_calls(translation *t, GString *sql) {
     while (t->at->kind != TOKEN_END) {
         const sql_token *at = t->at, *before = at == first ? at : at - 1;
         g_string_append_len(sql, at->text - at->gap, (gssize)at->gap);
+        if (write_time_constant(t, sql))
+            continue;
         const postgres_function *f = token_is_any(before, " . as ") ? NULL : called_function(at);
         if (f && f->scope == OF_SESSION) {
             TRY(write_function(t, f, sql));
