@@ -48,5 +48,6 @@ def test_a_sessions_time_zone_does_not_shift_timestamps_that_name_no_zone(projec
     pq.write_table(rows, file, use_deprecated_int96_timestamps=True)  # As Spark writes them.
     added["size"] = file.stat().st_size
     entry.write_text("".join(json.dumps(action) + "\n" for action in actions))
+    project.write("t", "append", [{"seen": "2026-01-31T09:30:00Z"}])  # It adopts that file.
     psql = serve(project, daemons)
-    assert psql("set time zone 'Asia/Tokyo'", "from t") == ["2026-01-31 18:30:00+09"] * 2
+    assert psql("set time zone 'Asia/Tokyo'", "from t") == ["2026-01-31 18:30:00+09"] * 3
