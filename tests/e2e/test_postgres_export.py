@@ -70,9 +70,7 @@ def test_a_mirrors_tail_goes_out_as_a_query_sees_it(project, target, postgres, d
     ):
         postgres.sql(change)
         project.tarn("run")
-        sql = (
-            "select id, n, old, (extract(epoch from _synced_at) * 1000)::bigint from {} order by id"
-        )
+        sql = "select id, n, old, (extract(epoch from _synced_at) * 1e3)::int8 from {} order by 1"
         assert postgres.sql(sql.format("bi.a")) == [
             tuple(row.values()) for row in project.query(sql.format("shop.a"))
         ]

@@ -1,4 +1,4 @@
-"""What an export to any database must do. Each database's tests inherit these, and give `target`."""
+"""What an export to any database must do. Its tests inherit these, and give `target`."""
 
 import base64
 import random
