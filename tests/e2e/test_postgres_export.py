@@ -66,7 +66,7 @@ def test_a_mirrors_tail_goes_out_as_a_query_sees_it(project, target, postgres, d
         "select",
         "update a set n = 0 where id < 3; delete from a where id in (2, 3)",
         "alter table a drop column old",
-        "update a set n = 7, id = id + 1000 * (id % 2) where id in (4, 5); insert into a values (3)",
+        "update a set n = 7, id = id + 999 * (id % 2) where id in (4, 5); insert into a values (3)",
     ):
         postgres.sql(change)
         project.tarn("run")
