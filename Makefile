@@ -9,7 +9,8 @@ SANITIZE ?= OFF
 FUZZ_SECONDS ?= 600
 # The tests whose code has threads.
 RACES_UNITS = test_api test_decode test_process test_queue test_sql test_state
-RACES ?= tests/races $(patsubst %,tests/e2e/test_%.py,alerts http postgres postgres_follow webhooks workers)
+RACES ?= tests/races $(patsubst %,tests/e2e/test_%.py,alerts export http mysql_follow postgres postgres_follow \
+	webhooks wire workers)
 SOAK_MINUTES ?= 60
 PREFIX ?= /usr/local
 

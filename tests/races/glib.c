@@ -102,6 +102,12 @@ WRAP(g_async_queue_push_front, void, (GAsyncQueue * queue, void *item)) {
     UNWATCHED(__real_g_async_queue_push_front(queue, item));
 }
 
+WRAP(g_async_queue_pop, void *, (GAsyncQueue * queue)) {
+    UNWATCHED(void *item = __real_g_async_queue_pop(queue));
+    __tsan_acquire(queue);
+    return item;
+}
+
 WRAP(g_async_queue_try_pop, void *, (GAsyncQueue * queue)) {
     UNWATCHED(void *item = __real_g_async_queue_try_pop(queue));
     __tsan_acquire(queue);
