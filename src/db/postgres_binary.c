@@ -3,40 +3,33 @@
 #include "base/clock.h"
 #include "model/value/number.h"
 
-enum {
-    DAYS_FROM_1970_TO_2000 = 10957,
-    GROUP_DIGITS = 4,
-    GROUP = 10000,
-    NEGATIVE = 0x4000,
-};
-
 static void write_int64(GString *out, int64_t number) {
     pg_binary_int32(out, sizeof number);
-    uint64_t bytes = GUINT64_TO_BE((uint64_t)number);
-    g_string_append_len(out, (const char *)&bytes, sizeof bytes);
+    pg_binary_int64(out, number);
 }
 
-// A numeric is groups of four digits, counted from the decimal point.
 static void write_numeric(GString *out, int128 scaled, int scale) {
-    int16_t groups[DECIMAL_DIGITS / GROUP_DIGITS + 2]; // The last first.
-    int count = 0, odd = scale % GROUP_DIGITS;
+    int16_t groups[DECIMAL_DIGITS / NUMERIC_GROUP_DIGITS + 2]; // The last first.
+    int count = 0, odd = scale % NUMERIC_GROUP_DIGITS;
     uint128 rest = int128_magnitude(scaled);
     if (odd && rest) {
-        groups[count++] = (int16_t)(rest % powers_of_ten[odd] * powers_of_ten[GROUP_DIGITS - odd]);
+        groups[count++] =
+            (int16_t)(rest % powers_of_ten[odd] * powers_of_ten[NUMERIC_GROUP_DIGITS - odd]);
         rest /= powers_of_ten[odd];
     }
-    for (; rest > UINT64_MAX; rest /= GROUP)
-        groups[count++] = (int16_t)(rest % GROUP);
-    for (uint64_t small = (uint64_t)rest; small; small /= GROUP)
-        groups[count++] = (int16_t)(small % GROUP);
+    for (; rest > UINT64_MAX; rest /= NUMERIC_BASE)
+        groups[count++] = (int16_t)(rest % NUMERIC_BASE);
+    for (uint64_t small = (uint64_t)rest; small; small /= NUMERIC_BASE)
+        groups[count++] = (int16_t)(small % NUMERIC_BASE);
     int last = 0;
     while (last < count && groups[last] == 0)
         last++;
     pg_binary_int32(out, (4 + count - last) * (int)sizeof(int16_t));
     pg_binary_int16(out, (int16_t)(count - last));
-    pg_binary_int16(out,
-                    (int16_t)(count ? count - 1 - (scale + GROUP_DIGITS - 1) / GROUP_DIGITS : 0));
-    pg_binary_int16(out, scaled < 0 ? NEGATIVE : 0);
+    pg_binary_int16(
+        out, (int16_t)(count ? count - 1 - (scale + NUMERIC_GROUP_DIGITS - 1) / NUMERIC_GROUP_DIGITS
+                             : 0));
+    pg_binary_int16(out, scaled < 0 ? NUMERIC_NEGATIVE : 0);
     pg_binary_int16(out, (int16_t)scale);
     while (count > last)
         pg_binary_int16(out, groups[--count]);

@@ -4,17 +4,11 @@
 
 #include "base/options.h"
 #include "base/text.h"
+#include "db/postgres_binary.h"
 #include "model/value/calendar.h"
 #include "model/value/number.h"
 #include "pgwire/error.h"
-#include "pgwire/reader.h"
 #include "pgwire/types.h"
-
-enum {
-    DAYS_FROM_1970_TO_2000 = 10957,
-    NUMERIC_NEGATIVE = 0x4000,
-    NUMERIC_GROUP = 10000,
-};
 
 typedef struct {
     const pgwire_type *type; // Of the value, or of its elements.
@@ -36,17 +30,23 @@ static void write_bytes(GString *out, const char *bytes, size_t size) {
         g_string_append_printf(out, "\\x%02x", (guchar)bytes[i]);
 }
 
+static int64_t read_integer(wire *r, const pgwire_type *type) {
+    return type->size == 2   ? (int16_t)wire_16(r)
+           : type->size == 4 ? (int32_t)wire_32(r)
+                             : (int64_t)wire_64(r);
+}
+
 // These write a binary value as the text that a client could have sent in its place.
 
-static bool spell_numeric(GString *out, pgwire_reader *r) {
-    uint64_t count = pgwire_read_unsigned(r, 2);
-    int64_t weight = pgwire_read_signed(r, 2);
-    uint64_t sign = pgwire_read_unsigned(r, 2);
-    pgwire_read_bytes(r, 2); // How many digits of the fraction to show.
+static bool spell_numeric(GString *out, wire *r) {
+    uint64_t count = wire_16(r);
+    int64_t weight = (int16_t)wire_16(r);
+    uint64_t sign = wire_16(r);
+    wire_bytes(r, 2); // How many digits of the fraction to show.
     g_string_append(out, sign == 0 ? "0" : sign == NUMERIC_NEGATIVE ? "-0" : "NaN or infinity ");
-    for (uint64_t i = 0; i < count && !r->is_short; i++) {
-        unsigned group = (unsigned)pgwire_read_unsigned(r, 2);
-        if (group >= NUMERIC_GROUP)
+    for (uint64_t i = 0; i < count && !r->is_broken; i++) {
+        unsigned group = wire_16(r);
+        if (group >= NUMERIC_BASE)
             return false;
         g_string_append_printf(out, "%04u", group);
     }
@@ -54,7 +54,7 @@ static bool spell_numeric(GString *out, pgwire_reader *r) {
     return true;
 }
 
-static void spell_float(GString *out, pgwire_reader *r, size_t size) {
+static void spell_float(GString *out, wire *r, size_t size) {
     union {
         uint64_t wide_bits;
         uint32_t narrow_bits;
@@ -62,15 +62,15 @@ static void spell_float(GString *out, pgwire_reader *r, size_t size) {
         float narrow;
     } number;
     if (size == sizeof(double))
-        number.wide_bits = pgwire_read_unsigned(r, size);
+        number.wide_bits = wire_64(r);
     else
-        number.narrow_bits = (uint32_t)pgwire_read_unsigned(r, size);
+        number.narrow_bits = wire_32(r);
     float_write(out, size == sizeof(double) ? number.wide : number.narrow);
 }
 
-static bool spell_moment(GString *out, pgwire_reader *r, const pgwire_type *type) {
+static bool spell_moment(GString *out, wire *r, const pgwire_type *type) {
     bool is_date = type->oid == PGWIRE_DATE;
-    int64_t count = pgwire_read_signed(r, (size_t)type->size);
+    int64_t count = read_integer(r, type);
     int64_t largest = is_date ? INT32_MAX : INT64_MAX;
     int64_t offset = DAYS_FROM_1970_TO_2000 * (is_date ? 1 : DAY_US);
     bool is_infinite = count == largest || count == -largest - 1;
@@ -92,31 +92,31 @@ static bool spell_time(GString *out, int64_t time_us) {
     return time_us >= 0 && time_us <= DAY_US;
 }
 
-static void spell_interval(GString *out, pgwire_reader *r) {
-    int64_t time_us = pgwire_read_signed(r, 8), days = pgwire_read_signed(r, 4);
-    g_string_printf(out, "%" PRId64 " months %" PRId64 " days %" PRId64 " microseconds",
-                    pgwire_read_signed(r, 4), days, time_us);
+static void spell_interval(GString *out, wire *r) {
+    int64_t time_us = (int64_t)wire_64(r), days = (int32_t)wire_32(r);
+    g_string_printf(out, "%" PRId32 " months %" PRId64 " days %" PRId64 " microseconds",
+                    (int32_t)wire_32(r), days, time_us);
 }
 
-static void spell_rest(GString *out, pgwire_reader *r, bool as_hex) {
-    size_t size = r->left;
-    const char *bytes = pgwire_read_bytes(r, size) ?: "";
+static void spell_rest(GString *out, wire *r, bool as_hex) {
+    size_t size = (size_t)(r->end - r->at);
+    const char *bytes = wire_bytes(r, size);
     g_autofree char *hex = as_hex ? text_hex(bytes, size) : NULL;
     g_string_append_len(out, hex ?: bytes, (gssize)(hex ? 2 * size : size));
 }
 
-static bool spell(GString *out, pgwire_reader *r, const pgwire_type *type) {
+static bool spell(GString *out, wire *r, const pgwire_type *type) {
     switch (type->oid) {
     case PGWIRE_BOOL:
-        g_string_append(out, pgwire_read_unsigned(r, 1) ? "t" : "f");
+        g_string_append(out, wire_8(r) ? "t" : "f");
         return true;
     case PGWIRE_INT2:
     case PGWIRE_INT4:
     case PGWIRE_INT8:
-        g_string_printf(out, "%" PRId64, pgwire_read_signed(r, (size_t)type->size));
+        g_string_printf(out, "%" PRId64, read_integer(r, type));
         return true;
     case PGWIRE_OID:
-        g_string_printf(out, "%" PRIu64, pgwire_read_unsigned(r, 4));
+        g_string_printf(out, "%" PRIu32, wire_32(r));
         return true;
     case PGWIRE_FLOAT4:
     case PGWIRE_FLOAT8:
@@ -129,7 +129,7 @@ static bool spell(GString *out, pgwire_reader *r, const pgwire_type *type) {
     case PGWIRE_TIMESTAMPTZ:
         return spell_moment(out, r, type);
     case PGWIRE_TIME:
-        return spell_time(out, pgwire_read_signed(r, 8));
+        return spell_time(out, (int64_t)wire_64(r));
     case PGWIRE_INTERVAL:
         spell_interval(out, r);
         return true;
@@ -140,7 +140,7 @@ static bool spell(GString *out, pgwire_reader *r, const pgwire_type *type) {
         spell_rest(g_string_append(out, "\\x"), r, true);
         return true;
     default: // A jsonb begins with its version.
-        if (type->oid == PGWIRE_JSONB && pgwire_read_unsigned(r, 1) != 1)
+        if (type->oid == PGWIRE_JSONB && wire_8(r) != 1)
             return false;
         spell_rest(out, r, false);
         return true;
@@ -258,10 +258,10 @@ static tarn_error *read_scalar(conversion *c, const pgwire_argument *a, json *va
         return NULL;
     }
     g_autoptr(GString) given = g_string_new(NULL), exact = g_string_new(NULL);
-    pgwire_reader r = {.at = a->bytes, .left = a->size};
+    wire r = {.at = a->bytes, .end = a->bytes + a->size};
     if (!a->is_binary)
         g_string_append_len(given, a->bytes, (gssize)a->size);
-    else if (!spell(given, &r, c->type) || !pgwire_read_all(&r))
+    else if (!spell(given, &r, c->type) || !wire_is_read_exactly(&r))
         return refuse_binary(c);
     TRY(check_text(given));
     bool keeps_spaces = strchr("SZU", c->type->category);
@@ -275,19 +275,19 @@ static tarn_error *refuse_array(void) {
 }
 
 static tarn_error *read_binary_array(conversion *c, const pgwire_argument *a, json *values) {
-    pgwire_reader r = {.at = a->bytes, .left = a->size};
-    uint64_t dimensions = pgwire_read_unsigned(&r, 4);
-    pgwire_read_bytes(&r, 4); // Whether it has nulls.
-    if (dimensions > 1 || pgwire_read_unsigned(&r, 4) != c->type->oid)
+    wire r = {.at = a->bytes, .end = a->bytes + a->size};
+    uint64_t dimensions = wire_32(&r);
+    wire_bytes(&r, 4); // Whether it has nulls.
+    if (dimensions > 1 || wire_32(&r) != c->type->oid)
         return refuse_array();
-    uint64_t count = dimensions ? pgwire_read_unsigned(&r, 4) : 0;
-    pgwire_read_bytes(&r, 4 * dimensions); // The first index.
-    for (; count > 0 && !r.is_short; count--) {
-        int64_t size = pgwire_read_signed(&r, 4);
-        const char *bytes = size == -1 ? NULL : pgwire_read_bytes(&r, (size_t)size);
+    uint64_t count = dimensions ? wire_32(&r) : 0;
+    wire_bytes(&r, 4 * dimensions); // The first index.
+    for (; count > 0 && !r.is_broken; count--) {
+        int64_t size = (int32_t)wire_32(&r);
+        const char *bytes = size == -1 ? NULL : wire_bytes(&r, (size_t)size);
         TRY(read_scalar(c, &(pgwire_argument){bytes, (size_t)size, true}, values));
     }
-    return pgwire_read_all(&r) ? NULL : refuse_array();
+    return wire_is_read_exactly(&r) ? NULL : refuse_array();
 }
 
 static const char *skip_spaces(const char *at) {

@@ -199,11 +199,6 @@ static int64_t read_clock_us(const char *text) {
     return (int64_t)(is_negative ? -time_us : time_us);
 }
 
-static void write_int64(GString *out, int64_t number) {
-    pg_binary_int32(out, (int32_t)(number >> 32));
-    pg_binary_int32(out, (int32_t)number);
-}
-
 // From DuckDB's `1 year 2 months 3 days 04:05:06`, any part of which may be missing.
 static void write_interval(GString *out, const char *text) {
     g_auto(GStrv) words = g_strsplit(text, " ", -1);
@@ -216,7 +211,7 @@ static void write_interval(GString *out, const char *text) {
         else
             months += *at[1] == 'y' ? 12 * count : count;
     }
-    write_int64(out, *at ? read_clock_us(*at) : 0);
+    pg_binary_int64(out, *at ? read_clock_us(*at) : 0);
     pg_binary_int32(out, (int32_t)days);
     pg_binary_int32(out, (int32_t)months);
 }
@@ -234,7 +229,7 @@ static void write_from_text(GString *out, uint32_t oid, value v) {
     g_autofree char *text = g_strndup(v.bytes.data, v.bytes.size);
     pg_binary_int32(out, pgwire_type_size(oid));
     if (oid == PGWIRE_TIME)
-        write_int64(out, read_clock_us(text));
+        pg_binary_int64(out, read_clock_us(text));
     else if (oid == PGWIRE_INTERVAL)
         write_interval(out, text);
     else

@@ -3,7 +3,6 @@
 #include "db/postgres_binary.h"
 #include "pgwire/error.h"
 #include "pgwire/message.h"
-#include "pgwire/reader.h"
 #include "server/postgres/reply.h"
 #include "server/postgres/settings.h"
 
@@ -17,9 +16,9 @@ enum {
 };
 
 tarn_error *startup_read_body(channel *c, size_t most_bytes, const char **body, size_t *size) {
-    pgwire_reader head = {.left = sizeof(uint32_t)};
-    TRY(channel_read(c, head.left, &head.at));
-    *size = pgwire_read_unsigned(&head, sizeof(uint32_t)) - sizeof(uint32_t);
+    const char *head = NULL;
+    TRY(channel_read(c, sizeof(uint32_t), &head));
+    *size = load_32(head) - sizeof(uint32_t);
     if (*size > most_bytes)
         return pgwire_error("08P01",
                             "the message is not PostgreSQL's, or is over the limit of %zu bytes",

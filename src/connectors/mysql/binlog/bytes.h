@@ -1,7 +1,7 @@
 // The numbers, bitmaps and compressed blocks of the binary log.
 #pragma once
 
-#include "connectors/database/wire.h"
+#include "db/wire.h"
 
 // Borrowed bytes.
 typedef struct {

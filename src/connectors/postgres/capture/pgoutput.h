@@ -1,11 +1,12 @@
 // Parses the messages of pgoutput, PostgreSQL's logical decoding plugin, in protocol version 1.
 #pragma once
 
-#include "connectors/postgres/read/wire.h"
+#include "base/clock.h"
+#include "db/postgres_binary.h"
 
 typedef uint64_t lsn; // A log sequence number: a byte offset in the write-ahead log.
 
-#define PG_EPOCH_US INT64_C(946684800000000) // The year 2000, from which the server counts time.
+#define PG_EPOCH_US (DAYS_FROM_1970_TO_2000 * DAY_US)
 
 lsn lsn_read(const char *text); // 0 for NULL, and for text that is no LSN.
 char *lsn_to_text(lsn place);

@@ -9,13 +9,8 @@
 #include "model/value/number.h"
 
 enum {
-    DAYS_FROM_1970_TO_2000 = 10957,
     UUID_BYTES = 16,
     JSONB_VERSION = 1,
-    NUMERIC_NEGATIVE = 0x4000,
-    NUMERIC_NAN = 0xc000,
-    NUMERIC_GROUP_DIGITS = 4,
-    NUMERIC_BASE = 10000,
 };
 
 #define NO_REAL_DATE "is outside the years 1 to 9999"

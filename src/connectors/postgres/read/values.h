@@ -3,7 +3,7 @@
 #pragma once
 
 #include "connectors/postgres/read/types.h"
-#include "connectors/postgres/read/wire.h"
+#include "db/postgres_binary.h"
 #include "model/builder/builder.h"
 
 // For one thread.

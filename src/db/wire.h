@@ -1,4 +1,5 @@
-// Reads a server's binary messages. Past the end it gives zeros, and remembers the fault.
+// Reads the binary messages of a database's protocol. Past the end it gives zeros, and remembers
+// the fault.
 #pragma once
 
 #include <string.h>
@@ -19,6 +20,10 @@ static inline const char *wire_bytes(wire *w, size_t size) {
     }
     w->at += size;
     return w->at - size;
+}
+
+static inline bool wire_is_read_exactly(const wire *w) {
+    return !w->is_broken && w->at == w->end;
 }
 
 static inline uint8_t wire_8(wire *w) {
