@@ -99,6 +99,13 @@ bool text_same_name(const char *a, const char *b) {
     return g_str_equal(folded_a, folded_b);
 }
 
+int text_find_name(const GPtrArray *names, const char *name) {
+    for (guint i = 0; i < names->len; i++)
+        if (text_same_name(names->pdata[i], name))
+            return (int)i;
+    return -1;
+}
+
 int text_compare(const void *a, const void *b, G_GNUC_UNUSED void *unused) {
     return strcmp(a, b);
 }

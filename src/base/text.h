@@ -17,6 +17,7 @@ enum {
 size_t text_mark_size(const char *text, size_t size);
 // Whether two UTF-8 names are the same without regard to case.
 bool text_same_name(const char *a, const char *b);
+int text_find_name(const GPtrArray *names, const char *name); // By that rule, or -1.
 // Orders two strings by their bytes, as a GCompareDataFunc.
 int text_compare(const void *a, const void *b, void *unused);
 void text_sort(GPtrArray *texts); // By their bytes.

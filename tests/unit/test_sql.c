@@ -196,7 +196,7 @@ static void faults_name_their_line(void **state) {
                  "line 3 of the SQL: no");
 }
 
-static void a_failure_midway_is_an_error_and_keeps_the_old_output(void **state) {
+static void a_failure_midway_is_an_error(void **state) {
     sandbox *box = *state;
     const char *text = "SELECT if(range = 100000, error('too late'), 1) AS n FROM range(200000)";
     // A slow reader leaves it to DuckDB's own threads to meet the fault.
@@ -453,13 +453,13 @@ int main(void) {
         table_test(every_form_of_query_runs),
         table_test(sql_sees_nothing_but_its_tables),
         table_test(faults_name_their_line),
-        table_test(a_failure_midway_is_an_error_and_keeps_the_old_output),
+        table_test(a_failure_midway_is_an_error),
         sandbox_test(running_sql_stops_with_its_job),
         table_test(a_query_runs_where_no_scratch_folder_can_be_made),
         shared_test(every_form_of_query_runs),
         shared_test(sql_sees_nothing_but_its_tables),
         shared_test(faults_name_their_line),
-        shared_test(a_failure_midway_is_an_error_and_keeps_the_old_output),
+        shared_test(a_failure_midway_is_an_error),
         shared_test(running_sql_stops_with_its_job),
         shared_test(a_query_leaves_nothing_to_the_next_however_it_ends),
         shared_test(queries_that_are_open_together_see_only_their_own_tables),

@@ -29,7 +29,11 @@ static int64_t count_of(const json *report, const char *key) {
     return json_int(json_get(report, key), 0);
 }
 
-static void print_report(const char *id, bool dry_run, const json *r) {
+static void print_report(const invocation *call, const char *id, bool dry_run, const json *r) {
+    if (call->json) {
+        terminal_json(json_copy(r));
+        return;
+    }
     g_autoptr(GString) done = g_string_new(NULL);
     if (count_of(r, "changes_flushed"))
         g_string_append_printf(done, ", %s %s", dry_run ? "would flush" : "flushed",
@@ -51,10 +55,7 @@ static void print_report(const char *id, bool dry_run, const json *r) {
 static tarn_error *flush_dataset(invocation *call, const char *id) {
     g_autoptr(json) report = NULL;
     TRY(ops_flush(call->ops, id, &report));
-    if (call->json)
-        terminal_json(g_steal_pointer(&report));
-    else
-        print_report(id, false, report);
+    print_report(call, id, false, report);
     return NULL;
 }
 
@@ -66,10 +67,7 @@ static tarn_error *maintain_dataset(invocation *call, const char *id) {
     bool dry_run = flag_given(call, "--dry-run");
     g_autoptr(json) report = NULL;
     TRY(ops_maintain(call->ops, id, dry_run, &report));
-    if (call->json)
-        terminal_json(g_steal_pointer(&report));
-    else
-        print_report(id, dry_run, report);
+    print_report(call, id, dry_run, report);
     return NULL;
 }
 

@@ -138,10 +138,6 @@ tarn_error *terminal_redirect(int fd, const char *name) {
     return dup2(fd, STDOUT_FILENO) < 0 ? error_from_errno("cannot write to %s", name) : NULL;
 }
 
-const char *terminal_name(void) {
-    return output_name;
-}
-
 bool terminal_reader_left(void) {
     struct pollfd output = {.fd = STDOUT_FILENO};
     return output_errno == EPIPE || (poll(&output, 1, 0) > 0 && (output.revents & POLLERR));

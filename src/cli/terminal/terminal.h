@@ -20,7 +20,6 @@ MUST_USE tarn_error *terminal_flush_checked(void);
 MUST_USE tarn_error *terminal_print_file(const char *path);
 // Results go to `fd` from now on. `name` is borrowed, and serves messages.
 MUST_USE tarn_error *terminal_redirect(int fd, const char *name);
-const char *terminal_name(void);
 // Whether the reader of standard output has gone, as `head` does. That is no fault.
 bool terminal_reader_left(void);
 // Takes how the command ended, and returns what to report of that and of its output.

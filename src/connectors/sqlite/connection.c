@@ -32,6 +32,10 @@ tarn_error *sqlite_file_fault(const connection *c) {
     return e;
 }
 
+tarn_error *sqlite_file_prepare(const connection *c, const char *sql, sqlite3_stmt **out) {
+    return sqlite3_prepare_v2(c->file, sql, -1, out, NULL) ? sqlite_file_fault(c) : NULL;
+}
+
 static int is_stopped(void *self) {
     g_autoptr(tarn_error) stop = job_check(((connection *)self)->job);
     return stop != NULL;

@@ -23,3 +23,4 @@ MUST_USE tarn_error *sqlite_file_open(const connector_context *context, const op
                                       file_use use, connection **out);
 void sqlite_file_close(void *self);                          // Accepts NULL.
 MUST_USE tarn_error *sqlite_file_fault(const connection *c); // That of its last call.
+MUST_USE tarn_error *sqlite_file_prepare(const connection *c, const char *sql, sqlite3_stmt **out);

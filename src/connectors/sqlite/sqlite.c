@@ -105,13 +105,9 @@ static void write_literal(GString *out, const source_column *field, value v) {
     }
 }
 
-static tarn_error *prepare(const connection *c, const char *sql, sqlite3_stmt **out) {
-    return sqlite3_prepare_v2(c->file, sql, -1, out, NULL) ? sqlite_file_fault(c) : NULL;
-}
-
 // SQLite would take a $name for null, and so pass over rows without a word.
 static tarn_error *prepare_users(const connection *c, const char *sql, sqlite3_stmt **out) {
-    TRY(prepare(c, sql, out));
+    TRY(sqlite_file_prepare(c, sql, out));
     for (int i = 1; i <= sqlite3_bind_parameter_count(*out); i++) {
         const char *name = sqlite3_bind_parameter_name(*out, i);
         if (name && *name == '$')
@@ -128,10 +124,10 @@ static const char *keep_text(sqlite3_stmt *row, int at, arena *memory) {
 
 static tarn_error *discover_columns(const connection *c, arena *memory, source_table *table) {
     g_autoptr(sqlite3_stmt) rows = NULL;
-    TRY(prepare(c,
-                "SELECT name, type, pk, count(*) OVER () FROM pragma_table_xinfo(?1) "
-                "WHERE hidden <> 1 ORDER BY cid",
-                &rows));
+    TRY(sqlite_file_prepare(c,
+                            "SELECT name, type, pk, count(*) OVER () FROM pragma_table_xinfo(?1) "
+                            "WHERE hidden <> 1 ORDER BY cid",
+                            &rows));
     sqlite3_bind_text(rows, 1, table->name, -1, SQLITE_STATIC);
     int status = sqlite3_step(rows);
     size_t count = status == SQLITE_ROW ? (size_t)sqlite3_column_int(rows, 3) : 0;
@@ -158,7 +154,7 @@ static int64_t count_rows(const connection *c, const source_table *table) {
     g_autoptr(GString) sql = g_string_new("SELECT count(*) FROM ");
     text_append_quoted(sql, QUOTE, table->name);
     g_autoptr(sqlite3_stmt) rows = NULL;
-    g_autoptr(tarn_error) fault = prepare(c, sql->str, &rows);
+    g_autoptr(tarn_error) fault = sqlite_file_prepare(c, sql->str, &rows);
     return !fault && sqlite3_step(rows) == SQLITE_ROW ? sqlite3_column_int64(rows, 0) : -1;
 }
 
@@ -166,10 +162,11 @@ static tarn_error *discover(void *self, G_GNUC_UNUSED const source_request *requ
                             source_catalog *out) {
     const connection *c = self;
     g_autoptr(sqlite3_stmt) rows = NULL;
-    TRY(prepare(c,
-                "SELECT name, type = 'view' FROM pragma_table_list WHERE schema = 'main' AND "
-                "type <> 'shadow' AND name NOT LIKE 'sqlite\\_%' ESCAPE '\\' ORDER BY name",
-                &rows));
+    TRY(sqlite_file_prepare(
+        c,
+        "SELECT name, type = 'view' FROM pragma_table_list WHERE schema = 'main' AND "
+        "type <> 'shadow' AND name NOT LIKE 'sqlite\\_%' ESCAPE '\\' ORDER BY name",
+        &rows));
     int status = 0;
     while ((status = sqlite3_step(rows)) == SQLITE_ROW) {
         source_table *table = arena_alloc(memory, sizeof *table);
@@ -235,7 +232,7 @@ static tarn_error *stream(void *self, const database_select *select, batch_sink 
 // The first cell of the first row, or NULL.
 static tarn_error *query_text(const connection *c, const char *sql, char **out) {
     g_autoptr(sqlite3_stmt) rows = NULL;
-    TRY(prepare(c, sql, &rows));
+    TRY(sqlite_file_prepare(c, sql, &rows));
     int status = sqlite3_step(rows);
     if (status == SQLITE_ROW)
         *out = g_strdup((const char *)sqlite3_column_text(rows, 0));

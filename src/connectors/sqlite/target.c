@@ -22,15 +22,11 @@ static void close_link(void *self) {
     g_free(self);
 }
 
-static tarn_error *prepare(const connection *c, const char *sql, sqlite3_stmt **out) {
-    return sqlite3_prepare_v2(c->file, sql, -1, out, NULL) ? sqlite_file_fault(c) : NULL;
-}
-
 static tarn_error *run(void *self, const char *sql, db_row_handler handler, void *context,
                        int64_t *affected) {
     const connection *c = ((file_link *)self)->open;
     g_autoptr(sqlite3_stmt) statement = NULL;
-    TRY(prepare(c, sql, &statement));
+    TRY(sqlite_file_prepare(c, sql, &statement));
     g_autofree db_value *cells = g_new0(db_value, sqlite3_column_count(statement) + 1);
     for (int code; (code = sqlite3_step(statement)) != SQLITE_DONE;) {
         if (code != SQLITE_ROW)
@@ -118,7 +114,7 @@ static tarn_error *run_for_each(const target_table *t, const char *start, const 
     for (size_t i = 0; i < b->schema->column_count; i++)
         g_string_append(sql, i ? ", ?" : " (?");
     g_autoptr(sqlite3_stmt) statement = NULL;
-    TRY(prepare(c, g_string_append_c(sql, ')')->str, &statement));
+    TRY(sqlite_file_prepare(c, g_string_append_c(sql, ')')->str, &statement));
     for (size_t row = 0; row < b->count; row++) {
         for (size_t i = 0; i < b->schema->column_count; i++)
             if (batch_has(b, i, row) ? bind_value(statement, (int)i + 1, b->schema->columns[i].type,

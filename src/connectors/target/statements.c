@@ -52,7 +52,7 @@ const char *target_key_names(const target_table *t) {
     return list_names(t, t->columns->key, t->columns->key_count);
 }
 
-const char *target_column_sql(const target_table *t, size_t column_index) {
+static const char *column_sql(const target_table *t, size_t column_index) {
     const column *c = &t->columns->columns[column_index];
     return arena_printf(t->memory, "%s %s%s", target_name(t, c->name), target_type(t, column_index),
                         c->nullable ? "" : " NOT NULL");
@@ -112,7 +112,7 @@ const target_column *target_find_column(const target_table *t, const char *name)
 tarn_error *target_create(const target_table *t, bool with_key) {
     g_autoptr(GString) parts = g_string_new(NULL);
     for (size_t i = 0; i < t->columns->column_count; i++)
-        g_string_append_printf(parts, "%s, ", target_column_sql(t, i));
+        g_string_append_printf(parts, "%s, ", column_sql(t, i));
     for (guint i = 0; i < t->found->len; i++) {
         const target_column *c = &g_array_index(t->found, target_column, i);
         if (target_find_wanted(t, c->name) < 0)

@@ -10,8 +10,6 @@ const char *target_type(const target_table *t, size_t column_index);
 // The quoted names of the dataset's columns, or of its key, with commas between them.
 const char *target_column_names(const target_table *t);
 const char *target_key_names(const target_table *t);
-// A column's name, type and whether it may be null.
-const char *target_column_sql(const target_table *t, size_t column_index);
 const char *target_own_constraint(const target_table *t);
 const char *target_options(const target_table *t); // What ends a CREATE TABLE.
 

@@ -205,9 +205,8 @@ static tarn_error *apply_changes(sending *s) {
 
 // MySQL commits at each change of a table, so all of them come before the first row, and a table
 // that needs all rows has no position meanwhile.
-static tarn_error *prepare_table(sending *s, bool loads) {
+static tarn_error *prepare_table(sending *s, bool loads, bool rebuilds) {
     target_table *t = &s->table;
-    bool rebuilds = !shape_fits(t);
     if (loads)
         TRY(position_forget(t));
     TRY(rebuilds ? t->dialect->rebuild(t) : target_add_missing_columns(t));
@@ -243,7 +242,7 @@ static tarn_error *send_in_transaction(sending *s, const char *project_id) {
         job_log(t->job, LOG_INFO, "%s gets all rows, since %s", t->quoted, cause);
     bool rebuilds = !shape_fits(t);
     if (writes)
-        TRY(prepare_table(s, cause != NULL));
+        TRY(prepare_table(s, cause != NULL, rebuilds));
     TRY(cause ? insert_part(s, EXPORT_ALL) : apply_changes(s));
     s->result->new_version = cause || s->result->rows_read > 0;
     if (writes && rebuilds && t->dialect->finish)

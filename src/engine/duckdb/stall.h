@@ -1,4 +1,4 @@
-// Works around a deadlock of DuckDB's streamed results (its issue 22215).
+// Works around a deadlock of DuckDB's streamed results.
 //
 // A stream opens only once every pipeline but the last has ended. Over large inputs, though, the
 // joins and groups in a later branch of a UNION ALL wait for the earlier branches, and those wait

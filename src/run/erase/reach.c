@@ -49,16 +49,12 @@ const step_input *reach_find_input(const step_def *step, const char *dataset_id)
     return found;
 }
 
-static gboolean is_same_id(const void *a, const void *b) {
-    return text_same_name(a, b);
-}
-
 static tarn_error *visit(reaching *all, const char *id, reached_table **out);
 
 static tarn_error *add_input(reaching *all, reached_table *r, const char *input_id) {
-    guint index = 0;
+    int index = text_find_name(all->ids, input_id);
     reached_table *input = NULL;
-    if (g_ptr_array_find_with_equal_func(all->ids, input_id, is_same_id, &index))
+    if (index >= 0)
         TRY(visit(all, all->ids->pdata[index], &input));
     if (input && !input->is_exempt && !g_ptr_array_find(r->inputs, input, NULL))
         g_ptr_array_add(r->inputs, input);
@@ -228,7 +224,7 @@ static tarn_error *visit(reaching *all, const char *id, reached_table **out) {
 }
 
 static void add_id(GPtrArray *ids, const char *id) {
-    if (!g_ptr_array_find_with_equal_func(ids, id, is_same_id, NULL))
+    if (text_find_name(ids, id) < 0)
         g_ptr_array_add(ids, g_strdup(id));
 }
 

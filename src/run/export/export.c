@@ -80,10 +80,6 @@ static tarn_error *export_dataset(exporting *x, journal *log, const char *id) {
     return error_wrap(error_copy(x->record->error), "%s", id);
 }
 
-static gboolean is_same_id(const void *a, const void *b) {
-    return text_same_name(a, b);
-}
-
 static tarn_error *list_datasets(const runner *r, const export_def *e, GPtrArray **out) {
     g_autoptr(GPtrArray) stored = NULL, ids = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < e->reads->len; i++)
@@ -91,8 +87,7 @@ static tarn_error *list_datasets(const runner *r, const export_def *e, GPtrArray
     if (e->finders->len)
         TRY(lake_list(r->lake, &stored));
     for (guint i = 0; stored && i < stored->len; i++)
-        if (export_selects(e, stored->pdata[i]) &&
-            !g_ptr_array_find_with_equal_func(ids, stored->pdata[i], is_same_id, NULL))
+        if (export_selects(e, stored->pdata[i]) && text_find_name(ids, stored->pdata[i]) < 0)
             g_ptr_array_add(ids, g_strdup(stored->pdata[i]));
     text_sort(ids);
     *out = g_steal_pointer(&ids);
