@@ -44,6 +44,7 @@ test  postgresql           file    /usr/lib/postgresql/*/bin/initdb
 test  python3-jsonschema   module  jsonschema
 test  python3-pymysql      module  pymysql
 test  mariadb-server       program mariadb-install-db
+test  sysbench             program sysbench
 test  openssl              program openssl
 test  chromium             program chromium
 test  jq                   program jq

@@ -3,6 +3,7 @@
 import contextlib
 import random
 import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -12,7 +13,7 @@ from support.binlog import RESET, TWO_TABLES, Capture, purge, started
 from support.follower import catch_up, follow, lake_files, status
 from support.mariadb import IS_MYSQL, numbers
 from support.programs import wait_until
-from support.troubles import IS_LONG, SECONDS, Troubles, assert_level
+from support.troubles import IS_LONG, SECONDS, Troubles, assert_level, keep_running
 
 READ_AGAIN = "read completely"
 
@@ -96,13 +97,27 @@ def move_money(binlog, stop, seed):
                 """)
 
 
+def prepare_sysbench(binlog):
+    """Makes the table `sbtest1`. Returns the command that updates, deletes and inserts its rows."""
+    # sysbench's own definition has a default that the server's sql_mode refuses.
+    binlog.script(f"""
+        create table sbtest1 (id int primary key, k int, c char(120), pad char(60), key (k));
+        insert into sbtest1 select seq, seq, 'c', 'pad' from {numbers(9999)}
+    """)
+    place = f"--mysql-socket={binlog.server.socket}", f"--mysql-db={binlog.name}"
+    load = "--table-size=9999", "--threads=2", "--rate=100", "--time=0"
+    return ["sysbench", "oltp_write_only", *place, "--mysql-user=root", *load, "run"]
+
+
 def keep_reading(project, stop):
     """The sums that it has seen."""
     sums = (f"(select sum(amount) from shop.{t})::bigint {t}" for t in ("accounts", "totals"))
-    query, seen = f"select {', '.join(sums)}", set()
+    query = f"select {', '.join(sums)}, (select count(*) from shop.sbtest1) sbtest1"
+    seen = set()
     while not stop.wait(0.3):
         (row,) = project.query(query)
         assert row["accounts"] == row["totals"], row
+        assert row["sbtest1"] == 9999, row  # Each transaction puts back the row that it deletes.
         seen.add(row["totals"])
     return seen
 
@@ -116,6 +131,7 @@ def test_every_query_sees_whole_transactions_and_the_mirror_ends_equal(project, 
         insert into totals values (1, 0), (2, 0), (3, 0);
         set global sync_binlog = 1, global innodb_flush_log_at_trx_commit = 1
     """)
+    sysbench = prepare_sysbench(binlog)
     kept = "5m" if IS_LONG else "1m"
     source = {"flush_after": "1m", "sweep": "2m"} if IS_LONG else {"flush_after": "3s"}
     capture = Capture(
@@ -134,6 +150,7 @@ def test_every_query_sees_whole_transactions_and_the_mirror_ends_equal(project, 
     with ThreadPoolExecutor() as threads:
         try:
             writers = [threads.submit(move_money, binlog, stop, seed) for seed in range(2)]
+            writers.append(threads.submit(keep_running, sysbench, stop))
             troubles = Troubles(project, restart, daemons)
             reading = threads.submit(keep_reading, project, stop)
             samples = troubles.cause(SECONDS, reading)
@@ -142,7 +159,8 @@ def test_every_query_sees_whole_transactions_and_the_mirror_ends_equal(project, 
     for writer in writers:
         writer.result()
     assert len(reading.result()) > 1
-    settles(project, capture, troubles.follower, "accounts", "totals")
+    assert binlog.sql("select id from sbtest1 where pad <> 'pad' limit 1")
+    settles(project, capture, troubles.follower, "accounts", "totals", "sbtest1")
     troubles.follower.stop()
     binlog.sql("set global sync_binlog = 0, global innodb_flush_log_at_trx_commit = 0")
     said = "".join(daemon.output() for daemon in daemons.started)

@@ -9,7 +9,7 @@ from support.follower import catch_up
 from support.mirror import define_source
 from support.postgres import connector
 from support.postgres_server import program
-from support.troubles import IS_LONG, SECONDS, Troubles, assert_level
+from support.troubles import IS_LONG, SECONDS, Troubles, assert_level, keep_running
 
 COLUMNS = {
     "pgbench_accounts": "aid, abalance",
@@ -36,17 +36,6 @@ BALANCES = """
         (select sum(tbalance) from shop.pgbench_tellers)::bigint tellers,
         (select sum(amount) from shop.vouchers where not _deleted)::bigint vouchers
 """
-
-
-def keep_writing(url, script, stop):
-    """pgbench ends when its server does, and is started again."""
-    command = [program("pgbench"), "-n", "-c2", "-R200", "-T86400", "-btpcb-like@4", "-f", script]
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    while not stop.wait(0.1):
-        with subprocess.Popen([*command, url], **quiet) as pgbench:
-            while pgbench.poll() is None and not stop.wait(0.05):
-                pass
-            pgbench.kill()
 
 
 def keep_reading(project, stop):
@@ -78,7 +67,8 @@ def test_every_query_sees_whole_transactions_and_the_mirror_ends_equal(
     with ThreadPoolExecutor() as threads:
         try:
             script = project.file("vouchers.sql", MOVE_A_VOUCHER)
-            writing = threads.submit(keep_writing, url, script, stop)
+            load = ["-n", "-c2", "-R200", "-T86400", "-btpcb-like@4", "-f", script, url]
+            writing = threads.submit(keep_running, [program("pgbench"), *load], stop)
             troubles = Troubles(
                 project, lambda crashes: server.restart("immediate" if crashes else "fast"), daemons
             )

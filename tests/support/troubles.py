@@ -6,6 +6,7 @@ asserts that the follower's memory and open files, and the lake's files and size
 
 import os
 import random
+import subprocess
 import time
 from pathlib import Path
 
@@ -14,6 +15,17 @@ from support.follower import follow
 
 SECONDS = float(os.environ.get("TARN_FOLLOW_SECONDS", 10 * EFFORT))
 IS_LONG = SECONDS >= 600
+
+
+def keep_running(command, stop):
+    """A load generator ends when its server does, and is started again."""
+    while not stop.wait(0.1):
+        with subprocess.Popen(
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        ) as load:
+            while load.poll() is None and not stop.wait(0.05):
+                pass
+            load.kill()
 
 
 def measure(project, follower):
