@@ -63,7 +63,7 @@ sanitize:
 		UNITS='$(if $(ONE_IN),$(UNITS))' PYTEST='$(SANITIZED_TESTS) --one-in $(or $(ONE_IN),1) $(PYTEST)'
 
 interop: all
-	@scripts/packages.sh build test
+	@scripts/packages.sh build test interop
 	@cmake $(BUILD) >/dev/null # Finds cmocka, if that came only now.
 	@$(COMPILE) --target test_store gate
 	@tools=$$(scripts/conda.sh interop) && \

@@ -22,7 +22,12 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("--rows", type=positive, default=2_000_000, help="how many invoices")
     parser.add_argument("--repeats", type=positive, default=5)
-    parser.add_argument("--commits", type=positive, default=10_000, help="of a long history")
+    parser.add_argument(
+        "--commits",
+        type=positive,
+        default=10_000,
+        help="of a long history; also how many remote files",
+    )
     jobs = [*JOBS, "webhooks", "s3-requests", "follow", "follow-s3", "catch-up", "many-tables"]
     parser.add_argument("--jobs", nargs="+", choices=jobs, default=jobs)
     parser.add_argument("--seconds", type=positive, default=10, help="of each load of requests")

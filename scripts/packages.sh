@@ -55,6 +55,8 @@ test  zsh                  program zsh
 test  fish                 program fish
 test  git                  program git
 test  valgrind             program valgrind
+interop openssh-server     file    /usr/sbin/sshd
+interop python3-asyncssh   module  asyncssh
 package dpkg-dev           program dpkg-shlibdeps
 lint  clang-format         program clang-format
 lint  clang-tidy           program clang-tidy
@@ -63,6 +65,7 @@ lint  shellcheck           program shellcheck
 fuzz  clang                program clang
 fuzz  libclang-rt-dev      runtime fuzzer
 bench wrk                  program wrk
+bench openssh-server       file    /usr/sbin/sshd
 bench time                 file    /usr/bin/time
 bench mariadb-server       program mariadb-install-db
 bench python3-pymysql      module  pymysql

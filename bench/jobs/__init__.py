@@ -13,6 +13,7 @@ from bench.jobs import (
     mirror,
     models,
     mysql,
+    remote,
     rest,
     s3,
     snapshot,
@@ -51,6 +52,8 @@ FOR_EACH_WORKLOAD: dict[str, Job] = {
 
 WITH_THE_FIRST_ONLY: dict[str, Job] = {
     "nothing-new": growth.nothing_new,
+    "unchanged-s3": remote.on_s3,
+    "unchanged-sftp": remote.on_sftp,
     "models": models.forced,
     "models-check": models.check,
     "checks": checks.short,

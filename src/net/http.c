@@ -255,9 +255,13 @@ static void *start_library(G_GNUC_UNUSED void *nothing) {
     return NULL;
 }
 
-http_client *http_client_new(job *j) {
+void http_start_library(void) {
     static GOnce started = G_ONCE_INIT;
     g_once(&started, start_library, NULL);
+}
+
+http_client *http_client_new(job *j) {
+    http_start_library();
     http_client *c = g_new(http_client, 1);
     *c = (http_client){.job = j, .multi = curl_multi_init()};
     return c;
@@ -294,8 +298,12 @@ tarn_error *http_client_send(http_client *c, const http_request *request, http_r
     TRY(prepare(&t, request));
     int64_t began_us = g_get_monotonic_time();
     TRY(carry_out(c->job, &t, request));
-    long status = 0;
+    long status = 0, version = 0;
     curl_easy_getinfo(t.easy, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(t.easy, CURLINFO_HTTP_VERSION, &version);
+    t.reply->marks_its_end = version > CURL_HTTP_VERSION_1_1 ||
+                             http_reply_header(t.reply, "content-length") ||
+                             http_reply_header(t.reply, "transfer-encoding");
     t.reply->status = (int)status;
     t.reply->saved_bytes = t.saved_bytes;
     t.reply->clock_us =

@@ -35,6 +35,7 @@ typedef struct {
     int status;
     GString *body;
     size_t saved_bytes;  // What went to `reply_file` instead.
+    bool marks_its_end;  // Else a cut connection looks like the end of the body.
     GHashTable *headers; // By their names in lower case. Repeated ones are joined by commas.
     int64_t clock_us;    // An instant on the server's clock, no later than the request's arrival.
 } http_reply;
@@ -55,6 +56,8 @@ MUST_USE tarn_error *http_check_header_name(const char *name);
 // Makes one request, and follows no redirect. A reply of any status is a success. A fault of the
 // network is TARN_TRANSIENT. It stops when the job is cancelled.
 MUST_USE tarn_error *http_send(job *j, const http_request *request, http_reply **out);
+
+void http_start_library(void); // For other users of libcurl.
 
 // Keeps connections open from one request to the next. For one thread at a time.
 typedef struct http_client http_client;

@@ -20,8 +20,8 @@ typedef struct {
     const char *id;
     const char *folder;
     const char *lake_location;
-    const char *const *lake_variables; // For lake_open(). NULL unless it lies in a bucket.
-    const char *state_location;        // A path, or a PostgreSQL URL, which no message may show.
+    const char *const *aws_variables; // NULL unless the lake or some files lie in a bucket.
+    const char *state_location;       // A path, or a PostgreSQL URL, which no message may show.
     const char *scratch_root;
     // As written, or NULL for the one in `secret_key_path`. Its variable need not be set.
     const options *secret_key;

@@ -71,7 +71,7 @@ static bool look_at_all(inbox_watch *w) {
     const GPtrArray *hooks = project_definitions(p, DEFINITION_WEBHOOK);
     g_autoptr(store) s = NULL;
     const project_settings *own = project_settings_of(p);
-    host_note_fault(w->host, store_open(NULL, own->lake_location, own->lake_variables, &s));
+    host_note_fault(w->host, store_open(NULL, own->lake_location, own->aws_variables, &s));
     bool is_busy = false;
     for (guint i = 0; s && i < hooks->len; i++)
         host_note_fault(w->host, look_at(w, s, hooks->pdata[i], &is_busy));

@@ -33,7 +33,7 @@ static tarn_error *local_get(store *self, const char *key, GBytes **out) {
 }
 
 static store_object *object_new(const char *key, const struct stat *about) {
-    store_object *object = g_new(store_object, 1);
+    store_object *object = g_new0(store_object, 1);
     bool is_folder = S_ISDIR(about->st_mode);
     object->key = g_strconcat(key, is_folder ? "/" : "", NULL);
     object->size = is_folder ? 0 : about->st_size;

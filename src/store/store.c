@@ -8,6 +8,7 @@ void store_object_free(store_object *object) {
     if (!object)
         return;
     g_free(object->key);
+    g_free(object->tag);
     g_free(object);
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     char *key;
     int64_t size;
     int64_t modified_us; // When it was put.
+    char *tag;           // Its ETag, in the listing of a bucket. Else NULL.
 } store_object;
 
 void store_object_free(store_object *object);

@@ -1,9 +1,11 @@
 """The file connector: formats, patterns, and files read once."""
 
 import csv
+import ctypes
 import gzip
 import io
 import os
+import time
 
 import pytest
 from support.workbook import workbook
@@ -37,6 +39,46 @@ def test_a_late_file_is_appended_once_whatever_its_name_and_time(project):
     first.touch()
     assert not project.run("load")["new_version"]
     assert column(project, "id") == [2, 1]
+
+
+def run_and_watch(project, file):
+    """The rows that a run reads, and whether it opens that file."""
+    libc, in_open = ctypes.CDLL(None), 0x20
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as events:
+        assert libc.inotify_add_watch(events.fileno(), bytes(file), in_open) >= 0
+        return project.run("load")["rows_read"], events.read(4096) is not None
+
+
+def test_a_settled_file_is_hashed_again_only_if_it_may_have_changed(project, tmp_path):
+    define(project, {"path": "*.csv"}, key="id", mode="merge")
+    project.env["XDG_CACHE_HOME"] = str(tmp_path / "cache")
+    file = project.file("data/a.csv", "id,v\n1,a\n")
+    before = file.stat()
+    assert run_and_watch(project, file) == (1, True)
+    time.sleep(3.1)
+    project.run("load")
+    assert run_and_watch(project, file) == (0, False)
+
+    (stamps,) = (tmp_path / "cache/tarn/stamps").iterdir()
+    stamps.write_bytes(stamps.read_bytes()[:-9] + b"\n\xff")
+    assert [run_and_watch(project, file) for _ in range(2)] == [(0, True), (0, False)]
+    project.tarn("drop", "t", "--yes")
+    assert run_and_watch(project, file) == (1, True)
+
+    file.write_text("id,v\n1,b\n")
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert (run_and_watch(project, file), column(project, "v")) == ((1, True), ["b"])
+    project.env["XDG_CACHE_HOME"] = str(file)  # Nothing can be stored below it.
+    assert run_and_watch(project, file) == (0, True)
+
+
+def test_a_file_that_has_only_just_changed_is_not_trusted_to_its_times(project, tmp_path):
+    define(project, {"path": "*.csv"}, mode="append")
+    project.env["XDG_CACHE_HOME"] = str(tmp_path / "cache")
+    file = project.file("data/a.csv", "id\n1\n")
+    project.run("load")
+    was_young = time.time() < int(file.stat().st_ctime) + 3
+    assert run_and_watch(project, file) == (0, True) or not was_young
 
 
 def test_files_are_remembered_from_any_run_although_they_were_away(project):
@@ -261,7 +303,7 @@ def test_a_root_that_is_no_folder_is_warned_of(project):
 @pytest.mark.parametrize(
     ("root", "path", "key"),
     [
-        ("s3://user:secret@bucket/in", "*.csv", "root"),
+        ("ftp://user:secret@127.0.0.1:0/in", "*.csv", "root"),
         ("~/in", "*.csv", "root"),
         ("C:\\in", "*.csv", "root"),
         ("data", "https://user:secret@127.0.0.1:0/a.csv", "path"),

@@ -52,7 +52,7 @@ void fuzz_decode(const char *name, const char *text, size_t size, const char *co
     // One thread, so that a finding repeats.
     g_autoptr(job) j =
         job_new(&(job_settings){.threads = 1, .scratch_root = fuzz_sandbox()->folder});
-    file_input input = {.job = j, .files = &(input_file){path, name}, .file_count = 1};
+    file_input input = {.job = j, .files = &(input_file){path, name, NULL}, .file_count = 1};
     input.buffer_bytes = size + 1;
     g_autofree char *whole = decode(input, columns, read);
     input.piece_bytes = size / 3 + 1;

@@ -11,7 +11,7 @@ static void infer(const char *name, const char *text, size_t size) {
     inference in = {.job = fuzz_sandbox()->job, .plan = plan};
     // Twice, so that profiles are merged.
     for (int i = 0; i < 2; i++)
-        fuzz_passes(infer_file(&in, &(input_file){path, name}, tables));
+        fuzz_passes(infer_file(&in, &(input_file){path, name, NULL}, tables));
     for (guint i = 0; i < tables->len; i++) {
         g_autoptr(json) read = json_new_object(), doubts = json_new_object();
         g_autoptr(schema) s =

@@ -50,15 +50,19 @@ class Minio:
         self.ca_file = make_certificates(folder / "certs") if tls else None
         self.endpoint = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
 
-    def curl(self, path: str, *options: str, service: str = "s3") -> str:
-        """The reply to a request that curl signs, which must succeed."""
-        command = ["curl", "-sS", "--fail-with-body", f"{self.endpoint}/{path}", *options]
+    def curl_command(self, service: str = "s3") -> list[str]:
+        command = ["curl", "-sS", "--fail-with-body"]
         command += ["--aws-sigv4", f"aws:amz:{self.region}:{service}"]
         command += ["--user", f"{ACCESS_KEY}:{SECRET_KEY}"]
         if service == "s3":
             command += ["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
         if self.ca_file:
             command += ["--cacert", str(self.ca_file)]
+        return command
+
+    def curl(self, path: str, *options: str, service: str = "s3") -> str:
+        """The reply to a request that curl signs, which must succeed."""
+        command = [*self.curl_command(service), f"{self.endpoint}/{path}", *options]
         return subprocess.check_output(command, text=True)
 
     def temporary_keys(self) -> dict[str, str | int]:

@@ -42,7 +42,7 @@ static char *decode(const sandbox *box, const char *path, const sample *s) {
         read_plan_new(options_from_json(read, memory), c->sink.schema, MODE_MERGE, &error);
     file_input input = {.job = box->job,
                         .plan = plan,
-                        .files = &(input_file){path, s->name},
+                        .files = &(input_file){path, s->name, NULL},
                         .file_count = 1,
                         .piece_bytes = s->piece_bytes,
                         .buffer_bytes = s->buffer_bytes};

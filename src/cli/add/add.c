@@ -19,14 +19,31 @@ static void addition_clear(addition *a) {
     g_string_free(a->findings, TRUE);
     g_free(a->dataset);
     json_free(a->files);
-    g_free(a->variable);
-    g_free(a->secret);
+    json_free(a->secrets);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(addition, addition_clear)
 
 void addition_add_file(addition *a, const char *section_name, const char *text) {
     g_autofree char *name = g_strdup_printf("%s/%s.yaml", section_name, a->id);
     json_add(a->files, name, json_new_string(text));
+}
+
+void addition_add_source(addition *a, const char *connector, const char *lines) {
+    g_autofree char *source = g_strdup_printf("%s:\n  from: %s\n%s", a->id, a->id, lines);
+    addition_add_file(a, "connectors", connector);
+    addition_add_file(a, "sources", source);
+    json_push(a->runs, json_new_string(a->id));
+}
+
+char *addition_variable(const addition *a, const char *key) {
+    g_autofree char *name = g_strconcat(g_ascii_isdigit(*a->id) ? "_" : "", a->id, "_", key, NULL);
+    return g_strcanon(g_ascii_strup(name, -1), G_CSET_A_2_Z G_CSET_DIGITS, '_');
+}
+
+const char *addition_add_secret(addition *a, const char *key, const char *text) {
+    g_autofree char *name = addition_variable(a, key);
+    json_add(a->secrets, name, json_new_string(text));
+    return json_key_at(a->secrets, json_count(a->secrets) - 1);
 }
 
 const char *addition_path(const addition *a, const char *path) {
@@ -104,7 +121,20 @@ static void append_assignment(GString *text, const char *name, const char *secre
     g_string_append(text, "\"\n");
 }
 
-static tarn_error *write_secret(const addition *a, json *written) {
+static tarn_error *add_assignment(GString *text, GHashTable *values, const char *name,
+                                  const char *secret) {
+    // The environment comes first, so another value there would be used in place of this one.
+    const char *stored = g_hash_table_lookup(values, name), *set = g_getenv(name);
+    if ((stored && !g_str_equal(stored, secret)) || (set && !g_str_equal(set, secret))) {
+        g_autofree char *what = g_strconcat("another value of ", name, NULL);
+        return taken(what);
+    }
+    if (!stored)
+        append_assignment(text, name, secret);
+    return NULL;
+}
+
+static tarn_error *write_secrets(const addition *a, json *written) {
     const char *folder = a->folder;
     g_autofree char *path = g_build_filename(folder, DOTENV_FILE, NULL);
     g_autoptr(GBytes) before = NULL;
@@ -113,14 +143,9 @@ static tarn_error *write_secret(const addition *a, json *written) {
     tarn_error *faults = NULL;
     g_autoptr(GHashTable) values = dotenv_parse(text->str, &faults);
     TRY(faults);
-    // The environment comes first, so another value there would be used in place of this one.
-    const char *stored = g_hash_table_lookup(values, a->variable), *set = g_getenv(a->variable);
-    if ((stored && !g_str_equal(stored, a->secret)) || (set && !g_str_equal(set, a->secret))) {
-        g_autofree char *what = g_strconcat("another value of ", a->variable, NULL);
-        return taken(what);
-    }
-    if (!stored)
-        append_assignment(text, a->variable, a->secret);
+    for (size_t i = 0; i < json_count(a->secrets); i++)
+        TRY(add_assignment(text, values, json_key_at(a->secrets, i),
+                           json_text(json_at(a->secrets, i))));
     // The file that replaces another takes its mode.
     if (before && g_chmod(path, 0600) != 0)
         return error_from_errno("cannot make %s private", path);
@@ -135,8 +160,8 @@ static tarn_error *write_secret(const addition *a, json *written) {
 
 static tarn_error *write_all(const addition *a, json *written) {
     tarn_error *error = write_definitions(a, written);
-    if (!error && a->variable)
-        error = write_secret(a, written);
+    if (!error && json_count(a->secrets))
+        error = write_secrets(a, written);
     for (size_t i = 0; error && i < json_count(written); i++) {
         g_autofree char *path = g_build_filename(a->folder, json_text(json_at(written, i)), NULL);
         if (!g_str_equal(json_text(json_at(written, i)), DOTENV_FILE))
@@ -206,7 +231,8 @@ static json *list_of_words(const char *text) {
 static json *read_options_of(const invocation *call) {
     json *given = json_new_object();
     for (const flag *f = call->command->flags; f->name; f++) {
-        if (!f->value || g_strv_contains(NAMES("--as", "--primary-key"), f->name) ||
+        if (!f->value ||
+            g_strv_contains(NAMES("--as", "--primary-key", "--header", "--key"), f->name) ||
             !flag_given(call, f->name))
             continue;
         g_autofree char *key = g_strdelimit(g_strdup(f->name + strlen("--")), "-", '_');
@@ -222,7 +248,13 @@ static tarn_error *find_addition(const invocation *call, addition *a) {
     if (a->id)
         TRY(id_check(a->id));
     g_autoptr(json) given = read_options_of(call);
-    if (!add_is_database(target))
+    if (add_is_remote(target))
+        return add_remote(target, given, a);
+    if (a->header || a->key_file)
+        return error_hint(error_new(TARN_INVALID, "--header and --key apply only to a file's URL"),
+                          "leave them out");
+    bool is_vendor = add_is_vendor(target);
+    if (!is_vendor && !add_is_database(target))
         return add_files(target, given, a);
     if (a->primary_key)
         return error_hint(
@@ -231,8 +263,11 @@ static tarn_error *find_addition(const invocation *call, addition *a) {
     if (json_count(given) > 0)
         return error_hint(
             error_new(TARN_INVALID, "%s applies only to files", json_key_at(given, 0)),
-            "for a database, give only --as and --run");
-    return add_database(target, a);
+            "for a database or a vendor, give only --as and --run");
+    if (!is_vendor)
+        return add_database(target, a);
+    add_vendor(target, a);
+    return NULL;
 }
 
 static tarn_error *add(invocation *call) {
@@ -240,6 +275,9 @@ static tarn_error *add(invocation *call) {
     g_auto(addition) a = {.folder = folder,
                           .id = g_strdup(flag_text(call, "--as")),
                           .primary_key = flag_text(call, "--primary-key"),
+                          .header = flag_text(call, "--header"),
+                          .key_file = flag_text(call, "--key"),
+                          .secrets = json_new_object(),
                           .runs = json_new_array(),
                           .findings = g_string_new(NULL),
                           .files = json_new_object()};
@@ -260,12 +298,15 @@ static tarn_error *add(invocation *call) {
 const command command_add = {
     .name = "add",
     .operands = "PATH-OR-URL",
-    .summary = "Write the definitions for files or a database",
-    .details = "Takes CSV, TSV, xlsx, JSON, JSON Lines or Parquet, or a folder of them; or\n"
-               "postgresql://..., mysql://... or a SQLite file. Makes a project if there is\n"
-               "none. A URL with a password goes to .env, which only you can read.",
+    .summary = "Write the definitions for files or a source",
+    .details = "Takes CSV, TSV, xlsx, JSON, JSON Lines or Parquet, or a folder of them, also at\n"
+               "s3://, https:// or sftp://; or postgresql://..., mysql://... or a SQLite file;\n"
+               "or stripe, hubspot, salesforce or airtable. Makes a project if there is none.\n"
+               "Passwords and headers go to .env, which only you can read.",
     .flags = FLAGS({"--as", "ID", "Name the dataset or the source"}, {"--run", NULL, "Load it now"},
                    {"--primary-key", "COLUMNS", "The key of a file's rows, such as id or a,b"},
+                   {"--header", "TEXT", "For https://, such as \"X-Api-Key: KEY\""},
+                   {"--key", "FILE", "For sftp://, the private key"},
                    {"--sheet", "NAME", "Only this sheet of a workbook"},
                    {"--null-values", "WORDS", "Cells that mean null, such as NA,n/a"},
                    {"--format", "FORMAT", "For files whose names do not tell it"},
@@ -274,8 +315,8 @@ const command command_add = {
                    {"--skip-rows", "N", "The lines above the header, or 0"},
                    {"--date-format", "FORMAT", "Such as %d/%m/%Y"},
                    {"--decimal-separator", "C", "A point or a comma"}),
-    .examples =
-        NAMES("tarn add shop.db --run", "tarn add postgresql://reader@127.0.0.1/erp --as billing"),
+    .examples = NAMES("tarn add shop.db --run",
+                      "tarn add postgresql://reader@127.0.0.1/erp --as billing", "tarn add stripe"),
     .standalone = true,
     .writes = true,
     .run = add,

@@ -9,7 +9,6 @@
 
 #define SQLITE_SCHEME "sqlite:"
 #define SQLITE_MAGIC "SQLite format 3"
-#define NAME_LETTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS
 
 static bool is_sqlite_file(const char *path) {
     char start[sizeof SQLITE_MAGIC];
@@ -32,25 +31,16 @@ static void choose_id(addition *a, const char *name, const char *fallback) {
 static void add_definitions(addition *a, const char *type, const char *key, const char *text,
                             bool is_secret) {
     g_autofree char *reference = NULL;
-    if (is_secret || strchr(text, '$')) {
-        g_autofree char *name =
-            g_strconcat(g_ascii_isdigit(*a->id) ? "_" : "", a->id, "_", key, NULL);
-        a->variable = g_strcanon(g_ascii_strup(name, -1), NAME_LETTERS, '_');
-        a->secret = g_strdup(text);
-        text = reference = g_strdup_printf("${%s}", a->variable);
-    }
+    if (is_secret || strchr(text, '$'))
+        text = reference = g_strdup_printf("${%s}", addition_add_secret(a, key, text));
     g_autoptr(GString) body = g_string_new(NULL);
     g_string_printf(body, "%s:\n  type: %s\n  %s: ", a->id, type, key);
     json_write_string(body, text, strlen(text));
-    addition_add_file(a, "connectors", g_string_append_c(body, '\n')->str);
-    g_string_printf(body,
-                    "%s:\n  from: %s\n"
-                    "  # exclude_tables: [\"audit_*\"]\n"
-                    "  # overrides:\n"
-                    "  #   orders: {cursor: updated_at, exclude: [card_number], hash: [email]}\n",
-                    a->id, a->id);
-    addition_add_file(a, "sources", body->str);
-    json_push(a->runs, json_new_string(a->id));
+    addition_add_source(
+        a, g_string_append_c(body, '\n')->str,
+        "  # exclude_tables: [\"audit_*\"]\n"
+        "  # overrides:\n"
+        "  #   orders: {cursor: updated_at, exclude: [card_number], hash: [email]}\n");
 }
 
 // After "sqlite:///" some tools expect a relative path, and others an absolute one.
@@ -83,8 +73,9 @@ static tarn_error *add_server(const char *url, addition *a) {
     else if (scheme && g_strv_contains(NAMES("mysql", "mariadb"), scheme))
         type = "mysql";
     else
-        return error_hint(error_new(TARN_INVALID, "this kind of URL is not known"),
-                          "begin it with postgresql://, mysql:// or sqlite:");
+        return error_hint(
+            error_new(TARN_INVALID, "this kind of URL is not known"),
+            "begin it with postgresql://, mysql://, sqlite:, s3://, https:// or sftp://");
     // A password may hold anything, so all before the last @ is taken for the user's part.
     const char *authority = strstr(url, "://") + 3, *at = strrchr(authority, '@');
     const char *host = at ? at : authority, *path = host + strcspn(host, "/?");

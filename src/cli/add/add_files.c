@@ -1,6 +1,7 @@
 // The connector, datasets and syncs for a file or a folder of them.
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/add/add.h"
 #include "cli/add/add_key.h"
@@ -10,13 +11,14 @@
 #include "cli/terminal/terminal.h"
 #include "cli/terminal/words.h"
 #include "codec/infer/infer.h"
-#include "connectors/file/file.h"
-#include "connectors/file/file_glob.h"
+#include "connectors/file/file_read.h"
+#include "connectors/file/place/glob.h"
+#include "connectors/file/place/local.h"
 
 typedef struct {
     inference inference;
     const json *given; // Read options.
-    const char *root;
+    file_place *place;
     bool is_folder;
     GPtrArray *tables; // Of table_profile.
     GHashTable *ids;
@@ -29,28 +31,38 @@ static bool is_readable_kind(const read_plan *plan, const char *name) {
     return !unknown;
 }
 
-static tarn_error *survey_file(survey *s, const char *name) {
+static tarn_error *survey_file(survey *s, const char *name, place_entry *entry) {
     if (!g_utf8_validate(name, -1, NULL)) {
         g_autofree char *shown = text_excerpt(name, strlen(name));
         return error_hint(error_new(TARN_INVALID, "the name %s is not UTF-8", shown),
                           "rename the file");
     }
-    g_autofree char *path = file_glob_path(s->root, name);
+    bool is_copied = s->place->ops->fetch != NULL;
+    g_autofree char *path = is_copied ? NULL : local_place_path(s->place, name);
     terminal_progress("reading %s", name);
-    TRY_AS(infer_file(&s->inference, &(input_file){path, name}, s->tables), "%s", name);
+    if (is_copied)
+        TRY_AS(place_copy(s->place, name, entry, &path), "%s", name);
+    TRY_AS(infer_file(&s->inference, &(input_file){path, name, NULL}, s->tables), "%s", name);
     g_autoptr(GPtrArray) warnings = job_take_warnings(s->inference.job);
     for (guint i = 0; i < warnings->len; i++)
         terminal_note("warning: %s", (const char *)warnings->pdata[i]);
-    return NULL;
+    return is_copied ? file_remove_tree(path) : NULL;
+}
+
+static tarn_error *survey_named(survey *s, const char *name) {
+    g_auto(place_entry) entry = {0};
+    TRY(s->place->ops->look(s->place, name, &entry));
+    return survey_file(s, name, &entry);
 }
 
 static tarn_error *survey_folder(survey *s) {
     g_autoptr(GPtrArray) names = NULL;
-    TRY(file_glob(s->inference.job, s->root, "**", &names));
+    TRY(place_glob(s->place, "**", &names));
     for (guint i = 0; i < names->len; i++) {
-        const char *name = names->pdata[i];
+        place_file *file = names->pdata[i];
+        const char *name = file->name;
         if (is_readable_kind(s->inference.plan, name))
-            TRY(survey_file(s, name));
+            TRY(survey_file(s, name, &file->entry));
         else if (!g_str_has_suffix(name, ".yaml"))
             terminal_note("warning: %s is left out: its name tells no format that Tarn reads",
                           name);
@@ -75,8 +87,8 @@ static char *choose_dataset_id(survey *s, const table_profile *table, const char
 static tarn_error *choose_path(const survey *s, const table_profile *table, json **out) {
     const char *first = table->files->pdata[0];
     if (table->files->len > 1 || (s->is_folder && s->tables->len == 1))
-        return add_choose_path(s->inference.job, s->root, table->files, out);
-    g_autofree char *pattern = add_literal_pattern(first);
+        return add_choose_path(s->place, table->files, out);
+    g_autofree char *pattern = s->place->ops->list ? add_literal_pattern(first) : g_strdup(first);
     *out = json_new_string(pattern);
     return NULL;
 }
@@ -191,7 +203,7 @@ static tarn_error *check_options_apply(const survey *s) {
 }
 
 static tarn_error *survey_and_define(survey *s, const char *name, addition *a) {
-    TRY(s->is_folder ? survey_folder(s) : survey_file(s, name));
+    TRY(s->is_folder ? survey_folder(s) : survey_named(s, name));
     if (s->tables->len == 0)
         return error_hint(
             error_new(TARN_REFUSED, "%s holds no table", name),
@@ -206,7 +218,6 @@ static tarn_error *survey_and_define(survey *s, const char *name, addition *a) {
     if (a->primary_key && !s->has_key)
         return error_hint(error_new(TARN_INVALID, "no table has the columns of --primary-key"),
                           "leave it out to see their columns");
-    define_connector(a, s->root);
     addition_add_file(a, "datasets", s->datasets->str);
     addition_add_file(a, "syncs", s->syncs->str);
     return NULL;
@@ -220,17 +231,13 @@ static tarn_error *check_target(const char *target, const char *path, bool *is_f
     if (stat(path, &status) != 0 || !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)))
         return error_hint(error_new(TARN_INVALID, "%s is no file, folder or URL",
                                     strpbrk(target, "@=") ? "that" : target),
-                          "check the path; a URL begins with postgresql:// or mysql://");
+                          "check the path; a URL begins as postgresql://, mysql:// or s3:// does");
     *is_folder = S_ISDIR(status.st_mode);
     return NULL;
 }
 
-tarn_error *add_files(const char *target, const json *given, addition *a) {
-    g_autofree char *path = g_canonicalize_filename(target, NULL);
-    bool is_folder = false;
-    TRY(check_target(target, path, &is_folder));
-    g_autofree char *name = g_path_get_basename(path), *parent = g_path_get_dirname(path);
-
+tarn_error *add_tables_of(file_place *root, const char *name, bool is_folder, const json *given,
+                          addition *a) {
     g_autoptr(arena) memory = arena_new();
     g_autoptr(schema) no_columns = schema_new();
     tarn_error *faults = NULL;
@@ -241,20 +248,24 @@ tarn_error *add_files(const char *target, const json *given, addition *a) {
         return error_hint(
             error_new(TARN_INVALID, "%s: its name tells no format that Tarn reads", name),
             "give --format csv, xlsx, json, jsonl or parquet; save .xls and .ods as .xlsx");
-    g_autoptr(job) j = job_new(&(job_settings){.cancelled = &interrupted});
+    job *j = root->job;
     g_autoptr(engine) e = engine_new(j);
     batch_reader_ops parquet = file_connector_parquet(e);
     g_autoptr(GPtrArray) tables = table_profiles_new();
     g_autoptr(GHashTable) ids = text_set_new();
     g_autoptr(GString) datasets = g_string_new(NULL), syncs = g_string_new(NULL);
-    survey s = {{j, plan, &parquet},
-                given,
-                is_folder ? path : parent,
-                is_folder,
-                tables,
-                ids,
-                datasets,
-                syncs,
-                false};
+    survey s = {{j, plan, &parquet}, given, root, is_folder, tables, ids, datasets, syncs, false};
     return survey_and_define(&s, name, a);
+}
+
+tarn_error *add_files(const char *target, const json *given, addition *a) {
+    g_autofree char *path = g_canonicalize_filename(target, NULL);
+    bool is_folder = false;
+    TRY(check_target(target, path, &is_folder));
+    g_autofree char *name = g_path_get_basename(path), *parent = g_path_get_dirname(path);
+    g_autoptr(job) j = job_new(&(job_settings){.cancelled = &interrupted});
+    g_autoptr(file_place) root = local_place_new(j, "/", is_folder ? path : parent);
+    TRY(add_tables_of(root, name, is_folder, given, a));
+    define_connector(a, root->shown_root);
+    return NULL;
 }

@@ -1,6 +1,6 @@
 #include "cli/add/add_paths.h"
 
-#include "connectors/file/file_glob.h"
+#include "connectors/file/place/glob.h"
 
 enum {
     LONGEST_NAME = 48
@@ -80,13 +80,13 @@ char *add_literal_pattern(const char *name) {
     return escaped(name, strlen(name));
 }
 
-static tarn_error *matches_just(job *j, const char *root, const char *pattern,
-                                const GPtrArray *names, bool *out) {
+static tarn_error *matches_just(file_place *root, const char *pattern, const GPtrArray *names,
+                                bool *out) {
     g_autoptr(GPtrArray) matches = NULL;
-    TRY(file_glob(j, root, pattern, &matches));
+    TRY(place_glob(root, pattern, &matches));
     *out = matches->len == names->len;
     for (guint i = 0; *out && i < names->len; i++)
-        *out = g_str_equal(matches->pdata[i], names->pdata[i]);
+        *out = g_str_equal(((const place_file *)matches->pdata[i])->name, names->pdata[i]);
     return NULL;
 }
 
@@ -108,11 +108,11 @@ static GPtrArray *candidate_patterns(const GPtrArray *names) {
     return patterns;
 }
 
-tarn_error *add_choose_path(job *j, const char *root, const GPtrArray *names, json **out) {
+tarn_error *add_choose_path(file_place *root, const GPtrArray *names, json **out) {
     g_autoptr(GPtrArray) patterns = candidate_patterns(names);
     for (guint i = 0; i < patterns->len; i++) {
         bool fits = false;
-        TRY(matches_just(j, root, patterns->pdata[i], names, &fits));
+        TRY(matches_just(root, patterns->pdata[i], names, &fits));
         if (fits) {
             *out = json_new_string(patterns->pdata[i]);
             return NULL;

@@ -28,7 +28,8 @@ void read_plan_warn_unused(const read_plan *plan, const options *read, const cha
 
 typedef struct {
     const char *path;
-    const char *name; // For messages.
+    const char *name;          // For messages.
+    const char *original_path; // Where `path` is a copy. Else NULL.
 } input_file;
 
 typedef struct {

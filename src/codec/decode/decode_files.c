@@ -246,7 +246,8 @@ static tarn_error *decode_format(const file_input *in, piece *p, mapped_row *row
 static tarn_error *decode_piece(const file_input *in, lane_work *lane, piece *p, mapped_row *row) {
     TRY(builder_set_origin(row->builder, p->origin));
     builder_set_syntax(row->builder, &in->plan->syntax);
-    g_autofree char *base = g_path_get_basename(p->file->file->path);
+    g_autofree char *base =
+        g_path_get_basename(p->file->file->original_path ?: p->file->file->path);
     g_autofree char *name = g_utf8_make_valid(base, -1);
     row->file_name =
         (field_value){.data = name, .size = (uint32_t)strlen(name), .kind = VALUE_QUOTED_CELL};

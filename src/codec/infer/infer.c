@@ -195,7 +195,7 @@ static tarn_error *infer_by_kind(const inference *in, const table_file *table,
     else if (format == FILE_PARQUET)
         TRY(infer_parquet(in, table->path, p));
     else
-        TRY(infer_json(in, &(input_file){table->path, table->name}, table->kind, p));
+        TRY(infer_json(in, &(input_file){table->path, table->name, NULL}, table->kind, p));
     add_profile(profiles, g_steal_pointer(&p));
     return NULL;
 }

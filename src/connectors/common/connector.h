@@ -17,8 +17,9 @@ struct connector_context {
     engine *engine;
     const char *project_id;
     const char *project_folder;
-    const char *tarn_bin;         // The running command.
-    oauth_connection *connection; // The account to read, where the connector uses OAuth.
+    const char *const *aws_variables; // Those of `.env`, for s3_environment(). May be NULL.
+    const char *tarn_bin;             // The running command.
+    oauth_connection *connection;     // The account to read, where the connector uses OAuth.
 };
 
 // The rows of the dataset that a read's `for_each` names, at one version.

@@ -1,12 +1,10 @@
-// The `file` connector: local files in any format that Tarn reads.
+// The `file` connector: files in any format that Tarn reads, wherever they lie.
 #pragma once
 
 #include "codec/decode/decode.h"
 #include "connectors/common/connector.h"
 
 extern const connector_ops file_connector;
-
-batch_reader_ops file_connector_parquet(engine *e);
 
 // Reads the one file at `path`, which is no pattern, with the default options. Its name tells its
 // format, and stands in messages as it is given.

@@ -1,18 +1,14 @@
 #include "connectors/file/file_target.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
-#include "base/file.h"
-#include "base/whole_file.h"
-#include "connectors/file/file_glob.h"
+#include "connectors/file/place/place.h"
 #include "engine/output/rows_file.h"
 
 #define DATASET_NAME "$(dataset)"
 
 typedef struct {
-    job *job;
-    char *root_path;
+    file_place *place;
     const options *write;
     output_form form;
 } file_writer;
@@ -61,51 +57,40 @@ static char *name_place(const options *write, const char *dataset_id) {
 static tarn_error *open_writer(const connector_context *context, const options *config,
                                const options *write, void **out) {
     tarn_error *faults = NULL;
-    const char *root = options_text(config, "root", ".", &faults);
     output_form form = read_form(write, &faults);
     TRY(faults);
-    file_writer made = {context->job, file_glob_path(context->project_folder, *root ? root : "."),
-                        write, form};
+    g_autoptr(file_place) p = NULL;
+    TRY(place_open(context, config, &p));
+    if (!p->ops->put)
+        return error_hint(error_new(TARN_INVALID, "an export cannot write to a web server"),
+                          "give it a connector whose root is a folder, s3:// or sftp://");
+    file_writer made = {g_steal_pointer(&p), write, form};
     *out = g_memdup2(&made, sizeof made);
     return NULL;
 }
 
 static void close_writer(void *self) {
-    g_free(((file_writer *)self)->root_path);
+    place_close(((file_writer *)self)->place);
     g_free(self);
 }
 
 // Stays the same while the file is as it was written, from that version and in that form.
-static char *stamp_of(const file_writer *w, const char *path, export_position at) {
-    struct stat found = {0};
-    stat(path, &found);
-    return g_strdup_printf("%s %" PRId64 " %" PRId64 " %d %d %" PRId64 " %" PRId64 ".%ld",
-                           at.table_id, at.version, at.created_us, (int)w->form.format,
-                           w->form.for_spreadsheet, (int64_t)found.st_size,
-                           (int64_t)found.st_mtim.tv_sec, found.st_mtim.tv_nsec);
-}
-
-static tarn_error *put_in_place(const char *made, const char *path) {
-    if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        return error_hint(error_new(TARN_FAILED, "%s is not a regular file", path),
-                          "give the export another path");
-    g_autofree char *folder = g_path_get_dirname(path), *name = g_path_get_basename(path);
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, name, -1);
-    g_autofree char *prefix = g_strdup_printf(".tarn-%.16s-", digest);
-    TRY(file_make_folder(folder));
-    g_autoptr(whole_file) f = NULL;
-    TRY(whole_file_open(path, prefix, &f));
-    whole_file_remove_others(f, prefix);
-    TRY(descriptor_write_file(whole_file_descriptor(f), path, made));
-    return whole_file_commit(f);
+static tarn_error *stamp_of(const file_writer *w, const char *name, export_position at,
+                            char **out) {
+    g_autofree char *file = NULL;
+    TRY(w->place->ops->stamp_written(w->place, name, &file));
+    *out = g_strdup_printf("%s %" PRId64 " %" PRId64 " %d %d %s", at.table_id, at.version,
+                           at.created_us, (int)w->form.format, w->form.for_spreadsheet, file);
+    return NULL;
 }
 
 static tarn_error *send_file(void *self, const export_request *request, txn_result *result) {
     const file_writer *w = self;
     export_feed *feed = request->feed;
     g_autofree char *name = fill_path(options_get(w->write, "path")->text, feed->dataset_id);
-    g_autofree char *path = file_glob_path(w->root_path, name);
-    g_autofree char *before = stamp_of(w, path, feed->position);
+    g_autofree char *before = NULL, *after = NULL;
+    TRY(place_check_name(w->place, name));
+    TRY(stamp_of(w, name, feed->position, &before));
     if (!request->full && json_says(request->note, "file", before))
         return NULL;
     g_autoptr(schema) columns = schema_new();
@@ -114,12 +99,12 @@ static tarn_error *send_file(void *self, const export_request *request, txn_resu
         schema_add_column(columns, c->name, c->type, c->nullable);
     g_autoptr(rows_file) rows = NULL;
     const char *made = NULL;
-    TRY(rows_file_open(w->job, columns, w->form, &rows));
+    TRY(rows_file_open(w->place->job, columns, w->form, &rows));
     TRY(feed->read(feed, EXPORT_ALL, NULL, rows_file_put, rows));
     TRY(rows_file_finish(rows, &made));
     if (!request->dry_run)
-        TRY(put_in_place(made, path));
-    g_autofree char *after = stamp_of(w, path, feed->position);
+        TRY(w->place->ops->put(w->place, name, made));
+    TRY(stamp_of(w, name, feed->position, &after));
     json_set(request->note, "file", json_new_string(after));
     result->rows_read = result->inserted = rows_file_count(rows);
     result->new_version = true;

@@ -144,6 +144,10 @@ static tarn_error *renew_token(service *s, const char *rejected) {
     return NULL;
 }
 
+static const char *url_key(const service *s) {
+    return s->traits->serves_files ? "root" : "base_url";
+}
+
 static const char *current_base_url(const service *s) {
     bool token_names_url = s->traits->follows_instance_url && s->token && s->token->instance_url;
     return token_names_url ? s->token->instance_url : s->base_url;
@@ -220,6 +224,8 @@ static void judge(void *context, const http_reply *reply, reply_verdict *verdict
         s->traits->judge(NULL, reply, verdict);
     if (s->retry.backoff_us == 0)
         verdict->wait_us = asked_us;
+    if (s->traits->serves_files)
+        return;
     error_free(c->json_fault);
     c->json_fault = json_body_open(reply->body->str, reply->body->len, &c->reply->body);
     if (c->json_fault)
@@ -247,8 +253,10 @@ static tarn_error *locate(call *c) {
         return NULL;
     return error_hint(error_new(TARN_FAILED, "%s leads to another origin, and was not followed",
                                 c->redirected ? "a redirect" : "the link"),
-                      "credentials go only to the scheme, host and port of base_url; if the API "
-                      "has moved, change base_url");
+                      "credentials go only to the scheme, host and port of %s; if the %s "
+                      "has moved, change %s",
+                      url_key(c->service), c->service->traits->serves_files ? "file" : "API",
+                      url_key(c->service));
 }
 
 static tarn_error *exchange(call *c) {
@@ -261,10 +269,14 @@ static tarn_error *exchange(call *c) {
         .method = c->method,
         .url = url->str,
         .headers = (const char *const *)headers->pdata,
-        .body = c->body || g_str_equal(c->method, "GET") ? c->body : "",
+        .body = c->body || g_strv_contains(NAMES("GET", "HEAD"), c->method) ? c->body : "",
         .body_size = c->body ? strlen(c->body) : 0,
         .stall_us = s->retry.timeout_us,
-        .timeout_us = MIN(s->retry.timeout_us, DAY_US) * TIMEOUTS_PER_EXCHANGE,
+        .timeout_us = c->request->reply_file
+                          ? DAY_US
+                          : MIN(s->retry.timeout_us, DAY_US) * TIMEOUTS_PER_EXCHANGE,
+        .is_verbatim = s->traits->serves_files,
+        .reply_file = c->request->reply_file,
     };
     retry_policy policy = {.attempts = s->retry.attempts,
                            .backoff_us = s->retry.backoff_us,
@@ -324,7 +336,7 @@ tarn_error *service_refusal(const service *s, const service_reply *reply) {
         return error_hint(error, "connect the account again, with `tarn connect`");
     if (reply->status == 401 || reply->status == 403)
         return error_hint(error, "check the connector's auth, and what its credential may read");
-    return reply->status == 404 ? error_hint(error, "check base_url and the path") : error;
+    return reply->status == 404 ? error_hint(error, "check %s and the path", url_key(s)) : error;
 }
 
 static tarn_error *not_json_error(const call *c) {
@@ -387,9 +399,9 @@ tarn_error *service_call(service *s, const service_request *request, service_rep
 tarn_error *service_reach(service *s) {
     g_auto(call) c = {.service = s,
                       .request = &(service_request){.path = ""},
-                      .method = "GET",
+                      .method = s->traits->serves_files ? "HEAD" : "GET",
                       .reply = g_new0(service_reply, 1)};
-    c.reply->label = g_strdup("GET base_url");
+    c.reply->label = g_strjoin(" ", c.method, url_key(s), NULL);
     s->retry.attempts = 1;
     if (uses_tokens(s))
         TRY(renew_token(s, NULL));

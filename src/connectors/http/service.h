@@ -15,6 +15,8 @@
 typedef struct {
     const char *base_url; // Unless the user sets one.
     bool needs_auth;
+    // Its replies are files, of any size and not JSON, and the user knows `base_url` as `root`.
+    bool serves_files;
     bool follows_instance_url;   // A token's `instance_url` takes the place of `base_url`.
     int64_t requests, period_us; // The rate limit, unless the user sets one.
     int64_t timeout_us;          // Likewise. 0 for a minute.
@@ -39,8 +41,9 @@ typedef struct {
     const char *method; // NULL for GET, or for POST if there is a body.
     // Under the base URL, or a whole URL. It may have a query: see url_add_parameter().
     const char *path;
-    const char *const *headers; // Each "Name: value", then NULL. May be NULL.
-    const json *body;           // May be NULL.
+    const char *const *headers;  // Each "Name: value", then NULL. May be NULL.
+    const json *body;            // May be NULL.
+    const http_file *reply_file; // Takes the body of a success. May be NULL.
     // Statuses, ending with 0, that the caller handles itself. May be NULL. A reply that is
     // transient or a spent quota is still an error, as is a 401 until a fresh token has met it too.
     // A 5xx that is listed here is handed back once the attempts are spent.

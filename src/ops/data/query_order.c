@@ -56,7 +56,7 @@ tarn_error *query_order_add_datasets(ops_context *ops, json *order, char **stamp
 
 tarn_error *query_child_start(ops_context *ops, const process_settings *how, process **out) {
     // The child reads no project, and so no `.env`.
-    g_auto(GStrv) environment = s3_environment(project_settings_of(ops->project)->lake_variables);
+    g_auto(GStrv) environment = s3_environment(project_settings_of(ops->project)->aws_variables);
     process_settings settings = *how;
     const char *command[] = {workspace_observers(ops->workspace)->tarn_bin, QUERY_CHILD_COMMAND,
                              NULL};

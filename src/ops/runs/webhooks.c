@@ -22,7 +22,7 @@ tarn_error *webhook_intake_open(host *h, webhook_intake **out) {
     g_autoptr(project) p = host_project(h);
     const project_settings *settings = project_settings_of(p);
     store *s = NULL;
-    TRY(store_open(NULL, settings->lake_location, settings->lake_variables, &s));
+    TRY(store_open(NULL, settings->lake_location, settings->aws_variables, &s));
     *out = g_new(webhook_intake, 1);
     **out = (webhook_intake){.store = s,
                              .watch = inbox_watch_start(h),

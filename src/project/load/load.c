@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "connectors/file/place/place.h"
 #include "project/builder.h"
 #include "project/files/document.h"
 #include "project/files/variables.h"
@@ -187,8 +188,18 @@ static void load_settings(loader *l) {
             variables_need(settings.items[i], &faults);
     }
     project_configure(l->project, &settings, &faults);
-    if (g_str_has_prefix(l->project->settings.lake_location, "s3://"))
-        project_set_lake_variables(l->project, variables_saved(l->variables, "AWS_", &faults));
+    fault_list_add(l->project->faults, faults);
+}
+
+static void load_aws_variables(const loader *l) {
+    bool uses_bucket = g_str_has_prefix(l->project->settings.lake_location, "s3://");
+    const GPtrArray *connectors = project_definitions(l->project, DEFINITION_CONNECTOR);
+    for (guint i = 0; i < connectors->len; i++)
+        uses_bucket |=
+            place_kind_of(((definition *)connectors->pdata[i])->options) == &bucket_place;
+    tarn_error *faults = NULL;
+    if (uses_bucket)
+        project_set_aws_variables(l->project, variables_saved(l->variables, "AWS_", &faults));
     fault_list_add(l->project->faults, faults);
 }
 
@@ -220,6 +231,7 @@ static tarn_error *load(project_files *files, const char *folder, load_extent ex
         if (reads_files)
             load_section_folder(&l, kind);
     }
+    load_aws_variables(&l);
     short_steps_declare_files(p, sql_files);
     TRY(project_finish(p));
     *out = g_steal_pointer(&p);

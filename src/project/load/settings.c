@@ -58,12 +58,12 @@ static const char *read_lake(project *p, const options *source, tarn_error **fau
     return absolute_path(p, text);
 }
 
-void project_set_lake_variables(project *p, const char *const *saved) {
+void project_set_aws_variables(project *p, const char *const *saved) {
     size_t count = g_strv_length((char **)saved);
     const char **list = arena_alloc(p->memory, (count + 2) * sizeof *list);
     list[0] = arena_printf(p->memory, S3_FOLDER_VARIABLE "=%s", p->settings.folder);
     memcpy(list + 1, saved, (count + 1) * sizeof *list);
-    p->settings.lake_variables = list;
+    p->settings.aws_variables = list;
 }
 
 static void read_limits(project_settings *s, const options *limits, tarn_error **faults) {

@@ -6,5 +6,5 @@
 // `source` is what PROJECT_FILE holds beside its sections, and may be NULL.
 void project_configure(project *p, const options *source, tarn_error **faults);
 // `saved` are the AWS_* variables of `.env`.
-void project_set_lake_variables(project *p, const char *const *saved);
+void project_set_aws_variables(project *p, const char *const *saved);
 extern const char *const project_setting_keys[];

@@ -17,6 +17,7 @@ connector_context load_host(const workspace *w, const lake *l) {
                                .engine = l->engine,
                                .project_id = settings->id,
                                .project_folder = settings->folder,
+                               .aws_variables = settings->aws_variables,
                                .tarn_bin = workspace_observers(w)->tarn_bin};
 }
 

@@ -106,7 +106,7 @@ job *workspace_new_job(const workspace *w) {
 
 tarn_error *workspace_open_lake(const workspace *w, job *j, lake **out) {
     const project_settings *settings = project_settings_of(w->project);
-    TRY(lake_open(j, settings->lake_location, settings->lake_variables, out));
+    TRY(lake_open(j, settings->lake_location, settings->aws_variables, out));
     sql_globals_attach(project_sql_globals(w->project), (*out)->engine);
     (*out)->retention_us = MAX(settings->retention.versions_us, settings->retention.grace_us);
     if (w->branch_folder)

@@ -9,7 +9,6 @@
 #include "store/s3/credentials.h"
 #include "store/s3/reply.h"
 #include "store/s3/signature.h"
-#include "store/s3/variables.h"
 #include "store/store.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_MD_CTX, EVP_MD_CTX_free)
@@ -36,20 +35,18 @@ struct bucket {
     atomic_bool is_failing;
 };
 
-tarn_error *bucket_open(job *j, const char *location, const char *const *saved, bucket **out) {
+tarn_error *bucket_open(job *j, const char *location, const char *const *environment,
+                        const char *folder, bucket **out) {
     g_autoptr(bucket) b = g_new0(bucket, 1);
     // A transfer needs next to no memory, so that must not limit the threads.
     b->own_job = job_new(&(job_settings){.threads = TRANSFERS, .memory_bytes = 1024 * MIB});
     b->job = j ? j : b->own_job;
     b->clients = g_async_queue_new_full((GDestroyNotify)http_client_free);
-    g_auto(GStrv) variables = s3_environment(saved);
-    const char *const *environment = (const char *const *)variables;
-    const char *folder = s3_variable(saved, S3_FOLDER_VARIABLE);
     TRY(s3_settings_read(location, environment, folder, &b->settings));
     b->credentials = credentials_find(environment, folder);
     if (!b->credentials)
         return error_hint(
-            error_new(TARN_INVALID, "there are no keys for the lake %s", b->settings.location),
+            error_new(TARN_INVALID, "there are no keys for %s", b->settings.location),
             "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or " KEYS_COMMAND_VARIABLE
             ", in the environment or .env");
     *out = g_steal_pointer(&b);
@@ -269,4 +266,20 @@ tarn_error *bucket_send(bucket *b, const bucket_request *request, http_reply **o
 tarn_error *bucket_do(bucket *b, const bucket_request *request) {
     g_autoptr(http_reply) reply = NULL;
     return bucket_send(b, request, &reply);
+}
+
+tarn_error *bucket_download(bucket *b, const char *key, const char *tag, int fd, int64_t *size,
+                            bool *is_there) {
+    g_autofree char *condition = tag ? g_strconcat("if-match: ", tag, NULL) : NULL;
+    bucket_request request = {"GET",
+                              key,
+                              .headers = {condition},
+                              .reply_file = &(http_file){fd, 0},
+                              .may_be_absent = true,
+                              .is_conditional = tag != NULL};
+    g_autoptr(http_reply) reply = NULL;
+    TRY(bucket_send(b, &request, &reply));
+    *is_there = reply->status != S3_NOT_FOUND && reply->status != S3_CONDITION_FAILED;
+    *size = (int64_t)reply->saved_bytes;
+    return NULL;
 }

@@ -8,9 +8,9 @@
 typedef struct bucket bucket;
 
 // `location` is s3://bucket/prefix. `j` cancels requests, must outlive the bucket, and may be NULL.
-// `saved` is as for store_open().
-MUST_USE tarn_error *bucket_open(job *j, const char *location, const char *const *saved,
-                                 bucket **out);
+// `environment` has the AWS_* variables, whose relative paths begin at `folder`, which may be NULL.
+MUST_USE tarn_error *bucket_open(job *j, const char *location, const char *const *environment,
+                                 const char *folder, bucket **out);
 void bucket_close(bucket *b); // Accepts NULL.
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(bucket, bucket_close)
 
@@ -28,3 +28,7 @@ MUST_USE tarn_error *bucket_parallel(bucket *b, size_t count, job_work work, voi
 MUST_USE tarn_error *bucket_send(bucket *b, const bucket_request *request, http_reply **out);
 // The same, for a reply that says no more than its status.
 MUST_USE tarn_error *bucket_do(bucket *b, const bucket_request *request);
+// Copies an object to the start of `fd`, where more than `*size` bytes may lie afterwards.
+// `*is_there` is false if there is none, or none with that ETag. `tag` may be NULL.
+MUST_USE tarn_error *bucket_download(bucket *b, const char *key, const char *tag, int fd,
+                                     int64_t *size, bool *is_there);

@@ -134,7 +134,7 @@ static const char *hint_for_keys(const s3_attempt *attempt) {
 static const char *hint_for(const s3_attempt *attempt, const http_reply *reply, const char *code,
                             const char *message) {
     if (is(code, "NoSuchBucket"))
-        return "create the bucket, or correct lake and AWS_ENDPOINT_URL";
+        return "create the bucket, or correct its address and AWS_ENDPOINT_URL";
     if (is(code, "RequestTimeTooSkewed"))
         return "set this machine's clock";
     if (is(code, "BadDigest"))

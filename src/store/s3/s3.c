@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "net/url.h"
 #include "store/s3/cache.h"
+#include "store/s3/listing.h"
 #include "store/s3/reply.h"
 #include "store/s3/upload.h"
-#include "store/s3/xml.h"
+#include "store/s3/variables.h"
 
 #define PROBE_KEY ".tarn-probe"
 // Begins the identity of a cached copy. Release 0.1.0 cached without it, and did not check sizes.
@@ -56,47 +56,18 @@ static tarn_error *s3_stat(store *self, const char *key, store_object **out) {
     const char *size = http_reply_header(reply, "content-length");
     *out = g_new(store_object, 1);
     **out = (store_object){g_strdup(key), size ? g_ascii_strtoll(size, NULL, 10) : 0,
-                           http_reply_instant_us(reply, "last-modified")};
-    return NULL;
-}
-
-// Replaces `*token` by that of the next page.
-static tarn_error *list_page(bucket *b, const char *prefix, bool deep, const char *after,
-                             char **token, GPtrArray *objects) {
-    g_autofree char *used = g_steal_pointer(token);
-    g_autoptr(GString) query = g_string_new(NULL);
-    if (used)
-        form_add(query, "continuation-token", used);
-    if (!deep)
-        form_add(query, "delimiter", "/");
-    form_add(query, "list-type", "2");
-    form_add(query, "prefix", prefix);
-    if (after)
-        form_add(query, "start-after", after);
-    g_autoptr(http_reply) reply = NULL;
-    TRY(bucket_send(b, &(bucket_request){"GET", .query = query->str, .result = "ListBucketResult"},
-                    &reply));
-    TRY_AS(xml_read_listing(reply->body, bucket_prefix(b), objects, token), "%s",
-           bucket_location(b));
-    if (used && g_strcmp0(used, *token) == 0)
-        return error_new(TARN_FAILED, "%s: the listing repeats a page", bucket_location(b));
+                           http_reply_instant_us(reply, "last-modified"), NULL};
     return NULL;
 }
 
 static tarn_error *list_objects(store *self, const char *folder, bool deep, const char *after_key,
                                 GPtrArray **out) {
     TRY(store_check_key(folder));
-    bucket *b = bucket_of(self);
     g_autofree char *own =
         g_strconcat(folder, *folder && !g_str_has_suffix(folder, "/") ? "/" : "", NULL);
-    g_autofree char *prefix = g_strconcat(bucket_prefix(b), own, NULL);
-    g_autofree char *after = after_key ? g_strconcat(bucket_prefix(b), after_key, NULL) : NULL;
     g_autoptr(GPtrArray) objects =
         g_ptr_array_new_with_free_func((GDestroyNotify)store_object_free);
-    g_autofree char *token = NULL;
-    do
-        TRY(list_page(b, prefix, deep, after, &token, objects));
-    while (token);
+    TRY(s3_list_objects(bucket_of(self), own, deep, after_key, objects));
     for (guint i = objects->len; i-- > 0;) {
         // Some tools make an empty object to represent a folder.
         const char *key = ((store_object *)objects->pdata[i])->key;
@@ -127,20 +98,13 @@ typedef struct {
 
 static tarn_error *download_to(void *context, int fd) {
     const download *d = context;
-    g_autofree char *condition = d->tag ? g_strconcat("if-match: ", d->tag, NULL) : NULL;
-    bucket_request request = {"GET",
-                              d->key,
-                              .headers = {condition},
-                              .reply_file = &(http_file){fd, 0},
-                              .may_be_absent = true,
-                              .is_conditional = d->tag != NULL};
-    g_autoptr(http_reply) reply = NULL;
-    TRY(bucket_send(bucket_of(d->store), &request, &reply));
-    if (reply->status == S3_NOT_FOUND || reply->status == S3_CONDITION_FAILED) {
+    int64_t size = 0;
+    bool is_there = false;
+    TRY(bucket_download(bucket_of(d->store), d->key, d->tag, fd, &size, &is_there));
+    if (!is_there) {
         tarn_error *e = error_new(TARN_TRANSIENT, "%s/%s is missing", d->store->location, d->key);
         return error_hint(e, "try again; if it stays missing, bring it back from a backup");
     }
-    int64_t size = (int64_t)reply->saved_bytes;
     if (d->size > 0 && size != d->size) {
         tarn_error *e = error_new(TARN_TRANSIENT,
                                   "%s/%s came with %" G_GINT64_FORMAT
@@ -322,7 +286,9 @@ static const store_ops s3_ops = {
 tarn_error *s3_store_open(job *j, const char *location, const char *const *saved, store **out) {
     g_autoptr(bucket) b = NULL;
     cache *copies = NULL;
-    TRY(bucket_open(j, location, saved, &b));
+    g_auto(GStrv) environment = s3_environment(saved);
+    TRY(bucket_open(j, location, (const char *const *)environment,
+                    s3_variable(saved, S3_FOLDER_VARIABLE), &b));
     TRY(cache_open(&copies));
     s3_store *s = g_new0(s3_store, 1);
     s->base = (store){&s3_ops, g_strdup(bucket_location(b)), cache_folder(copies)};

@@ -25,13 +25,20 @@ static tarn_error *read_location(s3_settings *s, const char *location) {
             g_string_append_printf(prefix, "%s/", parts[i]);
     }
     if (!is_fit)
-        return error_hint(error_new(TARN_INVALID, "the lake's address names no place in a bucket"),
+        return error_hint(error_new(TARN_INVALID, "the address names no place in a bucket"),
                           "write s3://bucket/prefix, and give the keys in AWS_* variables");
     s->name = g_strdup(parts[0]);
     s->prefix = g_strdup(prefix->str);
     s->location = g_strconcat(SCHEME, s->name, "/", s->prefix, NULL);
     *strrchr(s->location, '/') = '\0';
     return NULL;
+}
+
+tarn_error *s3_check_location(const char *location) {
+    s3_settings read = {0};
+    tarn_error *fault = read_location(&read, location);
+    s3_settings_clear(&read);
+    return fault;
 }
 
 static const char *either(const char *const *environment, const char *first, const char *second) {

@@ -18,5 +18,7 @@ MUST_USE tarn_error *s3_settings_read(const char *location, const char *const *e
                                       const char *folder, s3_settings *out);
 void s3_settings_clear(s3_settings *s);
 
+MUST_USE tarn_error *s3_check_location(const char *location);
+
 // Whether the text could be the name of a bucket, a region or an error. False for NULL.
 bool s3_is_plain_name(const char *text);

@@ -18,6 +18,7 @@ enum {
 typedef struct {
     bucket *bucket;
     const char *key;
+    const char *condition; // A header, or NULL.
     int fd;
     int64_t size, part_bytes;
     const char *id; // As a query's parameter.
@@ -37,7 +38,8 @@ static tarn_error *put_part(void *context, size_t index) {
 }
 
 // A 404 may mean that an earlier try, whose reply was lost, has completed the upload, so the object
-// is looked for. `*is_closed` is false if the parts are still on the server.
+// is looked for, unless it may be an older one. `*is_closed` is false if the parts are still on the
+// server.
 static tarn_error *complete(const multipart *m, bool *is_closed) {
     g_autoptr(GString) parts = g_string_new("<CompleteMultipartUpload>");
     for (size_t i = 0; m->tags[i]; i++) {
@@ -49,12 +51,12 @@ static tarn_error *complete(const multipart *m, bool *is_closed) {
     bucket_request request = {"POST",
                               m->key,
                               m->id,
-                              {IF_ABSENT},
+                              {m->condition},
                               parts->str,
                               parts->len,
                               .result = "CompleteMultipartUploadResult",
-                              .may_be_absent = true,
-                              .is_conditional = true};
+                              .may_be_absent = m->condition != NULL,
+                              .is_conditional = m->condition != NULL};
     g_autoptr(http_reply) reply = NULL;
     TRY(bucket_send(m->bucket, &request, &reply));
     *is_closed = reply->status != S3_CONDITION_FAILED;
@@ -65,7 +67,8 @@ static tarn_error *complete(const multipart *m, bool *is_closed) {
                : NULL;
 }
 
-static tarn_error *put_in_parts(bucket *b, const char *key, int fd, int64_t size) {
+static tarn_error *put_in_parts(bucket *b, const char *key, const char *condition, int fd,
+                                int64_t size) {
     g_autoptr(http_reply) begun = NULL;
     bucket_request request = {"POST",
                               key,
@@ -81,7 +84,7 @@ static tarn_error *put_in_parts(bucket *b, const char *key, int fd, int64_t size
     form_add(query, "uploadId", id);
     int64_t part_bytes = MAX(LEAST_PART_BYTES, size / MOST_PARTS + 1);
     size_t count = (size_t)((size + part_bytes - 1) / part_bytes);
-    multipart m = {b, key, fd, size, part_bytes, query->str, g_new0(char *, count + 1)};
+    multipart m = {b, key, condition, fd, size, part_bytes, query->str, g_new0(char *, count + 1)};
     bool is_closed = false;
     tarn_error *e = bucket_parallel(b, count, put_part, &m);
     e = e ? e : complete(&m, &is_closed);
@@ -96,6 +99,7 @@ static tarn_error *put_in_parts(bucket *b, const char *key, int fd, int64_t size
 typedef struct {
     bucket *bucket;
     const store_upload *files;
+    const char *condition;
 } sending;
 
 static tarn_error *put_file(void *context, size_t index) {
@@ -106,17 +110,21 @@ static tarn_error *put_file(void *context, size_t index) {
     if (fd < 0 || fstat(fd, &about) != 0)
         return error_from_errno("cannot read %s", file->path);
     if (about.st_size > LARGEST_SINGLE_PUT_BYTES)
-        return put_in_parts(s->bucket, file->key, fd, about.st_size);
+        return put_in_parts(s->bucket, file->key, s->condition, fd, about.st_size);
     bucket_request request = {"PUT",
                               file->key,
-                              .headers = {IF_ABSENT},
+                              .headers = {s->condition},
                               .body_file = &(http_file){fd, 0},
                               .body_size = (size_t)about.st_size,
                               .creates_object = true,
-                              .is_conditional = true};
+                              .is_conditional = s->condition != NULL};
     return bucket_do(s->bucket, &request);
 }
 
 tarn_error *s3_upload_files(bucket *b, const store_upload *files, size_t count) {
-    return bucket_parallel(b, count, put_file, &(sending){b, files});
+    return bucket_parallel(b, count, put_file, &(sending){b, files, IF_ABSENT});
+}
+
+tarn_error *s3_upload_over(bucket *b, const store_upload *file) {
+    return put_file(&(sending){b, file, NULL}, 0);
 }

@@ -87,6 +87,7 @@ static void end_object(page *p, bool is_folder) {
         g_ptr_array_add(p->objects, g_memdup2(&p->object, sizeof p->object));
     } else {
         p->is_unfit = true;
+        g_free(p->object.tag);
     }
     p->object = (store_object){0};
 }
@@ -97,6 +98,8 @@ static void read_field(void *context, const char *path, const char *text) {
     if (g_str_equal(field, "Contents/Key") || g_str_equal(field, "CommonPrefixes/Prefix")) {
         g_free(p->object.key);
         p->object.key = g_strdup(text);
+    } else if (g_str_equal(field, "Contents/ETag") && !p->object.tag && *text) {
+        p->object.tag = g_strdup(text);
     } else if (g_str_equal(field, "Contents/Size")) {
         p->object.size = g_ascii_strtoll(text, NULL, 10);
     } else if (g_str_equal(field, "Contents/LastModified")) {
@@ -116,6 +119,7 @@ tarn_error *xml_read_listing(const GString *document, const char *prefix, GPtrAr
     page p = {.prefix = prefix, .objects = objects};
     bool is_whole = xml_walk(document, read_field, &p);
     g_free(p.object.key);
+    g_free(p.object.tag);
     g_autofree char *token = p.token;
     if (!is_whole || p.is_unfit || !p.says_if_more || (p.has_more && !token))
         return error_hint(error_new(TARN_FAILED, "the reply is no listing of objects"),
