@@ -3,7 +3,6 @@
 import contextlib
 import random
 import signal
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 

@@ -79,7 +79,7 @@ CASES = {
     "JSON list": r"printf '[\n{}\n]\n' > t.jsonl; edit s/t.csv/t.jsonl/; tarn run",
     "no saved result": "edit s/t.csv/formula.xlsx/; tarn run",
     "has a password": r"printf '\320\317\021\340\241\261\032\341' > t.xlsx; tarn add t.xlsx",
-    "no path on": "edit 's|type: file|&, root: s3://bucket|'; tarn check",
+    "no path on": "edit 's|type: file|&, root: ftp://127.0.0.1:0|'; tarn check",
     "finite number": """tarn query "select 'nan'::double as x" --output x.parquet;"""
     " tarn add x.parquet --run",
     "day first": "edit 's/n: int64/n: date/'; csv id,n 1,01/02/2026; tarn run",
