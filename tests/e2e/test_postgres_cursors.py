@@ -16,6 +16,12 @@ BY_ID = {"overrides": {"t": {"cursor": "id"}}}
 
 
 @pytest.fixture
+def postgres_server(own_postgres):
+    """On the shared one, another test's session may count as open while it begins or ends."""
+    return own_postgres
+
+
+@pytest.fixture
 def url(postgres):
     """Of a role that can read the table."""
     reader, url = postgres.role("reader")
@@ -54,6 +60,18 @@ def test_a_change_below_the_mark_has_the_table_read_again(
     postgres.sql(change)
     (warning,) = complete_reads(project.run("shop"))
     assert cause in warning
+    assert live(project, "t", "id", "n", "m") == postgres.sql("select * from t order by id")
+
+
+def test_a_first_run_beside_an_open_transaction_leaves_no_mark_to_be_below(project, postgres, url):
+    define_source(project, connector(url), BY_ID)
+    other = postgres.session()
+    other.sql("begin")
+    project.run("shop")
+    other.sql("commit")
+    postgres.sql("alter sequence t_id_seq restart 7; insert into t default values")
+    record = project.run("shop")
+    assert (record["rows_read"], complete_reads(record)) == (13, [])
     assert live(project, "t", "id", "n", "m") == postgres.sql("select * from t order by id")
 
 
