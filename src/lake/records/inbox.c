@@ -137,6 +137,7 @@ tarn_error *inbox_list(store *s, const char *webhook_id, GPtrArray **out) {
         if (g_str_has_suffix(found->key, OBJECT_SUFFIX)) {
             store_object *object = g_memdup2(found, sizeof *found);
             object->key = g_path_get_basename(found->key);
+            object->tag = g_strdup(found->tag);
             g_ptr_array_add(*out, object);
         } else if (g_str_has_suffix(found->key, ".tmp") &&
                    found->modified_us < clock_now_us() - DAY_US) {
