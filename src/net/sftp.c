@@ -73,6 +73,7 @@ sftp_client *sftp_client_new(job *j, const sftp_settings *settings) {
 void sftp_client_free(sftp_client *c) {
     if (!c)
         return;
+    c->moved_us = g_get_monotonic_time(); // An idle time is no reason to cut the leaving short.
     curl_easy_cleanup(c->easy);
     error_free(c->fault);
     g_free(c);
