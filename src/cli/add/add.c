@@ -248,7 +248,7 @@ static tarn_error *find_addition(const invocation *call, addition *a) {
     if (a->id)
         TRY(id_check(a->id));
     g_autoptr(json) given = read_options_of(call);
-    if (add_is_remote(target))
+    if (place_kind_of_url(target))
         return add_remote(target, given, a);
     if (a->header || a->key_file)
         return error_hint(error_new(TARN_INVALID, "--header and --key apply only to a file's URL"),

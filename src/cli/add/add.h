@@ -36,7 +36,6 @@ bool add_is_vendor(const char *target);
 void add_vendor(const char *name, addition *a);
 // `given` is an object of the read options that the user has settled.
 MUST_USE tarn_error *add_files(const char *target, const json *given, addition *a);
-bool add_is_remote(const char *target); // The URL of a file or a folder.
 MUST_USE tarn_error *add_remote(const char *url, const json *given, addition *a);
 // For those two: adds the datasets and syncs for the file `name`, or for the root, which is so
 // named.

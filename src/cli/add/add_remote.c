@@ -1,15 +1,8 @@
 // The connector for a file or a folder at a URL. add_files.c reads what is there.
-#include "base/file.h"
 #include "cli/add/add.h"
 #include "cli/add/add_yaml.h"
 #include "cli/terminal/interrupt.h"
-#include "project/files/dotenv.h"
-
-bool add_is_remote(const char *target) {
-    const char *scheme = g_uri_peek_scheme(target);
-    return scheme && g_strv_contains(NAMES("s3", "sftp", "https", "http"), scheme) &&
-           g_str_has_prefix(target + strlen(scheme), "://");
-}
+#include "project/files/variables.h"
 
 typedef struct {
     addition *addition;
@@ -32,18 +25,11 @@ static tarn_error *read_header(remote *r) {
     return NULL;
 }
 
-static tarn_error *read_aws_variables(remote *r, GStrv *out) {
-    g_autofree char *path = g_build_filename(r->addition->folder, DOTENV_FILE, NULL);
-    g_autoptr(GBytes) text = NULL;
-    if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        TRY(file_read(path, &text));
+static tarn_error *read_aws_variables(remote *r) {
+    g_autoptr(project_files) files = project_files_new();
+    g_autoptr(variables) v = variables_new(r->addition->folder, files, r->memory);
     tarn_error *faults = NULL;
-    g_autoptr(GHashTable) saved = dotenv_parse(text ? g_bytes_get_data(text, NULL) : "", &faults);
-    g_autoptr(GList) names = g_hash_table_get_keys(saved);
-    for (const GList *name = names; name; name = name->next)
-        if (g_str_has_prefix(name->data, "AWS_"))
-            *out = g_environ_setenv(*out, name->data, g_hash_table_lookup(saved, name->data), TRUE);
-    r->context.aws_variables = (const char *const *)*out;
+    r->context.aws_variables = variables_saved(v, "AWS_", &faults);
     return faults;
 }
 
@@ -86,12 +72,12 @@ static void define_connector(const remote *r, const char *root) {
 
 // A key in a bucket is given as it is, with no escapes and no query.
 static void split_url(const char *url, char **parent, char **name) {
-    bool is_key = g_str_equal(g_uri_peek_scheme(url), "s3");
+    bool is_key = place_kind_of_url(url) == &bucket_place;
     const char *host = strstr(url, "://") + strlen("://");
     const char *end = host + strcspn(host, is_key ? "" : "?#");
     const char *slash = g_strrstr_len(host, end - host, "/"), *last = slash ? slash + 1 : end;
     // On SFTP, a root with no path would be the user's home.
-    bool keeps_slash = g_str_equal(g_uri_peek_scheme(url), "sftp") && slash == strchr(host, '/');
+    bool keeps_slash = place_kind_of_url(url) == &sftp_place && slash == strchr(host, '/');
     const char *cut = slash && !keeps_slash ? slash : last;
     *parent = g_strdup_printf("%.*s%.*s", (int)(cut - url), url, (int)strcspn(end, "#"), end);
     *name = is_key ? NULL : g_uri_unescape_segment(last, end, "/");
@@ -129,8 +115,7 @@ tarn_error *add_remote(const char *url, const json *given, addition *a) {
     g_autoptr(arena) memory = arena_new();
     g_autofree char *key_file = a->key_file ? g_canonicalize_filename(a->key_file, NULL) : NULL;
     remote r = {a, {.job = j, .project_folder = a->folder}, memory, .key_file = key_file};
-    g_auto(GStrv) aws_variables = NULL;
-    TRY(read_header(&r) ?: read_aws_variables(&r, &aws_variables));
+    TRY(read_header(&r) ?: read_aws_variables(&r));
     g_autofree char *parent = NULL, *name = NULL;
     split_url(url, &parent, &name);
     g_autoptr(file_place) root = NULL;

@@ -130,10 +130,7 @@ static tarn_error *expect(file_place *self, const char *start, bool is_deep) {
 }
 
 static tarn_error *list(file_place *self, const char *folder, GPtrArray *names) {
-    GHashTable *found = g_hash_table_lookup(((bucket_folder *)self)->folders, folder);
-    g_autoptr(GList) all = found ? g_hash_table_get_keys(found) : NULL;
-    for (const GList *name = all; name; name = name->next)
-        g_ptr_array_add(names, g_strdup(name->data));
+    place_list_keys(g_hash_table_lookup(((bucket_folder *)self)->folders, folder), names);
     return NULL;
 }
 

@@ -16,18 +16,20 @@ static bool is_url(const char *text) {
     return scheme && g_str_has_prefix(text + strlen(scheme), "://");
 }
 
-const place_ops *place_kind_of(const options *config) {
-    const options *root = options_get(config, "root");
-    if (root && root->unset_variable)
-        return NULL;
-    if (!root || !root->text || !is_url(root->text))
-        return &local_place;
-    const char *scheme = g_uri_peek_scheme(root->text);
+const place_ops *place_kind_of_url(const char *text) {
+    const char *scheme = is_url(text) ? g_uri_peek_scheme(text) : "";
     if (g_str_equal(scheme, "s3"))
         return &bucket_place;
     if (g_str_equal(scheme, "sftp"))
         return &sftp_place;
     return g_strv_contains(NAMES("https", "http"), scheme) ? &web_place : NULL;
+}
+
+const place_ops *place_kind_of(const options *config) {
+    const options *root = options_get(config, "root");
+    if (root && root->unset_variable)
+        return NULL;
+    return root && root->text && is_url(root->text) ? place_kind_of_url(root->text) : &local_place;
 }
 
 // Each of these would be taken for a folder below the project's, which has no files. The text is
@@ -113,6 +115,12 @@ tarn_error *place_check_name(const file_place *p, const char *name) {
         return NULL;
     return error_hint(error_new(TARN_INVALID, "the path %s leads out of %s", name, p->shown_root),
                       "on a server, a path cannot begin with / or hold ..; change the root");
+}
+
+void place_list_keys(GHashTable *table, GPtrArray *names) {
+    g_autoptr(GList) keys = table ? g_hash_table_get_keys(table) : NULL;
+    for (const GList *key = keys; key; key = key->next)
+        g_ptr_array_add(names, g_strdup(key->data));
 }
 
 char *place_shown_url(const options *config) {

@@ -60,6 +60,7 @@ extern const place_ops local_place, bucket_place, web_place, sftp_place;
 
 // The kind that a connector's `root` names. NULL if it names none, or its variable is not set.
 const place_ops *place_kind_of(const options *config);
+const place_ops *place_kind_of_url(const char *text); // NULL if it is the URL of none.
 void place_check_config(const options *config, tarn_error **faults);
 // Checks the text of a sync's or an export's `path`, as far as every place has the same rules.
 void place_check_path(const options *path, tarn_error **faults);
@@ -77,6 +78,7 @@ char *place_shown_name(const file_place *p, const char *name);
 MUST_USE tarn_error *place_check_name(const file_place *p, const char *name);
 
 // For the places themselves.
+void place_list_keys(GHashTable *table, GPtrArray *names); // Adds copies. `table` may be NULL.
 char *place_shown_url(const options *config);
 char *place_hidden_name(const char *path); // How the name begins under which it is written.
 MUST_USE tarn_error *place_file_changed(void);

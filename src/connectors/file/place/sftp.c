@@ -110,12 +110,17 @@ static tarn_error *read_folder(const sftp_folder *f, const char *folder, GHashTa
     return text ? sftp_listing_parse(text->str, text->len, out) : NULL;
 }
 
+// With its "/", or empty.
+static char *folder_of(const char *name) {
+    const char *slash = strrchr(name, '/');
+    return g_strndup(name, slash ? (size_t)(slash + 1 - name) : 0);
+}
+
 // What is known without asking the server.
 static const listed_file *recall(const sftp_folder *f, const char *name) {
-    const char *slash = strrchr(name, '/'), *last = slash ? slash + 1 : name;
-    g_autofree char *folder = g_strndup(name, (size_t)(last - name));
+    g_autofree char *folder = folder_of(name);
     GHashTable *files = g_hash_table_lookup(f->folders, folder);
-    return files ? g_hash_table_lookup(files, last) : NULL;
+    return files ? g_hash_table_lookup(files, name + strlen(folder)) : NULL;
 }
 
 // `*out` is borrowed, and is NULL if there is no such folder.
@@ -141,9 +146,7 @@ static tarn_error *has_root(file_place *self, bool *out) {
 static tarn_error *list(file_place *self, const char *folder, GPtrArray *names) {
     GHashTable *files = NULL;
     TRY(files_in((sftp_folder *)self, folder, &files));
-    g_autoptr(GList) all = files ? g_hash_table_get_keys(files) : NULL;
-    for (const GList *name = all; name; name = name->next)
-        g_ptr_array_add(names, g_strdup(name->data));
+    place_list_keys(files, names);
     return NULL;
 }
 
@@ -174,8 +177,7 @@ static tarn_error *look_through(sftp_folder *f, const char *name, place_entry *o
 
 static tarn_error *look(file_place *self, const char *name, place_entry *out) {
     sftp_folder *f = (sftp_folder *)self;
-    const char *slash = strrchr(name, '/');
-    g_autofree char *folder = g_strndup(name, slash ? (size_t)(slash + 1 - name) : 0);
+    g_autofree char *folder = folder_of(name);
     TRY(files_in(f, folder, &(GHashTable *){NULL}));
     const listed_file *file = recall(f, name);
     if (file && file->type == 'l')
@@ -220,9 +222,7 @@ static tarn_error *upload(const sftp_folder *f, const char *name, const char *so
     if (fd < 0 || fstat(fd, &about) != 0)
         return error_from_errno("cannot read %s", source);
     g_autofree char *path = g_strconcat(f->root, name, NULL), *prefix = place_hidden_name(path);
-    const char *slash = strrchr(path, '/');
-    g_autofree char *hidden =
-        g_strdup_printf("%.*s%spart", slash ? (int)(slash + 1 - path) : 0, path, prefix);
+    g_autofree char *folder = folder_of(path), *hidden = g_strconcat(folder, prefix, "part", NULL);
     TRY(sftp_upload(f->client, hidden, fd, about.st_size));
     sftp_status arrived = {0};
     TRY(sftp_stat(f->client, hidden, &arrived));
